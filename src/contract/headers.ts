@@ -1,0 +1,8 @@
+export const headers = {
+  /** On an exec stream: the job's id, and the two numbers from which a client makes its deadline. */
+  execId: "x-coppice-exec-id",
+  timeoutMs: "x-coppice-timeout-ms",
+  graceMs: "x-coppice-grace-ms",
+  /** On a request to a link: a script's credential. `Authorization` is left for the app. */
+  token: "x-coppice-token",
+} as const;

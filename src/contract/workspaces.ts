@@ -1,0 +1,123 @@
+import { z } from "zod";
+import { Authority } from "./accounts.js";
+import { limits } from "./limits.js";
+
+export const idPattern = /^ws_[a-z0-9]{20}$/;
+
+export const Name = z
+  .string()
+  .max(limits.nameLength)
+  .regex(/^[A-Za-z0-9][\w.-]*$/, "holds a character that a name cannot have, or is empty")
+  .refine((name) => !idPattern.test(name), "looks like a workspace's id");
+
+const Repo = z
+  .string()
+  .max(4096)
+  .regex(/^[^-]/, { error: "is empty or starts with a dash", abort: true })
+  .regex(/^[^\s\0]+$/, { error: "holds white space", abort: true })
+  .regex(/^https?:\/\/[^/]/, "is no http(s) URL: a workspace sees none of the host's files, and has no ssh key");
+
+const Ref = z
+  .string()
+  .max(255)
+  .regex(/^[^-]/, { error: "is empty or starts with a dash", abort: true })
+  .regex(/^[^\s\0:]+$/, "holds white space or a colon");
+
+export const State = z.enum(["never_started", "running", "sealing", "paused", "archived"]);
+export type State = z.infer<typeof State>;
+
+export const WorkspaceRef = z.object({ id: z.string(), name: z.string() }).meta({ id: "WorkspaceRef" });
+export type WorkspaceRef = z.infer<typeof WorkspaceRef>;
+
+const Relative = z.object({ id: z.string(), name: z.string(), state: State }).meta({ id: "Relative" });
+
+export const CreateRequest = Authority.extend({
+  name: Name.nullish(),
+  repo: Repo.nullish().describe("Cloned into $HOME/work, by a job that the answer names."),
+  ref: Ref.nullish(),
+}).refine((body) => !body.ref || body.repo, { path: ["ref"], error: "needs `repo`" });
+export type CreateRequest = z.infer<typeof CreateRequest>;
+
+export const Created = z
+  .object({ workspace: WorkspaceRef, biscuit: z.string(), clone: z.object({ exec_id: z.string() }).optional() })
+  .meta({ id: "Created" });
+export type Created = z.infer<typeof Created>;
+
+export const WorkspaceSummary = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    state: State,
+    parent_id: z.string().nullable(),
+    forks: z.array(WorkspaceRef),
+    created_at_ms: z.int(),
+    archived_at_ms: z.int().nullable(),
+  })
+  .meta({ id: "WorkspaceSummary" });
+export type WorkspaceSummary = z.infer<typeof WorkspaceSummary>;
+
+export const WorkspaceStatus = z
+  .object({
+    workspace: WorkspaceRef,
+    state: State,
+    lease: z.object({ node: z.string(), fencing_token: z.int().positive() }).nullable(),
+    log_seq: z.int().describe("The position of the newest event in the workspace's log."),
+    image: z.object({
+      name: z.string(),
+      fingerprint: z.string(),
+      changed: z.boolean().describe("The host's programs have changed since the workspace was created."),
+    }),
+  })
+  .meta({ id: "WorkspaceStatus" });
+export type WorkspaceStatus = z.infer<typeof WorkspaceStatus>;
+
+export const Lineage = z
+  .object({
+    head_snapshot: z.object({ id: z.string(), log_seq: z.int() }).nullable(),
+    forks: z.array(Relative).describe("Direct forks, oldest first."),
+    ancestors: z.array(Relative).describe("The parent first."),
+    descendants: z.array(Relative.extend({ parent_id: z.string() })).describe("Forks at every depth, oldest first."),
+  })
+  .meta({ id: "Lineage" });
+export type Lineage = z.infer<typeof Lineage>;
+
+export const ForkRequest = Authority.extend({
+  name: Name.nullish().describe("The fork's name; with `count`, the stem of NAME-1, NAME-2 and so on."),
+  count: z.int().min(1).max(limits.forksAtOnce).nullish(),
+});
+
+export const Forked = z
+  .object({ workspace: WorkspaceRef.describe("The first fork."), workspaces: z.array(WorkspaceRef) })
+  .meta({ id: "Forked" });
+export type Forked = z.infer<typeof Forked>;
+
+export const ReleaseRequest = Authority.extend({
+  fencing_token: z.int().nullish().describe("Left out, whichever lease is held is released."),
+  discard: z.boolean().nullish().describe("Drop what was written since the head snapshot."),
+}).refine((body) => !body.discard || body.fencing_token != null, {
+  path: ["fencing_token"],
+  error: "is needed to discard work",
+});
+
+export const Released = z
+  .object({
+    workspace: WorkspaceRef,
+    state: State,
+    released: z.boolean().describe("False when the workspace was not running."),
+  })
+  .meta({ id: "Released" });
+export type Released = z.infer<typeof Released>;
+
+export const ArchiveRequest = Authority.extend({
+  pause: z.boolean().nullish().describe("Pause a running workspace first, in place of refusing."),
+});
+
+export const Archived = z
+  .object({ workspace: WorkspaceRef, state: State, archived_at_ms: z.int() })
+  .meta({ id: "Archived" });
+export type Archived = z.infer<typeof Archived>;
+
+export const WorkspaceEvent = z
+  .object({ seq: z.int(), at_ms: z.int(), kind: z.string(), data: z.record(z.string(), z.unknown()) })
+  .meta({ id: "WorkspaceEvent" });
+export type WorkspaceEvent = z.infer<typeof WorkspaceEvent>;

@@ -1,0 +1,77 @@
+import type { Balance, ServerInfo, SignIn } from "../contract/accounts.js";
+import type { Created, WorkspaceSummary } from "../contract/workspaces.js";
+import { CloneFailed } from "./clone-failed.js";
+import type { FollowOptions } from "./job.js";
+import { type Connect, type Fetch, Transport } from "./transport.js";
+import { Workspace } from "./workspace.js";
+
+export interface CreateOptions extends FollowOptions {
+  /** Made up when left out. */
+  name?: string | undefined;
+  /** An http(s) URL, cloned into `$HOME/work`. `onOutput` gets git's progress. */
+  repo?: string | undefined;
+  /** A branch, tag or commit of `repo`. */
+  ref?: string | undefined;
+}
+
+/** The typed client of `/v1`. It needs only `fetch`, so it runs in a browser too. */
+export class Client {
+  private readonly transport: Transport;
+
+  constructor(connect: Connect, fetch?: Fetch) {
+    this.transport = new Transport(connect, fetch);
+  }
+
+  /** @throws CloneFailed when `repo` could not be cloned. The workspace exists all the same. */
+  async create({ name, repo, ref, onOutput, signal }: CreateOptions = {}): Promise<Workspace> {
+    const created = await this.transport.json<Created>("/workspaces", { name, repo, ref });
+    const workspace = new Workspace(this.transport, created.workspace.id, created.workspace.name);
+    if (!created.clone) return workspace;
+
+    const decoder = new TextDecoder();
+    let said = "";
+    const outcome = await workspace
+      .job(created.clone.exec_id)
+      .follow({
+        signal,
+        onOutput: (fd, data) => {
+          said = (said + decoder.decode(data, { stream: true })).slice(-4000);
+          return onOutput?.(fd, data);
+        },
+      })
+      .catch((cause: Error) => {
+        throw new CloneFailed(workspace, cause.message, { cause });
+      });
+    if (outcome.exit_code !== 0) throw new CloneFailed(workspace, said);
+    return workspace;
+  }
+
+  /** A handle on a workspace, by name or id. */
+  workspace(nameOrId: string): Workspace {
+    return new Workspace(this.transport, nameOrId);
+  }
+
+  /** The account's workspaces, archived ones included, oldest first. */
+  async list(): Promise<WorkspaceSummary[]> {
+    return (await this.transport.json<{ workspaces: WorkspaceSummary[] }>("/workspaces")).workspaces;
+  }
+
+  balance(): Promise<Balance> {
+    return this.transport.json("/credits/balance", {});
+  }
+
+  /** The server, and what this credential may do on it. */
+  info(): Promise<ServerInfo> {
+    return this.transport.json("/server");
+  }
+
+  /** A URL that signs a browser in, once. */
+  signInUrl(): Promise<SignIn> {
+    return this.transport.json("/browser-sessions", {});
+  }
+
+  /** Pauses every workspace; the server then ends. */
+  stopServer(): Promise<{ paused: number }> {
+    return this.transport.json("/server/stop", {});
+  }
+}

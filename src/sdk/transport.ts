@@ -1,0 +1,81 @@
+import { Refusal, type RefusalBody } from "../contract/errors.js";
+import { isLoopback } from "../contract/settings.js";
+import { ConnectionError } from "./errors.js";
+
+export interface Connection {
+  endpoint: string;
+  token?: string | undefined;
+}
+
+/** Asked before every request, so that a client follows a server that has restarted on another port. */
+export type Connect = () => Connection | Promise<Connection>;
+
+export type Fetch = (url: string, init: RequestInit) => Response | Promise<Response>;
+
+/** A bare host means https. Plain http would show the credential to the network, so it is for loopback alone. */
+export function parseEndpoint(endpoint: string): string {
+  const text = endpoint.includes("://") ? endpoint : `https://${endpoint}`;
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url?.protocol !== "https:" && url?.protocol !== "http:") {
+    throw new ConnectionError(`The endpoint "${endpoint}" is no http(s) URL. Give one like https://coppice.example.`);
+  }
+  if (url.protocol === "http:" && !isLoopback(url.hostname)) {
+    throw new ConnectionError(
+      `Refusing plain http to ${url.host}: it would show your credential to the network. Use https, or a tunnel to loopback.`,
+    );
+  }
+  return url.origin + url.pathname.replace(/\/+$/, "");
+}
+
+const neverConnected = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|TLS|SSL/;
+
+/** The request failed on its way, and the server may or may not have acted on it. */
+export class Interrupted extends ConnectionError {}
+
+export class Transport {
+  constructor(
+    private readonly connect: Connect,
+    private readonly fetcher: Fetch = (url, init) => fetch(url, init),
+  ) {}
+
+  /** A GET, or a POST when there is a body. Resolves only to a successful response. */
+  async send(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
+    const { endpoint, token } = await this.connect();
+    const base = parseEndpoint(endpoint);
+    if (token && !/^[!-~]+$/.test(token)) {
+      throw new ConnectionError("The credential holds white space or other stray characters. Copy it again.");
+    }
+    let response: Response;
+    try {
+      response = await this.fetcher(`${base}/v1${path}`, {
+        method: body ? "POST" : "GET",
+        headers: {
+          ...(token && { authorization: `Bearer ${token}` }),
+          ...(body && { "content-type": "application/json" }),
+        },
+        body: body && JSON.stringify(body),
+        redirect: "manual",
+        signal,
+      });
+    } catch (error) {
+      signal?.throwIfAborted();
+      const cause = ((error as Error).cause ?? error) as Error & { code?: string };
+      const why = cause.message || cause.code;
+      if (neverConnected.test(cause.code ?? "")) {
+        throw new ConnectionError(`Cannot reach Coppice at ${base} (${why}). Is the server running?`, { cause });
+      }
+      throw new Interrupted(`The connection to Coppice at ${base} broke before it answered (${why}).`, { cause });
+    }
+    if (response.ok) return response;
+
+    const answer = (await response.json().catch(() => undefined)) as Partial<RefusalBody> | undefined;
+    if (typeof answer?.error === "string") throw new Refusal(response.status, { remedy: "", ...answer } as RefusalBody);
+    // A proxy in front of the server answers so when it has lost the server, perhaps after passing the request on.
+    const Failure = response.status >= 500 ? Interrupted : ConnectionError;
+    throw new Failure(`${base} answered HTTP ${response.status}, and not as Coppice does. Check the endpoint.`);
+  }
+
+  async json<Answer>(path: string, body?: object): Promise<Answer> {
+    return (await (await this.send(path, body)).json()) as Answer;
+  }
+}

@@ -1,0 +1,137 @@
+import { refusal } from "../contract/errors.js";
+import { headers } from "../contract/headers.js";
+import type { JobSummary, Outcome } from "../contract/jobs.js";
+import type { PortCheck, PortShare } from "../contract/links.js";
+import type { Archived, Forked, Lineage, Released, WorkspaceEvent, WorkspaceStatus } from "../contract/workspaces.js";
+import { OutcomeUnknown } from "./errors.js";
+import { type FollowOptions, Job } from "./job.js";
+import { Interrupted, type Transport } from "./transport.js";
+
+export interface StartOptions {
+  /** Relative to the default, which is `$HOME/work` if it exists, or else `$HOME`. */
+  cwd?: string | undefined;
+  env?: Record<string, string> | undefined;
+  timeoutMs?: number | undefined;
+}
+
+export type ExecOptions = StartOptions & FollowOptions;
+
+export type ExecResult = Outcome & { exec_id: string };
+export type RunResult = ExecResult & { stdout: string; stderr: string };
+
+/** A handle on one workspace. Making it sends nothing. */
+export class Workspace {
+  private readonly path: string;
+
+  constructor(
+    private readonly transport: Transport,
+    /** The workspace's id, or its name where the handle was made from that. */
+    readonly id: string,
+    readonly name: string = id,
+  ) {
+    // A URL cannot hold these as a path segment, so the server would never see them.
+    if (/^\.{0,2}$/.test(id)) throw refusal("workspace_not_found", { detail: `No workspace is called "${id}".` });
+    this.path = `/workspaces/${encodeURIComponent(id)}`;
+  }
+
+  status(): Promise<WorkspaceStatus> {
+    return this.transport.json(this.path);
+  }
+
+  lineage(): Promise<Lineage> {
+    return this.transport.json(`${this.path}/lineage`);
+  }
+
+  /** A page of the event log, oldest first, from after the position `after`. */
+  async events(after = 0): Promise<WorkspaceEvent[]> {
+    return (await this.transport.json<{ events: WorkspaceEvent[] }>(`${this.path}/events?after=${after}`)).events;
+  }
+
+  /** A token for this workspace alone. */
+  async token(): Promise<string> {
+    return (await this.transport.json<{ biscuit: string }>(`${this.path}/token`, {})).biscuit;
+  }
+
+  /** Starts a command, with no shell, waking the workspace if need be. Follow the job, or it holds a connection. */
+  async start(argv: string[], { cwd, env, timeoutMs }: StartOptions = {}): Promise<Job> {
+    try {
+      const stream = await this.transport.send(`${this.path}/exec`, { argv, cwd, env, timeout_ms: timeoutMs });
+      return new Job(this.transport, this.path, stream.headers.get(headers.execId) ?? "", stream);
+    } catch (cause) {
+      if (!(cause instanceof Interrupted)) throw cause;
+      throw new OutcomeUnknown(undefined, "the connection broke before the server answered", { cause });
+    }
+  }
+
+  /** Runs a command to its end, and hands its output to `onOutput` as it comes. */
+  async exec(argv: string[], options: ExecOptions = {}): Promise<ExecResult> {
+    options.signal?.throwIfAborted();
+    const job = await this.start(argv, options);
+    return { exec_id: job.id, ...(await job.follow(options)) };
+  }
+
+  /** Runs a command to its end, and gathers its output as text. For a lot of output, use `exec`. */
+  async run(argv: string[], options: ExecOptions = {}): Promise<RunResult> {
+    const decoders = { 1: new TextDecoder(), 2: new TextDecoder() };
+    const text = { 1: "", 2: "" };
+    const result = await this.exec(argv, {
+      ...options,
+      onOutput: (fd, data) => {
+        text[fd] += decoders[fd].decode(data, { stream: true });
+        return options.onOutput?.(fd, data);
+      },
+    });
+    return { ...result, stdout: text[1] + decoders[1].decode(), stderr: text[2] + decoders[2].decode() };
+  }
+
+  job(id: string): Job {
+    return new Job(this.transport, this.path, id);
+  }
+
+  /** The newest jobs first. */
+  async jobs(limit = 50): Promise<JobSummary[]> {
+    return (await this.transport.json<{ jobs: JobSummary[] }>(`${this.path}/jobs?limit=${limit}`)).jobs;
+  }
+
+  /** A fork with the files as they are now. Processes are not copied. */
+  async fork(name?: string): Promise<Workspace> {
+    const { workspace } = await this.transport.json<Forked>(`${this.path}/fork`, { name });
+    return new Workspace(this.transport, workspace.id, workspace.name);
+  }
+
+  /** Forks of one moment, named STEM-1, STEM-2 and so on. The stem is this workspace's name unless given. */
+  async forkMany(count: number, stem?: string): Promise<Workspace[]> {
+    const { workspaces } = await this.transport.json<Forked>(`${this.path}/fork`, { count, name: stem });
+    return workspaces.map(({ id, name }) => new Workspace(this.transport, id, name));
+  }
+
+  /** Ends every process and keeps the files. Harmless when already paused. */
+  pause({ fencingToken, discard }: { fencingToken?: number; discard?: boolean } = {}): Promise<Released> {
+    return this.transport.json(`${this.path}/release`, { fencing_token: fencingToken, discard });
+  }
+
+  /** Frees the name and deletes nothing. A running workspace is refused unless `pause` is set. */
+  archive({ pause }: { pause?: boolean } = {}): Promise<Archived> {
+    return this.transport.json(`${this.path}/archive`, { pause });
+  }
+
+  /** The port's link: the same one for as long as it is open. */
+  async expose(port: number): Promise<PortShare> {
+    return (await this.transport.json<{ port_share: PortShare }>(`${this.path}/port-shares`, { port })).port_share;
+  }
+
+  async ports(): Promise<PortShare[]> {
+    return (await this.transport.json<{ port_shares: PortShare[] }>(`${this.path}/port-shares`)).port_shares;
+  }
+
+  /** Ends the port's link for good. */
+  async revoke(port: number): Promise<PortShare> {
+    const path = `${this.path}/port-shares/revoke`;
+    return (await this.transport.json<{ port_share: PortShare }>(path, { port })).port_share;
+  }
+
+  /** Dials the port, without waking the workspace. */
+  checkPort(port: number): Promise<PortCheck> {
+    return this.transport.json(`${this.path}/ports/${port}`);
+  }
+}
