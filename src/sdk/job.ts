@@ -107,7 +107,7 @@ async function* events(stream: Response, id: string): AsyncGenerator<ExecEvent> 
     const timer = setTimeout(() => reader.cancel().catch(() => {}), 100);
     await reader
       .read()
-      .then(({ done }) => done || reader.cancel())
+      .then(({ done }) => (done ? undefined : reader.cancel()))
       .catch(() => {});
     clearTimeout(timer);
   }
