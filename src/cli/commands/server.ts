@@ -1,0 +1,90 @@
+import { Option } from "commander";
+import { defaults } from "../../contract/limits.js";
+import { listeningPort } from "../arguments.js";
+import { Subcommand } from "../command.js";
+import type { Context } from "../context.js";
+import { exitCodes, Failure } from "../failure.js";
+import { invocations } from "../invocation.js";
+import { stopServer } from "../stop-server.js";
+import { count, table } from "../text.js";
+
+export function serverCommands(context: Context): Subcommand[] {
+  return [serve(context), stop(context), doctor(context)];
+}
+
+function serve({ env, programPath, output }: Context) {
+  return new Subcommand("serve", {
+    summary: "Run the server in the foreground",
+    details: "Its state is in COPPICE_HOME (~/.coppice). Ctrl-C ends only the server: workspaces run on.",
+    examples: ["coppice serve --port 8080"],
+  })
+    .option("--port <n>", `the port to listen on; 0 picks a free one (default: ${defaults.port})`, listeningPort)
+    .option("--host <address>", `the address to listen on (default: ${defaults.host})`)
+    .addOption(new Option("--fallback-port", "pick any port if the default one is taken").hideHelp())
+    .action(async ({ port, host, fallbackPort }: { port?: number; host?: string; fallbackPort?: boolean }) => {
+      requireLinux();
+      const { launch } = await import("../../server/launch.js");
+      await launch({
+        port,
+        host,
+        fallbackPort,
+        onReady: (ready) => {
+          const { claudeCode, shellSetup } = invocations(env, programPath, ready.home);
+          const text = [
+            `Coppice is listening on ${ready.url}, with its state in ${ready.home}`,
+            ...section("Limits on this machine (`coppice doctor` has the cures):", ready.limitations),
+            ...section("Connect Claude Code:", [claudeCode]),
+            ...section("Use the CLI in another shell:", [...shellSetup, "coppice --help"]),
+          ];
+          output.result({ ...ready, connect_claude_code: claudeCode }, text.join("\n"));
+        },
+      });
+    });
+}
+
+function section(heading: string, lines: string[]): string[] {
+  return lines.length ? ["", heading, ...lines.map((line) => `  ${line}`)] : [];
+}
+
+function stop(context: Context) {
+  return new Subcommand("stop", {
+    summary: "Pause every workspace and end the server",
+    details: "Files are kept, and the next command starts the server again. Harmless when nothing runs.",
+    examples: ["coppice stop"],
+  }).action(async () => {
+    const result = await context.progress.during("Pausing workspaces and stopping", () => stopServer(context));
+    const text = result.stopped
+      ? `Paused ${count(result.paused, "workspace")} and stopped the server.`
+      : "No server is running.";
+    context.output.result(result, text);
+  });
+}
+
+function doctor({ output, progress }: Context) {
+  return new Subcommand("doctor", {
+    summary: "Check that this machine can run workspaces",
+    details: "Names each limit and its cure. Exits with 1 if a check fails.",
+    examples: ["coppice doctor"],
+  }).action(async (_, command: Subcommand) => {
+    requireLinux();
+    const { examine } = await import("../../server/doctor.js");
+    const checks = await progress.during("Checking this machine", examine);
+    const ok = checks.every((check) => check.status !== "failed");
+    const rows = checks.flatMap(({ name, status, detail, cure }) =>
+      `${detail}${cure ? `\nCure: ${cure}` : ""}`
+        .split("\n")
+        .map((line, index) => (index === 0 ? [status, name, line] : ["", "", line])),
+    );
+    output.result({ ok, checks }, table(rows));
+    if (!ok) command.exitCode = exitCodes.failed;
+  });
+}
+
+function requireLinux(): void {
+  if (process.platform === "linux") return;
+  throw new Failure(
+    "linux_required",
+    "The server needs Linux.",
+    "Run it in WSL 2, a virtual machine or on another computer, and set COPPICE_ENDPOINT here.",
+  );
+}

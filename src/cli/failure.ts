@@ -1,0 +1,51 @@
+import { Refusal } from "../contract/errors.js";
+import { CloneFailed, ConnectionError, OutcomeUnknown } from "../sdk/index.js";
+import type { Output } from "./output.js";
+
+export const exitCodes = {
+  failed: 1,
+  usage: 2,
+  timedOut: 124,
+  /** Where the exit code is otherwise a guest command's: Coppice itself failed, or the outcome is unknown. */
+  coppiceFailed: 125,
+} as const;
+
+/** A failure that the CLI itself finds. With `--json` it has a refusal's shape. */
+export class Failure extends Error {
+  override readonly name = "Failure";
+
+  constructor(
+    readonly code: string,
+    detail: string,
+    readonly remedy = "",
+    readonly facts: Record<string, unknown> = {},
+  ) {
+    super(detail);
+  }
+}
+
+/** Shows what went wrong and what to do: as text on standard error, or with `--json` as the result. */
+export function report(error: unknown, output: Output): void {
+  if (error instanceof Refusal) {
+    if (output.json) output.result(error.body, "");
+    else output.error(error.message);
+    return;
+  }
+  const { code, message, remedy, facts } = asFailure(error);
+  if (output.json) output.result({ error: code, detail: message, remedy, ...facts }, "");
+  else output.error(`${message}\n${remedy}`);
+}
+
+function asFailure(error: unknown): Failure {
+  if (error instanceof Failure) return error;
+  if (error instanceof ConnectionError) return new Failure("connection_failed", error.message);
+  if (error instanceof OutcomeUnknown) {
+    return new Failure("outcome_unknown", error.message, "", { exec_id: error.execId ?? null });
+  }
+  if (error instanceof CloneFailed) {
+    const { id, name } = error.workspace;
+    const remedy = `Clone by hand with \`coppice run ${name} -- git clone URL work\`, or free the name with \`coppice archive ${name}\`.`;
+    return new Failure("clone_failed", error.message, remedy, { workspace: { id, name } });
+  }
+  return new Failure("failed", error instanceof Error ? error.message : String(error));
+}

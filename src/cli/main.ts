@@ -1,0 +1,9 @@
+#!/usr/bin/env node
+import { fileURLToPath } from "node:url";
+import { createContext } from "./context.js";
+import { runProgram } from "./program.js";
+
+const { env, stdout, stderr } = process;
+const context = createContext({ env, stdout, stderr, programPath: fileURLToPath(import.meta.url) });
+
+process.exitCode = await runProgram(process.argv.slice(2), context);

@@ -1,0 +1,61 @@
+import { Command, CommanderError } from "commander";
+import { version } from "../contract/version.js";
+import type { Subcommand } from "./command.js";
+import { serverCommands } from "./commands/server.js";
+import type { Context } from "./context.js";
+import { exitCodes, Failure, report } from "./failure.js";
+
+const families: Record<string, (context: Context) => Subcommand[]> = {
+  "Server:": serverCommands,
+};
+
+const loop = `
+Example:
+  coppice create app --repo https://github.com/you/app
+  coppice run app -- npm ci
+  coppice fork app --count 3
+  coppice run app-2 -- npm test`;
+
+/** Runs one command line, and resolves to its exit code. */
+export async function runProgram(args: string[], context: Context): Promise<number> {
+  const { output } = context;
+  const program = new Command("coppice")
+    .description("Linux workspaces for coding agents: they persist, fork in milliseconds and serve apps at a link.")
+    .version(version)
+    .option("--json", "print the result, or the error, as one line of JSON")
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: () => {} })
+    .addHelpText("after", loop);
+
+  for (const [heading, family] of Object.entries(families)) {
+    for (const command of family(context)) {
+      program.addCommand(command.copyInheritedSettings(program).helpGroup(heading));
+    }
+  }
+
+  let chosen: Subcommand | undefined;
+  program.hook("preSubcommand", (_, command) => {
+    chosen = command as Subcommand;
+  });
+  program.hook("preAction", (_, command) => {
+    output.json = Boolean(command.optsWithGlobals().json);
+  });
+
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return chosen?.exitCode ?? 0;
+  } catch (error) {
+    if (!(error instanceof CommanderError)) {
+      report(error, output);
+      return chosen?.failureCode ?? (error as { exitCode?: number }).exitCode ?? exitCodes.failed;
+    }
+    if (error.exitCode === 0) return 0;
+    if (error.code === "commander.help") return exitCodes.usage;
+    // The parser may have stopped before it came to the flag.
+    output.json = args.slice(0, args.includes("--") ? args.indexOf("--") : undefined).includes("--json");
+    const help = `See \`coppice ${chosen ? `${chosen.name()} ` : ""}--help\`.`;
+    report(new Failure("invalid_usage", error.message.replace(/^error: /, ""), help), output);
+    return chosen?.failureCode ?? exitCodes.usage;
+  }
+}
