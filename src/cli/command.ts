@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import { Command, type ParseOptionsResult } from "commander";
 
 /** A command of the CLI: it takes `--json`, and its help ends with examples. */
 export class Subcommand extends Command {
@@ -16,7 +16,26 @@ export class Subcommand extends Command {
   }
 }
 
-export interface Help {
+/**
+ * A command of the form `NAME [options] [--] PROGRAM [ARGS...]`. Its options end where the program starts, so that
+ * `coppice run app npm ls --json` gives the flag to npm.
+ */
+export class SubcommandWithArgv extends Subcommand {
+  constructor(name: string, help: Help) {
+    super(name, help);
+    this.passThroughOptions();
+  }
+
+  override parseOptions(args: string[]): ParseOptionsResult {
+    const first = super.parseOptions(args);
+    const [name, ...rest] = first.operands;
+    if (name === undefined) return first;
+    const { operands, unknown } = super.parseOptions(rest);
+    return { operands: [name, ...operands], unknown };
+  }
+}
+
+interface Help {
   summary: string;
   details?: string;
   examples: [string, ...string[]];

@@ -1,5 +1,5 @@
 import { Refusal } from "../contract/errors.js";
-import { CloneFailed, ConnectionError, OutcomeUnknown } from "../sdk/index.js";
+import { CloneFailed, ConnectionError } from "../sdk/index.js";
 import type { Output } from "./output.js";
 
 export const exitCodes = {
@@ -8,6 +8,8 @@ export const exitCodes = {
   timedOut: 124,
   /** Where the exit code is otherwise a guest command's: Coppice itself failed, or the outcome is unknown. */
   coppiceFailed: 125,
+  interrupted: 130,
+  brokenPipe: 141,
 } as const;
 
 /** A failure that the CLI itself finds. With `--json` it has a refusal's shape. */
@@ -39,9 +41,6 @@ export function report(error: unknown, output: Output): void {
 function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   if (error instanceof ConnectionError) return new Failure("connection_failed", error.message);
-  if (error instanceof OutcomeUnknown) {
-    return new Failure("outcome_unknown", error.message, "", { exec_id: error.execId ?? null });
-  }
   if (error instanceof CloneFailed) {
     const { id, name } = error.workspace;
     const remedy = `Clone by hand with \`coppice run ${name} -- git clone URL work\`, or free the name with \`coppice archive ${name}\`.`;

@@ -1,12 +1,24 @@
 import { Command, CommanderError } from "commander";
 import { version } from "../contract/version.js";
 import type { Subcommand } from "./command.js";
+import { jobCommands } from "./commands/jobs.js";
+import { linkCommands } from "./commands/links.js";
+import { mcpCommands } from "./commands/mcp.js";
 import { serverCommands } from "./commands/server.js";
+import { statusCommands } from "./commands/status.js";
+import { workspaceCommands } from "./commands/workspaces.js";
 import type { Context } from "./context.js";
 import { exitCodes, Failure, report } from "./failure.js";
 
-const families: Record<string, (context: Context) => Subcommand[]> = {
-  "Server:": serverCommands,
+type Family = (context: Context) => Subcommand[];
+
+/** Each heading of the help, with the families under it. */
+const headings: Record<string, Family[]> = {
+  "Workspaces:": [workspaceCommands, statusCommands],
+  "Jobs:": [jobCommands],
+  "Links:": [linkCommands],
+  "Agents:": [mcpCommands],
+  "Server:": [serverCommands],
 };
 
 const loop = `
@@ -23,13 +35,15 @@ export async function runProgram(args: string[], context: Context): Promise<numb
     .description("Linux workspaces for coding agents: they persist, fork in milliseconds and serve apps at a link.")
     .version(version)
     .option("--json", "print the result, or the error, as one line of JSON")
+    .commandsGroup("Help:")
+    .helpCommand(true)
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: () => {} })
     .addHelpText("after", loop);
 
-  for (const [heading, family] of Object.entries(families)) {
-    for (const command of family(context)) {
+  for (const [heading, families] of Object.entries(headings)) {
+    for (const command of families.flatMap((family) => family(context))) {
       program.addCommand(command.copyInheritedSettings(program).helpGroup(heading));
     }
   }

@@ -1,0 +1,95 @@
+import type { State } from "../../sdk/index.js";
+import { Subcommand } from "../command.js";
+import type { Context } from "../context.js";
+import { ago, count, table } from "../text.js";
+
+export function statusCommands(context: Context): Subcommand[] {
+  return [list(context), status(context)];
+}
+
+const stateName = (state: State) => state.replace("_", " ");
+
+function list({ client, output }: Context) {
+  return new Subcommand("list", { summary: "List workspaces, oldest first", examples: ["coppice list --all"] })
+    .option("--all", "include archived ones")
+    .action(async ({ all }: { all?: boolean }) => {
+      const known = await client.list();
+      const workspaces = known.filter(({ state }) => all || state !== "archived");
+      const names = new Map(known.map(({ id, name }) => [id, name]));
+      const rows = workspaces.map(({ id, name, state, parent_id, forks, created_at_ms }) => [
+        name,
+        stateName(state),
+        parent_id ? (names.get(parent_id) ?? parent_id) : "-",
+        String(forks.length),
+        ago(created_at_ms),
+        id,
+      ]);
+      const heading = ["NAME", "STATE", "FORK OF", "FORKS", "CREATED", "ID"];
+      output.result({ workspaces }, rows.length ? table([heading, ...rows]) : "");
+      if (!rows.length) output.note("No workspaces. Make one: coppice create NAME");
+      if (known.length > rows.length) output.note(`${known.length - rows.length} archived, which --all shows.`);
+    });
+}
+
+function status(context: Context) {
+  return new Subcommand("status", {
+    summary: "Show a workspace, or the server",
+    details: "It wakes no workspace.",
+    examples: ["coppice status app", "coppice status"],
+  })
+    .argument("[name]", "the workspace; the server when left out")
+    .action((name: string | undefined) => (name === undefined ? showServer(context) : showWorkspace(context, name)));
+}
+
+async function showServer({ client, output }: Context) {
+  const [server, balance, all] = await Promise.all([client.info(), client.balance(), client.list()]);
+  const live = all.filter(({ state }) => state !== "archived");
+  const running = live.filter(({ state }) => state === "running" || state === "sealing").length;
+  const minutes = (millicredits: number) => (millicredits / 1000).toFixed(1);
+  const left = balance.unlimited ? "no cap" : `${minutes(balance.balance_millicredits)} left`;
+  output.result(
+    { server, balance, workspaces: { running, live: live.length, archived: all.length - live.length } },
+    table([
+      ["Server", server.url],
+      ["Version", server.version],
+      ["Node", server.node],
+      ["Account", server.user_id],
+      ["Workspaces", `${live.length}, with ${running} running`],
+      ["Minutes", `${minutes(balance.used_millicredits)} used, ${left}`],
+      ...field("Limitations", server.limitations),
+    ]),
+  );
+}
+
+async function showWorkspace({ client, output }: Context, name: string) {
+  const workspace = client.workspace(name);
+  const status = await workspace.status();
+  const { state, lease, log_seq, image } = status;
+  const [lineage, links] = await Promise.all([workspace.lineage(), state === "archived" ? [] : workspace.ports()]);
+  const { head_snapshot: head, ancestors, forks, descendants } = lineage;
+  const deeper = descendants.length - forks.length;
+  const changed = image.changed ? "; the host's programs have changed since this workspace was created" : "";
+  output.result(
+    { ...status, ...lineage, port_shares: links },
+    table([
+      ["Workspace", `${status.workspace.name} (${status.workspace.id})`],
+      ["State", stateName(state)],
+      ["Lease", lease ? `on ${lease.node}, fencing token ${lease.fencing_token}` : "none"],
+      ["Head snapshot", head ? `${head.id}, at event ${head.log_seq} of ${log_seq}` : "none"],
+      ["Image", `${image.name}${changed}`],
+      ["Fork of", ancestors.map((ancestor) => ancestor.name).join(", a fork of ") || "none"],
+      ...field("Forks", [
+        ...forks.map((fork) => `${fork.name} (${stateName(fork.state)})`),
+        ...(deeper > 0 ? [`and ${count(deeper, "fork")} of those`] : []),
+      ]),
+      ...field(
+        "Links",
+        links.map(({ port, url }) => `${port} at ${url}`),
+      ),
+    ]),
+  );
+}
+
+function field(label: string, values: string[]): string[][] {
+  return (values.length ? values : ["none"]).map((value, index) => [index === 0 ? label : "", value]);
+}
