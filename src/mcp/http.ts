@@ -1,0 +1,94 @@
+import { ProtocolErrorCode, readRequestBody } from "@modelcontextprotocol/server";
+import { Refusal, refusal } from "../contract/errors.js";
+import { defaults, limits } from "../contract/limits.js";
+import type { Client } from "../sdk/client.js";
+import { ConnectionError } from "../sdk/errors.js";
+import { CallsInFlight } from "./calls-in-flight.js";
+import { answer } from "./exchange.js";
+import type { Caller } from "./server.js";
+
+type Handler = (request: Request) => Promise<Response>;
+
+interface EndpointOptions {
+  /** Origins whose pages may call. A request with no `Origin` is not from a page. */
+  allowedOrigins: () => string[];
+  keepAliveMs?: number;
+}
+
+/** Stateless Streamable HTTP, where each request's bearer is the credential and the only authority. */
+export function createMcpHandler(options: EndpointOptions & { clientFor: (bearer: string) => Client }): Handler {
+  return createEndpoint(async (bearer) => {
+    const client = options.clientFor(bearer);
+    const { actions } = await client.info();
+    return { client, actions: async () => actions };
+  }, options);
+}
+
+/** @param admit Throws a refusal for a bearer that it does not accept. */
+export function createEndpoint(
+  admit: (bearer: string) => Promise<Caller>,
+  { allowedOrigins, keepAliveMs = defaults.keepAliveMs }: EndpointOptions,
+): Handler {
+  const calls = new CallsInFlight();
+
+  async function serve(request: Request): Promise<Response> {
+    if (request.method !== "POST") {
+      return rpcError(405, "This endpoint has no sessions and takes only POST.", { headers: { allow: "POST" } });
+    }
+    const bearer = /^Bearer +([!-~]+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
+    if (!bearer) throw refusal("no_authority", { detail: "The request has no bearer token." });
+    const caller = await admit(bearer);
+    const body = await readJson(request);
+    const scope = [bearer, request.headers.get("mcp-session-id") ?? ""];
+    return answer({ request, body, caller, scope }, calls, keepAliveMs);
+  }
+
+  return async (request) => {
+    const origin = request.headers.get("origin");
+    if (origin === null) return serve(request).catch(turnAway);
+    if (!allowedOrigins().includes(origin)) {
+      return turnAway(refusal("origin_not_allowed", { detail: `${origin} is not among the allowed origins.` }));
+    }
+    const response = request.method === "OPTIONS" ? preflight(request) : await serve(request).catch(turnAway);
+    response.headers.set("access-control-allow-origin", origin);
+    response.headers.set("access-control-expose-headers", "www-authenticate");
+    response.headers.append("vary", "origin");
+    return response;
+  };
+}
+
+async function readJson(request: Request): Promise<unknown> {
+  try {
+    const body = await readRequestBody(request, limits.bodyBytes);
+    if (!body.tooLarge) return JSON.parse(body.text);
+  } catch (error) {
+    throw refusal("invalid_json", { detail: (error as Error).message });
+  }
+  throw refusal("body_too_large", { max_bytes: limits.bodyBytes });
+}
+
+function preflight(request: Request): Response {
+  const headers = {
+    "access-control-allow-methods": "POST",
+    "access-control-allow-headers": request.headers.get("access-control-request-headers") ?? "",
+  };
+  return new Response(null, { status: 204, headers });
+}
+
+function turnAway(error: unknown): Response {
+  if (error instanceof ConnectionError) return rpcError(503, error.message);
+  if (!(error instanceof Refusal)) throw error;
+  return rpcError(error.status, error.message, {
+    data: error.body,
+    ...(error.code === "invalid_json" && { code: ProtocolErrorCode.ParseError }),
+    ...(error.status === 401 && { headers: { "www-authenticate": 'Bearer realm="coppice"' } }),
+  });
+}
+
+function rpcError(
+  status: number,
+  message: string,
+  { code = -32000, data, headers }: { code?: number; data?: object; headers?: Record<string, string> } = {},
+): Response {
+  return Response.json({ jsonrpc: "2.0", id: null, error: { code, message, data } }, { status, headers });
+}

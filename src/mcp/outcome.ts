@@ -1,0 +1,18 @@
+import type { JobSummary, Outcome } from "../contract/jobs.js";
+import { clip } from "./text.js";
+
+/** How a command ended, in one line. */
+export function describeOutcome({ exit_code, signal, duration_ms, timed_out, ended_by, refusal }: Outcome): string {
+  const after = `after ${duration_ms < 1000 ? `${duration_ms} ms` : `${(duration_ms / 1000).toFixed(1)} s`}`;
+  if (refusal) return `never ran (${refusal.error})`;
+  if (ended_by === "lost") return "UNKNOWN: the server lost track of it";
+  if (timed_out) return `timed out ${after}, and was killed with all that it started`;
+  if (ended_by === "cancel") return `cancelled ${after}, and killed with all that it started`;
+  if (ended_by === "pause") return `killed ${after}, because the environment was paused`;
+  return exit_code === null ? `killed by ${signal} ${after}` : `exit code ${exit_code} ${after}`;
+}
+
+export function describeJob({ exec_id, argv, started_at_ms, outcome }: JobSummary): string {
+  const started = new Date(started_at_ms).toISOString().replace(/\.\d+/, "");
+  return `${exec_id} ${started} ${clip(JSON.stringify(argv), 120)}: ${outcome ? describeOutcome(outcome) : "still running"}`;
+}

@@ -1,0 +1,81 @@
+import type { CallToolResult, Tool as Listing } from "@modelcontextprotocol/server";
+import { z } from "zod";
+import type { Action } from "../contract/accounts.js";
+import { refusal } from "../contract/errors.js";
+import { Interrupted } from "../sdk/transport.js";
+import { clip, fitResult } from "./text.js";
+import type { Answer, Tool, ToolContext } from "./tool.js";
+import { runCommand } from "./tools/commands.js";
+import { getCreditBalance } from "./tools/credits.js";
+import { getEnvironment, listEnvironments } from "./tools/inspect.js";
+import { checkpointEnvironment, createEnvironment, deleteEnvironment, pauseEnvironment } from "./tools/lifecycle.js";
+import { exposePort, listPorts, revokePort } from "./tools/ports.js";
+
+const tools = [
+  createEnvironment,
+  listEnvironments,
+  getEnvironment,
+  runCommand,
+  checkpointEnvironment,
+  pauseEnvironment,
+  deleteEnvironment,
+  exposePort,
+  listPorts,
+  revokePort,
+  getCreditBalance,
+];
+
+/** Each declaration beside its entry in `tools/list`. */
+export const toolbox = tools.map((tool) => ({ tool, listing: listingOf(tool) }));
+
+function listingOf({ name, title, description, input, annotations }: Tool): Listing {
+  // Some clients refuse `$schema` and `propertyNames`, and neither says anything here.
+  const { $schema: _dialect, ...schema } = z.toJSONSchema(input, {
+    io: "input",
+    override: ({ jsonSchema }) => delete jsonSchema.propertyNames,
+  });
+  const inputSchema = schema as Listing["inputSchema"];
+  // Before revision 2025-06-18, a title's only place is among the annotations.
+  return { name, title, description, inputSchema, annotations: { title, destructiveHint: false, ...annotations } };
+}
+
+export function listTools(actions: Action[]): Listing[] {
+  return toolbox.filter(({ tool }) => actions.includes(tool.action)).map(({ listing }) => listing);
+}
+
+export function findTool(name: string): Tool | undefined {
+  return tools.find((tool) => tool.name === name);
+}
+
+/** Never rejects: whatever goes wrong is a result, which the model can read and act on. */
+export async function callTool(tool: Tool, given: object, context: ToolContext): Promise<CallToolResult> {
+  let answer: Answer;
+  try {
+    answer = await tool.run(parseArguments(tool, given), context);
+  } catch (error) {
+    answer = { text: describeFailure(tool, error as Error), isError: true };
+  }
+  const { text, isError } = typeof answer === "string" ? { text: answer, isError: false } : answer;
+  return { content: [{ type: "text", text: fitResult(text) }], isError };
+}
+
+function parseArguments({ name, input }: Tool, given: object) {
+  // Models in strict mode must fill in every argument, and send null for those that they mean to leave out.
+  const present = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+  const parsed = input.safeParse(present, { error: (issue) => (issue.input === undefined ? "missing" : undefined) });
+  if (parsed.success) return parsed.data;
+
+  const problems = parsed.error.issues
+    .slice(0, 10)
+    .map(({ path, message }) => clip(path.length ? `${path.join(".")}: ${message}` : message, 300));
+  const names = Object.entries(input.shape).map(([key, schema]) => (schema.isOptional() ? `${key} (optional)` : key));
+  throw refusal("invalid_request", {
+    detail: problems.join("; "),
+    remedy: `Nothing was done. ${name} takes ${names.join(", ") || "no arguments"}.`,
+  });
+}
+
+function describeFailure({ annotations }: Tool, error: Error): string {
+  if (!(error instanceof Interrupted) || annotations.readOnlyHint) return error.message;
+  return `UNKNOWN: ${error.message} It may or may not have acted: look with list_environments before trying again.`;
+}

@@ -1,0 +1,87 @@
+import { z } from "zod";
+import type { JobSummary } from "../../contract/jobs.js";
+import type { Lineage, State } from "../../contract/workspaces.js";
+import { forkTree } from "../fork-tree.js";
+import { describeJob } from "../outcome.js";
+import { countByState, counted, fitLines, listBytes } from "../text.js";
+import { environment, readOnly, tool } from "../tool.js";
+
+const rank: Record<State, number> = { running: 0, sealing: 0, paused: 1, never_started: 1, archived: 2 };
+
+export const listEnvironments = tool({
+  name: "list_environments",
+  title: "List environments",
+  description:
+    "Lists environments, each with its state and number of forks: running ones first, archived ones last, " +
+    "and otherwise the newest first. A long list says what it left out; narrow it with `match`.",
+  input: z.strictObject({
+    match: z.string().optional().describe("Only names that contain this text, in any case."),
+  }),
+  annotations: readOnly,
+  action: "workspace.list",
+  async run({ match = "" }, { client }) {
+    const all = await client.list();
+    if (!all.length) return "There are no environments. Make one with create_environment.";
+    const found = all
+      .filter(({ name }) => name.toLowerCase().includes(match.toLowerCase()))
+      .reverse()
+      .sort((a, b) => rank[a.state] - rank[b.state]);
+    if (!found.length) return `No name among ${counted(all.length, "environment")} contains ${JSON.stringify(match)}.`;
+
+    const names = new Map(all.map(({ id, name }) => [id, name]));
+    const { lines, leftOut } = fitLines(found, ({ id, name, state, forks, parent_id }) => {
+      const origin = parent_id ? `, fork of ${names.get(parent_id) ?? parent_id}` : "";
+      return `${name} (${id}): ${state}, ${counted(forks.length, "fork")}${origin}`;
+    });
+    if (leftOut.length) {
+      lines.push(`Left out: ${leftOut.length} more (${countByState(leftOut)}). Narrow the list with \`match\`.`);
+    }
+    return [`${counted(found.length, "environment")} (${countByState(found)}):`, ...lines].join("\n");
+  },
+});
+
+const jobsShown = 15;
+const ancestorsShown = 5;
+
+export const getEnvironment = tool({
+  name: "get_environment",
+  title: "Show an environment",
+  description:
+    "Shows an environment's state, head snapshot, log position, recent jobs with their outcomes, and fork tree, " +
+    "without waking it. Every command is a job: after an UNKNOWN from run_command, its real outcome is here.",
+  input: z.strictObject({ environment }),
+  annotations: readOnly,
+  action: "workspace.read",
+  async run({ environment }, { client }) {
+    const handle = client.workspace(environment);
+    const [{ workspace, state, log_seq, image }, { head_snapshot: head, ancestors, descendants }, jobs] =
+      await Promise.all([handle.status(), handle.lineage(), handle.jobs(jobsShown + 1)]);
+    const changed = ". The host's programs have changed since this environment was created, so versions may differ.";
+    const summary = [
+      `${workspace.name} (${workspace.id})`,
+      `State: ${state}`,
+      `Head snapshot: ${head ? `${head.id}, at log position ${head.log_seq}` : "none yet"}`,
+      `Log position: ${log_seq}`,
+      `Image: ${image.name}${image.changed ? changed : ""}`,
+      ...describeAncestors(ancestors),
+      ...describeJobs(jobs),
+      `Forks: ${descendants.length || "none"}`,
+    ].join("\n");
+    return [summary, ...forkTree(workspace.id, descendants, listBytes - Buffer.byteLength(summary))].join("\n");
+  },
+});
+
+function describeAncestors(ancestors: Lineage["ancestors"]): string[] {
+  if (!ancestors.length) return [];
+  const nearest = ancestors.slice(0, ancestorsShown).map(({ name }) => name);
+  const more = ancestors.length - nearest.length;
+  return [`Forked from: ${nearest.join(", a fork of ")}${more ? ` (${counted(more, "more ancestor")} left out)` : ""}`];
+}
+
+function describeJobs(jobs: JobSummary[]): string[] {
+  if (!jobs.length) return ["Jobs: none"];
+  return [
+    `Jobs, newest first${jobs.length > jobsShown ? " (older ones left out)" : ""}:`,
+    ...jobs.slice(0, jobsShown).map((job) => `  ${describeJob(job)}`),
+  ];
+}

@@ -1,0 +1,109 @@
+import { z } from "zod";
+import { limits } from "../../contract/limits.js";
+import { Tail } from "../tail.js";
+import { counted, fitLines } from "../text.js";
+import { environment, tool } from "../tool.js";
+
+const nameRule = `Up to ${limits.nameLength} letters, digits, dots, dashes and underscores.`;
+
+export const createEnvironment = tool({
+  name: "create_environment",
+  title: "Create an environment",
+  description:
+    "Creates a Linux environment whose files persist between calls, with the host's toolchain and internet access. " +
+    "With `repo`, clones it into /root/work, which is then the default directory of commands. " +
+    "If the clone fails, the environment still exists: clone again in it with run_command, or delete it. " +
+    "To start from one that is already prepared, use checkpoint_environment, which is much faster.",
+  input: z.strictObject({
+    name: z.string().optional().describe(`${nameRule} Made up if left out.`),
+    repo: z.string().optional().describe("A git repository's http(s) URL."),
+    ref: z.string().optional().describe("A branch, tag or commit of `repo`. Default: its default branch."),
+  }),
+  annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: true },
+  action: "workspace.create",
+  async run({ name, repo, ref }, { client, signal, progress }) {
+    const output = new Tail();
+    progress("Creating the environment");
+    const workspace = await client.create({
+      name,
+      repo,
+      ref,
+      signal,
+      onOutput(_fd, data) {
+        output.push(data);
+        progress(output.latestLine() ?? "Cloning");
+      },
+    });
+    const contents = repo
+      ? `The repository${ref ? `, at ${ref},` : ""} is in /root/work, where commands start.`
+      : "Commands start in /root, or in /root/work once that exists.";
+    return `Created ${workspace.name} (${workspace.id}). ${contents}`;
+  },
+});
+
+export const checkpointEnvironment = tool({
+  name: "checkpoint_environment",
+  title: "Fork an environment",
+  description:
+    "Forks an environment in milliseconds: each fork is a new environment with all the files as they are now, " +
+    "and from then on neither sees the other's changes. A fork copies files, never processes or links, " +
+    "so start servers again in it. The original is untouched, and goes on running if it was. " +
+    "Fork before a risky change, or prepare once and fork with `count` to try several things side by side.",
+  input: z.strictObject({
+    environment,
+    name: z
+      .string()
+      .optional()
+      .describe(`The fork's name; with \`count\`, the stem of NAME-1, NAME-2 and so on. ${nameRule}`),
+    count: z
+      .int()
+      .optional()
+      .meta({ minimum: 1, maximum: limits.forksAtOnce, description: "How many forks to make. Default: 1." }),
+  }),
+  annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: false },
+  action: "workspace.fork",
+  async run({ environment, name, count }, { client }) {
+    const source = client.workspace(environment);
+    const forks = count === undefined ? [await source.fork(name)] : await source.forkMany(count, name);
+    const { lines, leftOut } = fitLines(forks, (fork) => `${fork.name} (${fork.id})`);
+    if (leftOut.length) lines.push(`Also made: ${leftOut.length} more, up to ${leftOut.at(-1)?.name}.`);
+    return [
+      `Made ${counted(forks.length, "fork")} of ${environment}, with its files and none of its processes:`,
+      ...lines,
+    ].join("\n");
+  },
+});
+
+export const pauseEnvironment = tool({
+  name: "pause_environment",
+  title: "Pause an environment",
+  description:
+    "Kills all of an environment's processes, keeps all of its files, and stops the meter. " +
+    "The next run_command, or a visit to one of its links, wakes it; its processes do not come back. " +
+    "Harmless when it is already paused.",
+  input: z.strictObject({ environment }),
+  annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
+  action: "workspace.pause",
+  async run({ environment }, { client }) {
+    const { workspace, state, released } = await client.workspace(environment).pause();
+    return released
+      ? `${workspace.name} is paused: its processes have ended, its files are kept, and it uses no credits. run_command wakes it.`
+      : `${workspace.name} was not running, so nothing changed. Its state is ${state}.`;
+  },
+});
+
+export const deleteEnvironment = tool({
+  name: "delete_environment",
+  title: "Archive an environment",
+  description:
+    "Archives an environment: kills all of its processes and frees its name. It never runs again. " +
+    "Its files and history are kept on the server, and its forks are unaffected. " +
+    "To stop one that you may use again, call pause_environment.",
+  input: z.strictObject({ environment }),
+  annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
+  action: "workspace.archive",
+  async run({ environment }, { client }) {
+    const { workspace } = await client.workspace(environment).archive({ pause: true });
+    return `${workspace.name} (${workspace.id}) is archived. Its files, history and forks are kept, and its name is free.`;
+  },
+});

@@ -1,0 +1,74 @@
+import { z } from "zod";
+import type { Workspace } from "../../sdk/workspace.js";
+import { fitLines } from "../text.js";
+import { environment, readOnly, tool } from "../tool.js";
+
+const port = z.int().meta({ minimum: 1, maximum: 65535, description: "The port inside the environment." });
+
+const aboutLinks =
+  "The link is not public: it opens for a browser signed in with `coppice open`, or for a script that sends a " +
+  "credential in X-Coppice-Token. It is an address, not a copy: it shows whatever listens on the port at that moment. " +
+  "It survives a pause, but the pause kills the app: a visit wakes the environment and does not restart its processes.";
+
+export const exposePort = tool({
+  name: "expose_port",
+  title: "Get a link to a port",
+  description:
+    "Gives a link to a port of an environment, for HTTP and WebSockets; the same link for as long as it is open. " +
+    `Start the app in the background with run_command first. Listening on localhost is enough. ${aboutLinks}`,
+  input: z.strictObject({
+    environment,
+    port,
+    check: z.boolean().optional().describe("Dial the port, and say if nothing answers. Default: true."),
+  }),
+  annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: false },
+  action: "link.manage",
+  async run({ environment, port, check = true }, { client }) {
+    const workspace = client.workspace(environment);
+    const { url } = await workspace.expose(port);
+    return [url, check ? await dial(workspace, port) : `Port ${port} was not checked.`, aboutLinks].join("\n");
+  },
+});
+
+async function dial(workspace: Workspace, port: number): Promise<string> {
+  try {
+    const { running, listening } = await workspace.checkPort(port);
+    if (listening) return `Port ${port} is listening.`;
+    return running
+      ? `Nothing answers on port ${port}. Start the app in the background with run_command; if you just did, read its log, as it may still be starting.`
+      : `Nothing answers on port ${port}, because the environment is not running. Start the app in the background with run_command.`;
+  } catch (error) {
+    return `The link is open, but port ${port} could not be checked: ${(error as Error).message}`;
+  }
+}
+
+export const listPorts = tool({
+  name: "list_ports",
+  title: "List an environment's links",
+  description:
+    "Lists the ports of an environment that have an open link, oldest first, whether or not anything listens.",
+  input: z.strictObject({ environment }),
+  annotations: readOnly,
+  action: "link.manage",
+  async run({ environment }, { client }) {
+    const shares = await client.workspace(environment).ports();
+    if (!shares.length) return `${environment} has no open links. Make one with expose_port.`;
+    const { lines, leftOut } = fitLines(shares, ({ port, url }) => `${port}: ${url}`);
+    if (leftOut.length) lines.push(`Left out: ${leftOut.length} more. expose_port gives any open port's link again.`);
+    return lines.join("\n");
+  },
+});
+
+export const revokePort = tool({
+  name: "revoke_port",
+  title: "Revoke a port's link",
+  description:
+    "Ends a port's link for good. The app keeps running, and exposing the port again makes a different link.",
+  input: z.strictObject({ environment, port }),
+  annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
+  action: "link.manage",
+  async run({ environment, port }, { client }) {
+    await client.workspace(environment).revoke(port);
+    return `The link to port ${port} of ${environment} is revoked for good. expose_port would make a new one.`;
+  },
+});
