@@ -1,0 +1,17 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { run } from "./run.js";
+
+const modified = (path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+export function ensureBuild({ bin, exports }) {
+  // Directories count too: a deleted file shows only in its directory's time.
+  const sources = readdirSync("src", { recursive: true })
+    .filter((path) => !path.endsWith(".test.ts"))
+    .map((path) => join("src", path));
+  const settings = readdirSync(".").filter((name) => /^(package|tsconfig).*\.json$/.test(name));
+  const newestInput = Math.max(...["src", "scripts/build.js", ...sources, ...settings].map(modified));
+  const oldestOutput = Math.min(...[...Object.values(bin), ...Object.values(exports["."])].map(modified));
+  if (oldestOutput > newestInput) return;
+  if (!run([process.execPath, "scripts/build.js"])) throw new Error("The build failed. Its message is above.");
+}

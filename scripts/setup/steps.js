@@ -1,0 +1,12 @@
+import { parseArgs } from "node:util";
+import { ensureBuild } from "./build.js";
+import { ensurePackages } from "./packages.js";
+import { ensurePrograms } from "./programs.js";
+
+export async function setUp(manifest, args) {
+  const { values } = parseArgs({ args, options: { tests: { type: "boolean" }, yes: { type: "boolean" } } });
+  // First, because it may ask a question. Elsewhere than on Linux only the clients run, and they need no program.
+  if (process.platform === "linux") await ensurePrograms(values);
+  ensurePackages();
+  ensureBuild(manifest);
+}
