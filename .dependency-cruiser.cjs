@@ -1,0 +1,60 @@
+/** What each folder of src/ may import, besides itself. docs/architecture.md gives the reasons. */
+const layers = {
+  contract: [],
+  sdk: ["contract"],
+  mcp: ["sdk", "contract"],
+  cli: ["sdk", "contract"],
+  sandbox: ["contract"],
+  core: ["sandbox", "contract"],
+  server: ["core", "sandbox", "mcp", "sdk", "contract"],
+};
+
+/** What the CLI loads for `serve`, `doctor` and `mcp`, and for no other command. */
+const lazyEntries = "^src/(server/launch|server/doctor|mcp/main)\\.ts$";
+
+const folders = (names) => `^src/(${names.join("|")})/`;
+
+const rules = [
+  ...Object.entries(layers).map(([layer, below]) => ({
+    name: `${layer}-imports-one-way`,
+    comment: `src/${layer} may import: ${below.join(", ") || "no other folder"}.`,
+    from: { path: folders([layer]) },
+    to: { path: "^src/", pathNot: [folders([layer, ...below]), ...(layer === "cli" ? [lazyEntries] : [])] },
+  })),
+  {
+    name: "folder-has-a-layer",
+    comment: "Add the new folder to the table in .dependency-cruiser.cjs.",
+    from: { path: "^src/", pathNot: folders(Object.keys(layers)) },
+    to: {},
+  },
+  {
+    name: "cli-loads-entries-lazily",
+    comment: "Use import(): every command would pay for loading this, and on macOS or Windows fail.",
+    from: { path: folders(["cli"]) },
+    to: { path: lazyEntries, dynamic: false },
+  },
+  {
+    name: "clients-load-no-native-module",
+    comment: "The CLI, the SDK and the MCP adapter run wherever Node does.",
+    from: { path: folders(["cli", "mcp", "sdk", "contract"]) },
+    to: { path: ["(^|/)node_modules/(koffi|@koromix|libsql|@libsql)/", "\\.node$"] },
+  },
+  { name: "no-cycles", from: {}, to: { circular: true } },
+  {
+    name: "imports-resolve",
+    comment: "The other rules cannot judge an import that leads nowhere.",
+    from: {},
+    to: { couldNotResolve: true },
+  },
+];
+
+module.exports = {
+  forbidden: rules.map((rule) => ({ ...rule, severity: "error" })),
+  options: {
+    exclude: { path: "^src/.*\\.test\\.ts$" },
+    doNotFollow: { path: "node_modules" },
+    // Imports of types count too.
+    tsPreCompilationDeps: true,
+    enhancedResolveOptions: { exportsFields: ["exports"], conditionNames: ["import", "require", "node", "default"] },
+  },
+};
