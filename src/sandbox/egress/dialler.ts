@@ -1,0 +1,104 @@
+import { once } from "node:events";
+import { type IncomingMessage, request } from "node:http";
+import { isIP, type Socket } from "node:net";
+import { connect as connectTls, createSecureContext, type SecureContext } from "node:tls";
+import { SocksClient } from "socks";
+import type { GuestConnection } from "./connections.js";
+import { authority } from "./destination.js";
+import { firstToAnswer } from "./first-to-answer.js";
+import type { Lookups } from "./lookups.js";
+import { asRefusal, Refusal, upstreamRefusal } from "./refusal.js";
+import type { Route } from "./routes.js";
+import { authorizationFor, speaksHttp, type Upstream } from "./upstream.js";
+
+/** Starts a TCP connection to an address, never a name. */
+export type Dial = (address: string, port: number) => Socket;
+
+/** Opens the connections that routes describe. */
+export class Dialler {
+  private trust?: SecureContext;
+
+  constructor(
+    private readonly dial: Dial,
+    private readonly lookups: Lookups,
+    private readonly certificates: string[],
+    private readonly connectMs: number,
+  ) {}
+
+  /** A stream of bytes to the destination itself. */
+  toDestination(connection: GuestConnection, route: Route): Promise<Socket> {
+    const { to, addresses, upstream } = route;
+    const attempt = `connect to ${authority(to)}${upstream ? " through the server's upstream proxy" : ""}`;
+    return this.inTime(connection, attempt, async (signal) => {
+      if (!upstream) return this.open(connection, addresses, to.port, signal);
+      const socket = await this.openUpstream(connection, upstream, signal);
+      signal.addEventListener("abort", () => socket.destroy(signal.reason));
+      await (speaksHttp(upstream) ? askForTunnel : askSocks)(socket, route, upstream);
+      return socket;
+    });
+  }
+
+  /** A connection on which an HTTP upstream takes plain requests. Its bytes must never be a guest's own. */
+  toUpstream(connection: GuestConnection, upstream: Upstream): Promise<Socket> {
+    const attempt = "connect to the server's upstream proxy";
+    return this.inTime(connection, attempt, (signal) => this.openUpstream(connection, upstream, signal));
+  }
+
+  /** The signal aborts on failure, on a time-out and when the guest leaves, but never once `open` has succeeded. */
+  private async inTime(connection: GuestConnection, attempt: string, open: (signal: AbortSignal) => Promise<Socket>) {
+    const opening = new AbortController();
+    const abort = (code: string) => opening.abort(Object.assign(new Error(code), { code }));
+    const leave = () => abort("ECONNABORTED");
+    const timer = setTimeout(abort, this.connectMs, "ETIMEDOUT");
+    connection.signal.addEventListener("abort", leave);
+    if (connection.signal.aborted) leave();
+    try {
+      const aborted = once(opening.signal, "abort").then(() => Promise.reject(opening.signal.reason));
+      return await Promise.race([open(opening.signal), aborted]);
+    } catch (error) {
+      leave();
+      throw asRefusal(error, attempt);
+    } finally {
+      clearTimeout(timer);
+      connection.signal.removeEventListener("abort", leave);
+    }
+  }
+
+  private open(connection: GuestConnection, addresses: string[], port: number, signal: AbortSignal): Promise<Socket> {
+    return firstToAnswer(addresses, (address) => connection.own(this.dial(address, port)), signal);
+  }
+
+  private async openUpstream(connection: GuestConnection, { host, port, protocol }: Upstream, signal: AbortSignal) {
+    const addresses = await this.lookups.addressesOf(connection.guestId, host, signal);
+    if (addresses.length === 0) throw new Refusal(502, "the name of the server's upstream proxy does not resolve.");
+    const socket = await this.open(connection, addresses, port, signal);
+    if (protocol !== "https") return socket;
+    signal.addEventListener("abort", () => socket.destroy());
+    this.trust ??= createSecureContext({ ca: this.certificates });
+    const servername = isIP(host) ? undefined : host;
+    const secure = connection.own(connectTls({ socket, host, servername, secureContext: this.trust }));
+    await once(secure, "secureConnect");
+    return secure;
+  }
+}
+
+async function askForTunnel(socket: Socket, { to }: Route, upstream: Upstream): Promise<void> {
+  const path = authority(to);
+  const headers = ["Host", path, "Connection", "keep-alive", ...authorizationFor(upstream)];
+  const asking = request({ method: "CONNECT", path, headers, createConnection: () => socket });
+  const [response, , head] = (await once(asking.end(), "connect")) as [IncomingMessage, Socket, Buffer];
+  const status = response.statusCode ?? 0;
+  if (status < 200 || status > 299) throw upstreamRefusal(status, path);
+  socket.unshift(head);
+}
+
+async function askSocks(socket: Socket, { to, addresses }: Route, upstream: Upstream): Promise<void> {
+  const { host, port, protocol, credentials } = upstream;
+  const type = protocol.startsWith("socks4") ? 4 : 5;
+  await SocksClient.createConnection({
+    command: "connect",
+    existing_socket: socket,
+    proxy: { host, port, type, userId: credentials?.user, password: credentials?.password },
+    destination: { host: addresses.find((address) => isIP(address) === 4) ?? addresses[0] ?? to.host, port: to.port },
+  });
+}

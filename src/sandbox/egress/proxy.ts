@@ -1,0 +1,108 @@
+import { lookup } from "node:dns/promises";
+import { createServer, type IncomingMessage, type Server } from "node:http";
+import { connect, type Socket } from "node:net";
+import { networkInterfaces } from "node:os";
+import type { Duplex } from "node:stream";
+import { Connections, type GuestConnection } from "./connections.js";
+import type { Destination } from "./destination.js";
+import { type Dial, Dialler } from "./dialler.js";
+import type { HostNetwork } from "./host-network.js";
+import { Lookups, type Resolve } from "./lookups.js";
+import { GuestRequest, MAX_HEADER_BYTES } from "./messages.js";
+import { asRefusal, Refusal, refuseConnection } from "./refusal.js";
+import { Relay } from "./relay.js";
+import { Routes } from "./routes.js";
+import { reset } from "./splice.js";
+import { Tunnels } from "./tunnels.js";
+
+const resolve: Resolve = async (name) => (await lookup(name, { all: true })).map(({ address }) => address);
+// Keep-alive probes find a peer that has vanished, which no time-out could tell from a quiet one.
+const dial: Dial = (host, port) =>
+  connect({ host, port, allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 });
+
+const DEFAULTS = {
+  resolve,
+  dial,
+  ownAddresses: () => Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address)),
+  connectMs: 30_000,
+  rememberMs: 30_000,
+  connectionsPerGuest: 512,
+  connections: 8192,
+  lookupsPerGuest: 256,
+};
+
+/** The way out of guests: an HTTP proxy that is handed its connections, and listens nowhere itself. */
+export class EgressProxy {
+  private readonly connections: Connections;
+  private readonly routes: Routes;
+  private readonly dialler: Dialler;
+  private readonly tunnels: Tunnels;
+  private readonly parser: Server;
+  private readonly relays = new WeakMap<Duplex, Relay>();
+
+  constructor(network: HostNetwork, options: Partial<typeof DEFAULTS> = {}) {
+    const settings = { ...DEFAULTS, ...options };
+    const lookups = new Lookups(settings.resolve, settings);
+    this.connections = new Connections(settings);
+    this.routes = new Routes(network, lookups, settings.ownAddresses);
+    this.dialler = new Dialler(settings.dial, lookups, network.certificates, settings.connectMs);
+    this.tunnels = new Tunnels(this.routes, this.dialler);
+
+    this.parser = createServer({
+      IncomingMessage: GuestRequest,
+      maxHeaderSize: MAX_HEADER_BYTES,
+      requireHostHeader: false,
+      requestTimeout: 0,
+      keepAliveTimeout: 0,
+    });
+    // Headers past a count would frame the body, yet be missing from the request. Their size is limit enough.
+    this.parser.maxHeadersCount = 0;
+    // Without this, Node drops the requests of a client that has finished sending.
+    Object.assign(this.parser, { httpAllowHalfOpen: true });
+    this.parser.on("request", (request, response) => this.relays.get(request.socket)?.enqueue(request, response));
+    this.parser.on("connect", (request, socket, head) => this.takeOver("connect", request, socket, head));
+    this.parser.on("upgrade", (request, socket, head) => this.takeOver("upgrade", request, socket, head));
+  }
+
+  /** Serves a guest's connection to its HTTP proxy. */
+  accept(guestId: string, socket: Socket): void {
+    const connection = this.admit(guestId, socket);
+    if (connection) {
+      this.relays.set(socket, new Relay(connection, this.routes, this.dialler));
+      this.parser.emit("connection", socket);
+      socket.resume();
+    } else {
+      refuseConnection(socket, new Refusal(503, "this workspace has too many connections open. Close some."));
+    }
+  }
+
+  /** Joins a guest's connection to one of the network's `loopbackPorts`. */
+  forward(guestId: string, socket: Socket, to: Destination): void {
+    const connection = this.admit(guestId, socket);
+    if (connection) this.tunnels.forward(connection, to).catch(() => reset(socket));
+    else reset(socket);
+  }
+
+  /** Closes all the connections of a guest that has stopped. */
+  release(guestId: string): void {
+    this.connections.release(guestId);
+  }
+
+  private admit(guestId: string, socket: Socket): GuestConnection | undefined {
+    socket.on("error", () => {}).setNoDelay(true);
+    return socket.destroyed ? undefined : this.connections.admit(guestId, socket);
+  }
+
+  private takeOver(way: "connect" | "upgrade", request: IncomingMessage, socket: Duplex, head: Buffer): void {
+    const relay = this.relays.get(socket);
+    // A tunnel's bytes would mix with the answers that are still due.
+    if (!relay?.idle) {
+      socket.destroy();
+      return;
+    }
+    relay.hangUp();
+    this.tunnels[way](relay.connection, request, head).catch((error) =>
+      refuseConnection(relay.connection.socket, asRefusal(error, "get an answer")),
+    );
+  }
+}

@@ -1,0 +1,124 @@
+import { Agent, type ClientRequest, type IncomingMessage, type ServerResponse, request as send } from "node:http";
+import { finished } from "node:stream/promises";
+import type { GuestConnection } from "./connections.js";
+import { authority } from "./destination.js";
+import type { Dialler } from "./dialler.js";
+import { endToEnd, hasBody, MAX_HEADER_BYTES, onwardHeaders, targetOf } from "./messages.js";
+import { asRefusal, Refusal, refuseRequest, upstreamRefusal } from "./refusal.js";
+import type { Routes } from "./routes.js";
+import { reset } from "./splice.js";
+import { authorizationFor, speaksHttp } from "./upstream.js";
+
+const MAX_PIPELINED = 128;
+
+/** Relays the plain HTTP requests of one guest connection, one at a time, over one onward connection. */
+export class Relay {
+  private unanswered = 0;
+  private turn = Promise.resolve();
+  private onward?: { host: string; agent: Agent; request?: ClientRequest };
+
+  constructor(
+    readonly connection: GuestConnection,
+    private readonly routes: Routes,
+    private readonly dialler: Dialler,
+  ) {
+    connection.signal.addEventListener("abort", () => this.hangUp());
+    connection.socket.once("end", () => this.passOnEnd());
+  }
+
+  get idle(): boolean {
+    return this.unanswered === 0;
+  }
+
+  enqueue(request: IncomingMessage, response: ServerResponse): void {
+    if (++this.unanswered > MAX_PIPELINED) {
+      this.connection.destroy();
+      return;
+    }
+    this.turn = this.turn.then(async () => {
+      if (this.connection.signal.aborted) return;
+      try {
+        await this.relay(request, response);
+      } catch (error) {
+        this.hangUp();
+        if (response.headersSent) reset(this.connection.socket);
+        else refuseRequest(response, asRefusal(error, `get an answer from ${request.headers.host?.slice(0, 260)}`));
+      }
+      // An answer may come before the whole body has gone. The rest is dropped, to reach the next request.
+      request.unpipe().resume();
+      await finished(response).catch(() => {});
+      this.unanswered--;
+    });
+  }
+
+  hangUp(): void {
+    this.onward?.agent.destroy();
+    this.onward = undefined;
+  }
+
+  private async relay(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const target = targetOf(request);
+    const route = await this.routes.routeTo(this.connection, target.to, "http");
+    const upstream = route.upstream && speaksHttp(route.upstream) ? route.upstream : undefined;
+    if (upstream && request.method === "TRACE") {
+      throw new Refusal(405, "TRACE would echo the server's request to its upstream proxy. Use another method.");
+    }
+
+    if (this.onward?.host !== target.host) this.hangUp();
+    this.onward ??= { host: target.host, agent: new Agent({ keepAlive: true }) };
+    const onward = this.onward;
+    onward.agent.createConnection = (_options, done) => {
+      const opening = upstream
+        ? this.dialler.toUpstream(this.connection, upstream)
+        : this.dialler.toDestination(this.connection, route);
+      opening.then(
+        (socket) => done?.(null, socket.once("end", socket.destroySoon)),
+        (error) => done?.(error, undefined as never),
+      );
+      return undefined;
+    };
+
+    const sent = send({
+      agent: onward.agent,
+      method: request.method,
+      path: upstream ? `http://${target.host}${target.path}` : target.path,
+      headers: [...onwardHeaders(request, target), ...(upstream ? authorizationFor(upstream) : [])],
+      maxHeaderSize: MAX_HEADER_BYTES,
+    });
+    onward.request = sent.once("finish", () => this.passOnEnd());
+    if (hasBody(request)) request.pipe(sent);
+    else sent.end();
+
+    let answer: IncomingMessage;
+    try {
+      answer = await new Promise((resolve, reject) =>
+        sent.on("response", resolve).on("error", reject).on("close", reject),
+      );
+    } catch (error) {
+      // The far side may close an idle connection just as it is used again.
+      const repeatable = !hasBody(request) && (request.method === "GET" || request.method === "HEAD");
+      if (!sent.reusedSocket || !repeatable || this.connection.signal.aborted) throw error;
+      this.hangUp();
+      return this.relay(request, response);
+    }
+
+    const status = answer.statusCode ?? 0;
+    // Squid's error pages quote the request that it got.
+    if (status === 407 || (upstream?.credentials && answer.headers["x-squid-error"])) {
+      throw upstreamRefusal(status, authority(target.to));
+    }
+    response.sendDate = false;
+    response.writeHead(status, answer.statusMessage, endToEnd(answer));
+    if (answer.headers["content-length"] === undefined) response.flushHeaders();
+    answer.pipe(response);
+    await finished(answer);
+    onward.request = undefined;
+    if (!sent.writableFinished) this.hangUp();
+  }
+
+  /** A guest that has stopped sending may be waiting or gone. The far side gets the same sign, after the last request. */
+  private passOnEnd(): void {
+    const sent = this.onward?.request;
+    if (this.connection.socket.readableEnded && this.unanswered === 1 && sent?.writableFinished) sent.socket?.end();
+  }
+}

@@ -1,0 +1,70 @@
+import { isIP } from "node:net";
+import { isInnerName, isLoopbackHost, objectionTo } from "./addresses.js";
+import type { GuestConnection } from "./connections.js";
+import { authority, type Destination } from "./destination.js";
+import type { HostNetwork } from "./host-network.js";
+import type { Lookups } from "./lookups.js";
+import { Refusal } from "./refusal.js";
+import { bypasses, speaksHttp, type Upstream } from "./upstream.js";
+
+/** Leave to go somewhere, and the way there. */
+export interface Route {
+  to: Destination;
+  /** The only addresses that may be dialled for `to`. Empty when an upstream is to resolve the name. */
+  addresses: string[];
+  upstream?: Upstream;
+}
+
+/** Decides where a guest may go. Every request, tunnel and forward passes through `routeTo`. */
+export class Routes {
+  private readonly listed: Set<string>;
+
+  constructor(
+    private readonly network: HostNetwork,
+    private readonly lookups: Lookups,
+    private readonly ownAddresses: () => string[],
+  ) {
+    this.listed = new Set([...network.allowed, ...network.registries].map(authority));
+  }
+
+  async routeTo({ guestId, signal }: GuestConnection, to: Destination, scheme: "http" | "https"): Promise<Route> {
+    const upstream = this.upstreamFor(to, scheme);
+    const upstreamResolves = upstream && (speaksHttp(upstream) || /[ah]$/.test(upstream.protocol));
+    const listed = this.listed.has(authority(to));
+    if (listed && upstreamResolves) return { to, addresses: [], upstream };
+
+    const found = await this.lookups.addressesOf(guestId, to.host, signal);
+    if (found.length === 0) {
+      if (!upstreamResolves) throw new Refusal(502, `${to.host} does not resolve on the server. Check the name.`);
+      if (isInnerName(to.host)) throw forbidden(to, "is a name on an inner network");
+      return { to, addresses: [], upstream };
+    }
+    const addresses = listed ? found : this.judge(to, found);
+    return { to, addresses: upstreamResolves ? [] : addresses, upstream };
+  }
+
+  private judge(to: Destination, addresses: string[]): string[] {
+    const listed = addresses.filter((host) => this.listed.has(authority({ host, port: to.port })));
+    if (listed.length > 0) return listed;
+    const own = this.ownAddresses();
+    const objection = addresses.map((address) => objectionTo(address, own)).find(Boolean);
+    if (objection) throw forbidden(to, `${isIP(to.host) ? "is" : "resolves to"} ${objection}`);
+    return addresses;
+  }
+
+  private upstreamFor(to: Destination, scheme: "http" | "https"): Upstream | undefined {
+    if (isLoopbackHost(to.host)) return undefined;
+    const { registries, upstream } = this.network;
+    const via = registries.find(({ host, port, via }) => via && host === to.host && port === to.port)?.via;
+    if (via) return via === "direct" ? undefined : via;
+    return bypasses(upstream.noProxy, to) ? undefined : upstream[scheme];
+  }
+}
+
+function forbidden(to: Destination, reason: string): Refusal {
+  return new Refusal(
+    403,
+    `${to.host} ${reason}, which workspaces may not reach. ` +
+      `To allow it, add ${authority(to)} to COPPICE_EGRESS_ALLOW and restart the server.`,
+  );
+}
