@@ -1,7 +1,9 @@
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { vi } from "vitest";
 
 export const modernRevision = "2026-07-28";
 
@@ -59,5 +61,23 @@ export async function listenHttp(server, { args = ["--port", "0"], env = {} } = 
       child.kill();
       await exited;
     },
+  };
+}
+
+export const sh = (script) => ["sh", "-c", script];
+
+/** A command that says "waiting", waits until it is released, and then says "done". */
+export function gate(workspace) {
+  const tag = randomUUID();
+  const find = async () => (await workspace.jobs()).find((job) => job.argv.join().includes(`until [ -e /tmp/${tag}`));
+  const until = (reached) => vi.waitUntil(async () => reached(await find()), { timeout: 20_000, interval: 20 });
+  return {
+    args: {
+      environment: workspace.name,
+      argv: sh(`echo waiting; until [ -e /tmp/${tag} ]; do sleep 0.02; done; echo done`),
+    },
+    started: () => until((job) => job),
+    release: () => workspace.run(["touch", `/tmp/${tag}`]),
+    outcome: () => until((job) => job?.outcome),
   };
 }
