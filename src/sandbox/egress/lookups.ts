@@ -7,6 +7,7 @@ export type Resolve = (name: string) => Promise<string[]>;
 /** A look-up holds one of the four threads that also do the server's file work, and cannot be cancelled. */
 const AT_ONCE = 2;
 const REMEMBERED_NAMES = 4096;
+const FAILURE_MS = 1000;
 
 interface Question {
   guestId: string;
@@ -73,9 +74,11 @@ export class Lookups {
   }
 
   private async lookUp(name: string): Promise<string[]> {
+    const started = performance.now();
     const addresses = await this.resolve(name).catch(() => []);
-    // A failure is soon forgotten, so that a program's retry gets a new answer.
-    const lifetime = this.limits.rememberMs / (addresses.length > 0 ? 1 : 15);
+    // A quick failure is soon forgotten, so that a retry gets a new answer. A slow one is not paid for again and again.
+    const failureMs = FAILURE_MS + 5 * (performance.now() - started);
+    const lifetime = Math.min(this.limits.rememberMs, addresses.length > 0 ? Infinity : failureMs);
     if (this.known.size >= REMEMBERED_NAMES) this.known.clear();
     this.known.set(name, { addresses, until: performance.now() + lifetime });
     return addresses;

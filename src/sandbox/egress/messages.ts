@@ -2,7 +2,7 @@ import { IncomingMessage } from "node:http";
 import { authority, type Destination, parseAuthority } from "./destination.js";
 import { Refusal } from "./refusal.js";
 
-export const MAX_HEADER_BYTES = 64 * 1024;
+export const MAX_HEADER_BYTES = 32 * 1024;
 
 const HOP_BY_HOP = ["connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
 

@@ -26,9 +26,9 @@ export function readNpm(env: Environment): { npmrc: string; registries: Registry
     const destination = url && destinationOf(url);
     if (!destination) continue;
     registries.push({ ...destination, via: bypasses(noProxy, destination) ? "direct" : proxy });
-    // Some services take the token as a part of the path.
-    if (secrets.some((secret) => url.pathname.includes(secret))) continue;
-    npmrc += `${key}=${ini.safe(url.origin + url.pathname)}\n`;
+    // Some services take the token in the path. The line stays, or npm would ask a public registry for private names.
+    const path = secrets.reduce((text, secret) => text.replaceAll(secret, "REDACTED"), url.pathname);
+    npmrc += `${key}=${ini.safe(url.origin + path)}\n`;
   }
 
   const inFile = (config.get("cafile") ?? []).flatMap((path) => readText(npmPath(path, env)) ?? []);

@@ -14,7 +14,7 @@ export class Refusal extends Error {
 /** Other errors give a guest their code alone: their messages hold addresses of the host's network. */
 export function asRefusal(error: unknown, attempt: string): Refusal {
   if (error instanceof Refusal) return error;
-  const code = (error as NodeJS.ErrnoException | undefined)?.code ?? "the connection was lost";
+  const code = (error as NodeJS.ErrnoException | undefined)?.code ?? "the far side refused or hung up";
   return new Refusal(code === "ETIMEDOUT" ? 504 : 502, `could not ${attempt} (${code}).`);
 }
 

@@ -9,11 +9,13 @@ import type { Routes } from "./routes.js";
 import { reset } from "./splice.js";
 import { authorizationFor, speaksHttp } from "./upstream.js";
 
-const MAX_PIPELINED = 128;
+/** Node reads pipelined requests as fast as they come. This much holds about 80 of apt's, which sends 10 ahead. */
+const MAX_WAITING_BYTES = 256 * 1024;
 
 /** Relays the plain HTTP requests of one guest connection, one at a time, over one onward connection. */
 export class Relay {
   private unanswered = 0;
+  private waitingBytes = 0;
   private turn = Promise.resolve();
   private onward?: { host: string; agent: Agent; request?: ClientRequest };
 
@@ -31,7 +33,10 @@ export class Relay {
   }
 
   enqueue(request: IncomingMessage, response: ServerResponse): void {
-    if (++this.unanswered > MAX_PIPELINED) {
+    const bytes = memoryFor(request);
+    this.unanswered++;
+    this.waitingBytes += bytes;
+    if (this.waitingBytes > MAX_WAITING_BYTES) {
       this.connection.destroy();
       return;
     }
@@ -48,6 +53,7 @@ export class Relay {
       request.unpipe().resume();
       await finished(response).catch(() => {});
       this.unanswered--;
+      this.waitingBytes -= bytes;
     });
   }
 
@@ -121,4 +127,10 @@ export class Relay {
     const sent = this.onward?.request;
     if (this.connection.socket.readableEnded && this.unanswered === 1 && sent?.writableFinished) sent.socket?.end();
   }
+}
+
+/** Roughly what a waiting request holds: its objects, its strings and the part of its body that Node reads ahead. */
+function memoryFor(request: IncomingMessage): number {
+  const strings = [request.url ?? "", ...request.rawHeaders].reduce((sum, text) => sum + text.length + 32, 0);
+  return 2560 + strings + (hasBody(request) ? request.readableHighWaterMark : 0);
 }
