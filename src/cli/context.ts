@@ -4,6 +4,7 @@ import { Coppice } from "../sdk/index.js";
 import { startInBackground } from "./background-server.js";
 import { Output } from "./output.js";
 import { Progress } from "./progress.js";
+import { quickFetch } from "./quick-fetch.js";
 
 /** All that a command may use. */
 export interface Context {
@@ -40,5 +41,12 @@ export function createContext({ env, programPath, stdout, stderr }: Surroundings
   };
   const startServer = process.platform === "linux" ? start : undefined;
 
-  return { env, programPath, output, progress, startServer, client: new Coppice({ env, startServer }) };
+  return {
+    env,
+    programPath,
+    output,
+    progress,
+    startServer,
+    client: new Coppice({ env, startServer, fetch: quickFetch }),
+  };
 }

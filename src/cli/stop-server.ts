@@ -8,6 +8,7 @@ import { runningServer } from "../sdk/local.js";
 import { parseEndpoint } from "../sdk/transport.js";
 import type { Context } from "./context.js";
 import { Failure } from "./failure.js";
+import { quickFetch } from "./quick-fetch.js";
 
 const patienceMs = 60_000;
 
@@ -23,7 +24,8 @@ export async function stopServer({ env, startServer }: Context): Promise<{ stopp
     if (!local) return { stopped: false, paused: 0 };
   }
 
-  const client = new Coppice({ env });
+  // This client starts no server, whatever happens to the one that it stops.
+  const client = new Coppice({ env, fetch: quickFetch });
   const { paused } = await client.stopServer();
 
   const deadline = performance.now() + patienceMs;
