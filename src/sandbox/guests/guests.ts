@@ -1,0 +1,161 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Overlays } from "../disks/overlay.js";
+import type { HostImage } from "../image/host-image.js";
+import type { Identity, Layout } from "../layout.js";
+import { Container } from "../linux/container.js";
+import { detach } from "../linux/mounts.js";
+import { poll } from "../linux/poll.js";
+import { type ProcessId, recordedProcess } from "../linux/process-id.js";
+import type { Guests } from "../machine.js";
+import type { GuestNetwork } from "../network/guest-network.js";
+import type { SupervisorClient } from "../processes/supervisor-client.js";
+import type { Programs } from "../programs.js";
+import { thaw, whileStopped } from "./freeze.js";
+import { containerSpec, runtimeCommand } from "./oci.js";
+
+/** How long processes get between SIGTERM and SIGKILL. */
+const graceMs = 1000;
+/** Ending a guest unmounts its disk, which waits for all of the file system's writes. */
+const stopTimeoutMs = 120_000;
+
+interface Parts {
+  layout: Layout;
+  identity: Identity;
+  programs: Programs;
+  image: HostImage;
+  overlays: Overlays;
+  supervisor: SupervisorClient;
+  network: GuestNetwork;
+}
+
+export interface Guest {
+  init: ProcessId;
+  container: Container;
+  /** As it was at the boot, which a later server's own idea of the toolchains must not change. */
+  env: Record<string, string>;
+}
+
+export class LocalGuests implements Guests {
+  private readonly running = new Map<string, Guest>();
+
+  constructor(private readonly parts: Parts) {}
+
+  /** Takes over the guests of an earlier server, and ends those that can no longer be managed. */
+  async adopt(): Promise<void> {
+    for (const id of readdirSync(this.parts.layout.drafts)) {
+      const init = recordedProcess(this.initFile(id));
+      const container = init && Container.open(init);
+      if (!container) continue;
+      if (!existsSync(this.bundle(id))) {
+        // Its keeper has died, and the runtime's state with it.
+        await container.kill(stopTimeoutMs).finally(() => container.close());
+        continue;
+      }
+      if (existsSync(this.bundle(id, "frozen"))) thaw(container);
+      rmSync(this.bundle(id, "frozen"), { force: true });
+      await this.attach(id, init, container);
+    }
+    for (const id of readdirSync(this.parts.layout.bundles)) {
+      await this.unmount(id);
+      if (!this.running.has(id)) this.forget(id);
+    }
+  }
+
+  imageFingerprint(): string {
+    return this.parts.image.fingerprint();
+  }
+
+  async boot(id: string, layers: string[]): Promise<void> {
+    const { layout, identity, programs, image, overlays, supervisor } = this.parts;
+    const skeleton = await image.skeleton();
+    try {
+      mkdirSync(this.bundle(id, "rootfs"), { recursive: true });
+      const spec = containerSpec(identity, programs, image.toolchains.mounts);
+      writeFileSync(this.bundle(id, "config.json"), JSON.stringify(spec));
+      writeFileSync(this.bundle(id, "env.json"), JSON.stringify(image.env));
+      await overlays.mount(id, layers, skeleton, this.bundle(id, "rootfs"));
+      const init = await supervisor.call("boot", {
+        guest: id,
+        runtime: runtimeCommand(programs, layout),
+        bundle: this.bundle(id),
+        initFile: this.initFile(id),
+      });
+      const container = Container.open(init);
+      if (!container) throw new Error("the guest's init ended at once");
+      // From here the disk is mounted in the guest alone. So it goes when the guest does, and a boot does not have
+      // to copy every other guest's mounts.
+      await Promise.all([this.attach(id, init, container), this.unmount(id)]);
+    } catch (error) {
+      await this.unmount(id);
+      await this.stop(id);
+      throw error;
+    }
+  }
+
+  async stop(id: string): Promise<void> {
+    const container = this.running.get(id)?.container;
+    if (container) {
+      await this.parts.supervisor.call("stopping", { guest: id });
+      for (const { pid } of container.members()) container.signal(pid, "SIGTERM");
+      await poll(() => container.members().length === 0, graceMs);
+      if (!(await container.kill(stopTimeoutMs))) throw new Error("the guest's processes do not end");
+      this.running.delete(id);
+      this.parts.network.disconnect(id);
+      container.close();
+    }
+    this.forget(id);
+  }
+
+  isRunning(id: string): boolean {
+    return this.running.get(id)?.container.isRunning() ?? false;
+  }
+
+  isIdle(id: string): boolean {
+    return !this.parts.supervisor.hasJobs(id) && this.running.get(id)?.container.members().length === 0;
+  }
+
+  list(): string[] {
+    return [...this.running.keys()];
+  }
+
+  find(id: string): Guest | undefined {
+    return this.running.get(id);
+  }
+
+  async whileFrozen(id: string, work: () => Promise<void>): Promise<void> {
+    const container = this.running.get(id)?.container;
+    if (!container) return work();
+    // A job that is half started would escape the freeze.
+    await this.parts.supervisor.call("settle", {});
+    writeFileSync(this.bundle(id, "frozen"), "");
+    await whileStopped(container, work).finally(() => rmSync(this.bundle(id, "frozen")));
+  }
+
+  private async attach(id: string, init: ProcessId, container: Container): Promise<void> {
+    this.running.set(id, { init, container, env: JSON.parse(readFileSync(this.bundle(id, "env.json"), "utf8")) });
+    await this.parts.network.connect(id, container);
+  }
+
+  private async unmount(id: string): Promise<void> {
+    if (existsSync(this.bundle(id, "rootfs/usr"))) await detach(this.bundle(id, "rootfs"));
+  }
+
+  /** What the runtime's `delete` would do, with no process to start: without cgroups, its state is just files. */
+  private forget(id: string): void {
+    // Not recursive: were the disk still mounted here, that would delete the guest's files.
+    if (existsSync(this.bundle(id, "rootfs"))) rmdirSync(this.bundle(id, "rootfs"));
+    for (const dir of [this.bundle(id), join(this.parts.layout.runtimeState, id)]) {
+      rmSync(dir, { recursive: true, force: true });
+    }
+  }
+
+  private bundle(id: string, file = ""): string {
+    return join(this.parts.layout.bundles, id, file);
+  }
+
+  /** On disk, not with the runtime's state, so that no draft is sealed under a guest that outlived its keeper. */
+  private initFile(id: string): string {
+    return join(this.parts.layout.drafts, id, "init.json");
+  }
+}

@@ -1,0 +1,68 @@
+import { readFileSync } from "node:fs";
+import type { HostNetwork } from "../egress/host-network.js";
+import type { Mode } from "../layout.js";
+import { caBundle, guestHome, guestHostname, proxyUrl } from "./environment.js";
+import type { Toolchains } from "./toolchains.js";
+
+const lines = (rows: string[]) => `${rows.join("\n")}\n`;
+
+/** The host's system accounts, which its packages own files as. No people, passwords or memberships. */
+function systemRows(file: string): string[][] {
+  return readFileSync(file, "utf8")
+    .split("\n")
+    .map((line) => line.split(":"))
+    .filter(([, , id]) => id && Number(id) > 0 && (Number(id) < 1000 || id === "65534"));
+}
+
+function accounts(): Record<string, string> {
+  const users = [["root", "x", "0", "0", "", guestHome, "/bin/bash"], ...systemRows("/etc/passwd")];
+  const groups = [["root", "x", "0"], ...systemRows("/etc/group")];
+  return {
+    "/etc/passwd": lines(users.map(([name, , uid, gid, , home, shell]) => `${name}:x:${uid}:${gid}::${home}:${shell}`)),
+    "/etc/group": lines(groups.map(([name, , gid]) => `${name}:x:${gid}:`)),
+    "/etc/shadow": lines(users.map(([name]) => `${name}:*:20000:0:99999:7:::`)),
+    "/etc/gshadow": lines(groups.map(([name]) => `${name}:*::`)),
+  };
+}
+
+/** The image's files that are written for the guest, not copied from the host: path to text. */
+export function generatedFiles(toolchains: Toolchains, network: HostNetwork, mode: Mode): Record<string, string> {
+  const path = `'${toolchains.path.join(":").replaceAll("'", "'\\''")}'`;
+  const certificates = lines(network.certificates.map((pem) => pem.trim()));
+  // Global installs need a prefix that the guest can write, which /usr is not for a normal user.
+  const npmrc = `${network.npmrc}\n${mode === "user" && toolchains.nodePrefix === "/usr" ? "prefix=/usr/local\n" : ""}`;
+  return {
+    ...accounts(),
+    ...network.aptFiles,
+    "/etc/hostname": lines([guestHostname]),
+    "/etc/hosts": lines(["127.0.0.1 localhost", `127.0.0.1 ${guestHostname}`, "::1 localhost ip6-localhost"]),
+    "/etc/resolv.conf": lines(["# A workspace has no DNS. Its proxy resolves names.", "options attempts:1 timeout:1"]),
+    "/etc/nsswitch.conf": lines(
+      ["passwd", "group", "shadow", "gshadow", "hosts", "services", "protocols"].map((name) => `${name}: files`),
+    ),
+    "/etc/environment": "",
+    "/etc/profile": lines([
+      "# A login shell keeps the PATH that it was given, unless su or login has reset it.",
+      `case ":$PATH:" in *:${path}:*) ;; *) PATH=${path}:"$PATH" ;; esac`,
+      "export PATH",
+      'for file in /etc/profile.d/*.sh; do [ -r "$file" ] && . "$file"; done',
+      "unset file",
+    ]),
+    // Without a name, git refuses to commit. A repository's or the user's own setting wins over this one.
+    "/etc/gitconfig": lines(["[user]", "\tname = Coppice workspace", "\temail = workspace@coppice.invalid"]),
+    [`${toolchains.nodePrefix}/etc/npmrc`]: npmrc,
+    "/etc/npmrc": npmrc,
+    [caBundle]: certificates,
+    // Where update-ca-certificates finds them again.
+    "/usr/local/share/ca-certificates/coppice-host.crt": certificates,
+    "/etc/apt/apt.conf.d/99coppice": lines([
+      `Acquire::http::Proxy "${proxyUrl}";`,
+      `Acquire::https::Proxy "${proxyUrl}";`,
+      ...["localhost", "127.0.0.1"].flatMap((host) => [
+        `Acquire::http::Proxy::${host} "DIRECT";`,
+        `Acquire::https::Proxy::${host} "DIRECT";`,
+      ]),
+      ...(mode === "user" ? ['APT::Sandbox::User "root";'] : []),
+    ]),
+  };
+}

@@ -1,0 +1,53 @@
+import { join } from "node:path";
+
+/** `root`: guests get a shifted range of ids. `user`: the server's own user is the only id that they have. */
+export type Mode = "root" | "user";
+
+export interface Identity {
+  mode: Mode;
+  /** The id, as the server sees ids, of the guest's root; and how many follow it. */
+  firstId: number;
+  idCount: number;
+}
+
+/** Root's range lies above those that useradd (to 600,100,000) and systemd-nspawn (to 1,879,048,191) hand out. */
+export function identityFor(mode: Mode): Identity {
+  return mode === "root" ? { mode, firstId: 1_900_000_000, idCount: 65_536 } : { mode, firstId: 0, idCount: 1 };
+}
+
+/** The prefix of overlayfs's own attributes: only the real root may use the trusted ones. */
+export function overlayAttributes(mode: Mode): string {
+  return mode === "root" ? "trusted.overlay." : "user.overlay.";
+}
+
+/** A guest's disk is two overlays, since the host's /usr cannot be a subdirectory of another lower layer. */
+export const parts = ["root", "usr"] as const;
+
+/** Where the sandbox keeps things. */
+export function layoutOf(home: string, mode: Mode) {
+  const disk = join(home, "disk");
+  // A tmpfs that only the keeper's namespace has. The runtime walks to it as the guest's root, who as a shifted id
+  // cannot enter the home.
+  const run = mode === "root" ? "/run/coppice" : join(home, "run");
+  return {
+    home,
+    keeperFile: join(home, "keeper.json"),
+    supervisorLog: join(home, "supervisor.log"),
+    jobs: join(home, "jobs"),
+    disk,
+    layers: join(disk, "layers"),
+    drafts: join(disk, "drafts"),
+    images: join(disk, "images"),
+    scratch: join(disk, "scratch"),
+    run,
+    runtimeState: join(run, "state"),
+    bundles: join(run, "bundles"),
+    launches: join(run, "launches"),
+    /** The host's /usr, with its owners as the guest must see them. */
+    hostUsr: join(run, "private", "usr"),
+    /** `disk` again, on a mount where the kernel follows no symlink. */
+    diskView: join(run, "private", "disk"),
+  };
+}
+
+export type Layout = ReturnType<typeof layoutOf>;

@@ -1,0 +1,29 @@
+import type { Mode } from "./layout.js";
+
+export interface Limitation {
+  name: string;
+  detail: string;
+  cure: string;
+}
+
+/** What guests cannot do where the host's /usr cannot be id-mapped, as for a normal user it never can. */
+export function allLimitations(mode: Mode): Limitation[] {
+  const asRoot = "Run the server as root, with a home of its own.";
+  const packages = {
+    name: "system packages",
+    detail: "Apart from /usr/local, /usr is read-only in workspaces, so the system's package manager cannot install.",
+  };
+  if (mode === "root") {
+    const cure = "Use Linux 5.19 or later, with /usr on a file system that has id-mapped mounts: ext4, XFS or Btrfs.";
+    return [{ ...packages, cure }];
+  }
+  return [
+    { ...packages, cure: `Install packages on the host: workspaces have them from their next start. Or: ${asRoot}` },
+    { name: "users", detail: "Workspaces have one user, root: chown and su to another fail.", cure: asRoot },
+    {
+      name: "renames",
+      detail: "Renaming a directory from before the last pause or fork fails with EXDEV; mv copies it instead.",
+      cure: asRoot,
+    },
+  ];
+}

@@ -1,0 +1,71 @@
+import { hostname } from "node:os";
+import { LocalDisks } from "./disks/disks.js";
+import { Overlays } from "./disks/overlay.js";
+import { readHostNetwork } from "./egress/host-network.js";
+import { EgressProxy } from "./egress/proxy.js";
+import { LocalGuests } from "./guests/guests.js";
+import { runtimeCommand } from "./guests/oci.js";
+import { HostImage } from "./image/host-image.js";
+import { hasGuests, releaseIfUnused } from "./keeper.js";
+import { type Identity, layoutOf } from "./layout.js";
+import { allLimitations } from "./limitations.js";
+import type { Machine } from "./machine.js";
+import { prepareNamespace } from "./namespace.js";
+import { GuestNetwork } from "./network/guest-network.js";
+import { GuestSockets } from "./network/guest-sockets.js";
+import { LocalProcesses } from "./processes/processes.js";
+import { SupervisorClient } from "./processes/supervisor-client.js";
+import { findPrograms } from "./programs.js";
+
+export interface LocalMachineOptions {
+  home: string;
+  identity: Identity;
+  env: NodeJS.ProcessEnv;
+  jobLogBytes: number;
+  /** The directory of the built supervisor and socket thread. */
+  programsDir: URL;
+}
+
+/** This machine, with the guests that an earlier server left running. Call it in the keeper's namespace. */
+export async function openLocalMachine(options: LocalMachineOptions): Promise<Machine> {
+  const { home, identity, env, programsDir } = options;
+  const layout = layoutOf(home, identity.mode);
+  const programs = findPrograms(env);
+  const hostNetwork = readHostNetwork(env);
+  const { usr, usrIsWritable } = await prepareNamespace(layout, identity, programs);
+
+  const supervisor = new SupervisorClient(layout, new URL("supervisor.js", programsDir));
+  const sockets = new GuestSockets(new URL("socket-thread.js", programsDir));
+  const network = new GuestNetwork(sockets, new EgressProxy(hostNetwork), hostNetwork.loopbackPorts);
+  const image = new HostImage(layout, identity, hostNetwork, env);
+  const overlays = new Overlays(layout, identity, usr);
+  const guests = new LocalGuests({ layout, identity, programs, image, overlays, supervisor, network });
+  const disks = new LocalDisks(layout, identity.mode, (guest, work) => guests.whileFrozen(guest, work));
+  const processes = new LocalProcesses({
+    supervisor,
+    findGuest: (id) => guests.find(id),
+    runtime: runtimeCommand(programs, layout),
+    logs: layout.jobs,
+    logBytes: options.jobLogBytes,
+  });
+
+  await disks.sweep();
+  await Promise.all([supervisor.adopt().then(() => guests.adopt()), image.skeleton()]);
+  if (guests.list().length === 0) await image.dropOutdated();
+
+  return {
+    node: hostname(),
+    limitations: usrIsWritable ? [] : allLimitations(identity.mode).map(({ detail }) => detail),
+    disks,
+    guests,
+    processes,
+    ports: network,
+    async close() {
+      await sockets.close();
+      if (hasGuests(layout)) return;
+      // Its answer to this is to end, which fails the call.
+      await supervisor.call("exit", {}).catch(() => {});
+      await releaseIfUnused(layout);
+    },
+  };
+}

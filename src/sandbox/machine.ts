@@ -1,0 +1,85 @@
+import type { Duplex } from "node:stream";
+import type { Outcome } from "../contract/jobs.js";
+
+/**
+ * All that core knows of a machine. Only ids and streams cross it, never a host's paths or pids.
+ *
+ * A *layer* is an immutable set of changes to the files below it. A *guest* is one boot of a list of layers, with a
+ * writable *draft* on top. The caller picks the guest's id, which is also the id of its draft and of the layer that
+ * the draft becomes. So a caller that wrote the id down before booting can always find what the guest wrote.
+ *
+ * Guests and their jobs outlive the process that started them. Calls for one guest that change it (boot, stop,
+ * capture, seal) must not overlap.
+ */
+export interface Machine {
+  readonly node: string;
+  /** What guests cannot do here, in words for people. */
+  readonly limitations: string[];
+  readonly disks: Disks;
+  readonly guests: Guests;
+  readonly processes: Processes;
+  readonly ports: Ports;
+  /** Lets go of the machine. Guests run on; when there are none, nothing of Coppice is left running. */
+  close(): Promise<void>;
+}
+
+export interface Disks {
+  /**
+   * Turns a stopped guest's draft into the layer of the same id, durably. False when it wrote nothing, so that there
+   * is no layer. Safe to repeat after a crash.
+   */
+  seal(guest: string): Promise<boolean>;
+  /** Whether the guest has written anything. */
+  hasChanges(guest: string): boolean;
+  /** Copies a running guest's draft, as of one instant, into a new layer. */
+  capture(guest: string, layer: string): Promise<void>;
+  /** Makes one layer that stands for several adjacent ones, given bottom first, on whatever lies below them. */
+  merge(layers: string[], into: string): Promise<void>;
+  /** Deletes a layer, or a stopped guest's draft. */
+  remove(id: string): Promise<void>;
+  list(): Promise<{ layers: string[]; drafts: string[] }>;
+}
+
+export interface Guests {
+  /** Names the present state of the image that guests boot on. */
+  imageFingerprint(): string;
+  /** `layers` are given bottom first. */
+  boot(guest: string, layers: string[]): Promise<void>;
+  /** Ends every process. Jobs end with the cause `pause`. Harmless when the guest does not run. */
+  stop(guest: string): Promise<void>;
+  isRunning(guest: string): boolean;
+  /** Whether nothing but init runs, so that a stop and a boot would go unnoticed. */
+  isIdle(guest: string): boolean;
+  /** The guests that run, those that an earlier process booted included. */
+  list(): string[];
+}
+
+export interface JobSpec {
+  id: string;
+  guest: string;
+  argv: string[];
+  env: Record<string, string>;
+  cwd: string | undefined;
+  timeoutMs: number;
+}
+
+/** A piece of output, or word that the log no longer holds a stretch of it. */
+export type Output = { fd: 1 | 2; data: Buffer } | "gap";
+
+export interface Processes {
+  /** A program that cannot be started is an outcome too, with the reason on fd 2. */
+  start(job: JobSpec): void;
+  /** Resolves when the job has ended, however long ago. */
+  wait(job: string): Promise<Outcome>;
+  /** Kills the job's process and all that descend from it. */
+  cancel(job: string): Promise<void>;
+  /** The output from its start to the job's end. A reader that falls a whole log behind holds the job back. */
+  output(job: string, signal: AbortSignal): AsyncIterable<Output>;
+}
+
+export interface Ports {
+  /** A connection to a port on the guest's loopback, or undefined when nothing listens there. */
+  dial(guest: string, port: number): Promise<Duplex | undefined>;
+  /** Whether the port, in every guest, is a way out to the host. Such a port cannot be dialled. */
+  isReserved(port: number): boolean;
+}

@@ -1,0 +1,40 @@
+import type { Outcome } from "../../contract/jobs.js";
+import type { ProcessId } from "../linux/process-id.js";
+
+// What the server and the supervisor say to each other, one JSON object a line. A supervisor outlives the server
+// that started it, upgrades included, so fields may be added here but must keep their meaning.
+
+export const socketName = "supervisor.sock";
+
+export interface Launch {
+  job: string;
+  guest: string;
+  init: ProcessId;
+  /** The runtime's command line, up to its verb. */
+  runtime: string[];
+  /** The OCI process. Its RLIMIT_LOCKS is `tag`. */
+  process: { args: string[]; cwd: string };
+  tag: number;
+  timeoutMs: number;
+  logDir: string;
+  logBytes: number;
+}
+
+export interface Calls {
+  /** Answers once nothing is half started, with the jobs that run. */
+  settle(request: object): { jobs: { job: string; guest: string }[] };
+  boot(request: { guest: string; runtime: string[]; bundle: string; initFile: string }): ProcessId;
+  start(request: Launch): null;
+  cancel(request: { job: string }): null;
+  /** The guest's jobs are about to be ended by a pause. */
+  stopping(request: { guest: string }): null;
+  /** The oldest segment of the log that a reader still needs, or null. */
+  hold(request: { job: string; segment: number | null }): null;
+  exit(request: object): null;
+}
+
+export type Request<Op extends keyof Calls> = Parameters<Calls[Op]>[0];
+export type Result<Op extends keyof Calls> = ReturnType<Calls[Op]>;
+
+export type Notice = { notice: "output"; job: string } | { notice: "ended"; job: string; outcome: Outcome };
+export type Answer = { id: number; result?: unknown; error?: string; code?: string | undefined };
