@@ -33,6 +33,12 @@ export const catalogue = {
 
   invalid_port: { status: 400, remedy: "Give a whole number from 1 to 65535 that the workspace's app listens on." },
   port_share_not_found: { status: 404, remedy: "List the workspace's ports to see which have a link." },
+  nothing_listening: {
+    status: 502,
+    remedy:
+      "Start the app in the workspace, as in `coppice run NAME -- sh -c 'npm run dev >/tmp/dev.log 2>&1 &'`, then reload. " +
+      "A pause ends every process, so start it again after one. `coppice ports NAME` shows which port this link is for.",
+  },
 
   credits_exhausted: { status: 402, remedy: "Ask an administrator for more credits." },
   entitlement_limit: { status: 403, remedy: "Pause or archive a workspace, or ask an administrator for more room." },

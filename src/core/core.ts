@@ -1,0 +1,61 @@
+import type { Machine } from "../sandbox/machine.js";
+import { Credentials } from "./accounts/credentials.js";
+import { balanceOf } from "./accounts/meter.js";
+import { Signer } from "./accounts/signer.js";
+import { Bus } from "./bus.js";
+import { Jobs } from "./jobs/jobs.js";
+import { Links } from "./links/links.js";
+import type { Log } from "./log.js";
+import type { Store } from "./store/store.js";
+import { Leases } from "./workspaces/leases.js";
+import { Lifecycle } from "./workspaces/lifecycle.js";
+import { Snapshots } from "./workspaces/snapshots.js";
+import { Views } from "./workspaces/views.js";
+import { Workspaces } from "./workspaces/workspaces.js";
+
+/** How often the meter notes that guests run. A machine that goes down is not charged for up to this long. */
+const reviewMs = 10_000;
+
+export interface CoreOptions {
+  store: Store;
+  machine: Machine;
+  log: Log;
+  signingKey: Buffer;
+  longestChain: number;
+}
+
+export type Core = Awaited<ReturnType<typeof openCore>>;
+
+/** Puts the rules together, and brings the rows and the machine back in step after whatever ended the last server. */
+export async function openCore({ store, machine, log, signingKey, longestChain }: CoreOptions) {
+  const { db } = store;
+  const bus = new Bus();
+  const snapshots = new Snapshots(store, machine.disks, log, longestChain);
+  const leases = new Leases(store, machine, snapshots);
+  const lifecycle = new Lifecycle(store, machine.guests, leases, log);
+  const jobs = new Jobs(db, machine.processes, lifecycle, log);
+
+  await jobs.adopt();
+  await lifecycle.review();
+  await snapshots.sweep();
+  const timer = setInterval(() => lifecycle.review().catch((err) => log.error({ err }, "review failed")), reviewMs);
+
+  return {
+    bus,
+    lifecycle,
+    jobs,
+    credentials: new Credentials(db, new Signer(signingKey)),
+    workspaces: new Workspaces(store, machine.guests, lifecycle),
+    views: new Views(db, machine.guests, leases),
+    links: new Links(store, machine.ports, lifecycle, bus),
+    balance: (accountId: string) => balanceOf(db, accountId),
+    node: machine.node,
+    limitations: machine.limitations,
+    /** Lets the changes that are under way finish. Guests and jobs run on. */
+    async close() {
+      clearInterval(timer);
+      leases.setClosed(true);
+      await lifecycle.settled();
+    },
+  };
+}

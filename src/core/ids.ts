@@ -1,0 +1,20 @@
+import { randomBytes } from "node:crypto";
+
+const alphabet = "0123456789abcdefghjkmnpqrstvwxyz";
+
+/** Five bits a character, in lower case, so that it can be a label in a host name. */
+export function randomText(length: number): string {
+  return Array.from(randomBytes(length), (byte) => alphabet[byte % 32]).join("");
+}
+
+let last = 0n;
+
+/** Ids sort in the order in which they were made. */
+export function newId(prefix: string): string {
+  const now = BigInt(Date.now()) << 10n;
+  last = now > last ? now : last + 1n;
+  return `${prefix}_${last.toString(36).padStart(11, "0")}${randomText(9)}`;
+}
+
+/** Short, because one page of mount options has to name every layer of a workspace. */
+export const newLayerId = () => randomText(14);

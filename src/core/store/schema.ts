@@ -1,0 +1,106 @@
+import type { Kysely } from "kysely";
+
+/** JSON, as text. */
+type Json = string;
+
+export interface AccountRow {
+  id: string;
+  name: string;
+  administrator: 0 | 1;
+  created_at_ms: number;
+}
+
+export interface CredentialRow {
+  id: string;
+  account_id: string;
+  /** `signin` is a code that becomes a `browser` session, once. */
+  kind: "credential" | "signin" | "browser";
+  /** SHA-256. Tokens are random and long, so nothing slower is needed. */
+  hash: string;
+  /** The credential that this one was derived from, and dies with. */
+  parent_id: string | null;
+  created_at_ms: number;
+  expires_at_ms: number | null;
+  revoked_at_ms: number | null;
+}
+
+export interface WorkspaceRow {
+  id: string;
+  account_id: string;
+  name: string;
+  parent_id: string | null;
+  head_snapshot_id: string | null;
+  /** The token of the newest lease; 0 before the first. */
+  fencing_token: number;
+  log_seq: number;
+  image: string;
+  image_fingerprint: string;
+  created_at_ms: number;
+  archived_at_ms: number | null;
+}
+
+export interface SnapshotRow {
+  id: string;
+  workspace_id: string;
+  parent_id: string | null;
+  /** Layer ids, bottom first. */
+  layers: Json;
+  log_seq: number;
+  created_at_ms: number;
+}
+
+/** One stretch of running. Ended leases stay, as the meter's record. */
+export interface LeaseRow {
+  workspace_id: string;
+  fencing_token: number;
+  account_id: string;
+  node: string;
+  guest: string;
+  /** The layers below the guest's draft. */
+  layers: Json;
+  started_at_ms: number;
+  /** When the guest was last known to run. */
+  seen_at_ms: number;
+  ended_at_ms: number | null;
+}
+
+interface EventRow {
+  workspace_id: string;
+  seq: number;
+  at_ms: number;
+  kind: string;
+  data: Json;
+}
+
+export interface JobRow {
+  id: string;
+  workspace_id: string;
+  argv: Json;
+  timeout_ms: number;
+  started_at_ms: number;
+  outcome: Json | null;
+}
+
+export interface LinkRow {
+  id: string;
+  /** The link's host name. It is an address, and no credential: visitors sign in. */
+  token: string;
+  workspace_id: string;
+  port: number;
+  created_at_ms: number;
+  revoked_at_ms: number | null;
+}
+
+export interface Tables {
+  accounts: AccountRow;
+  credentials: CredentialRow;
+  workspaces: WorkspaceRow;
+  snapshots: SnapshotRow;
+  leases: LeaseRow;
+  events: EventRow;
+  jobs: JobRow;
+  links: LinkRow;
+}
+
+/** The database, or a transaction on it. */
+export type Db = Kysely<Tables>;

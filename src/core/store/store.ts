@@ -1,0 +1,50 @@
+import { closeSync, openSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { Kysely, Migrator, SqliteAdapter, SqliteDialect, type SqliteStatement } from "kysely";
+import Database from "libsql";
+import * as workspaces from "./migrations/0001-workspaces.js";
+import type { Db, Tables } from "./schema.js";
+
+/** A released migration is never edited: add the next number. */
+const migrations = { "0001-workspaces": workspaces };
+
+export interface Store {
+  db: Db;
+  /**
+   * Resolves once every commit so far would survive a power cut. Commits survive a killed server without it. They do
+   * not wait for the disk themselves, because that wait would hold up the whole server while a guest writes heavily.
+   */
+  durable(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** SQLite can roll back a change of schema, though Kysely does not assume so. A crash then leaves no half migration. */
+class Dialect extends SqliteDialect {
+  override createAdapter() {
+    return Object.defineProperty(new SqliteAdapter(), "supportsTransactionalDdl", { value: true });
+  }
+}
+
+export async function openStore(file: string): Promise<Store> {
+  closeSync(openSync(file, "a", 0o600));
+  const sqlite = new Database(file);
+  sqlite.exec("pragma journal_mode = wal; pragma synchronous = normal; pragma foreign_keys = on");
+  const statements = new Map<string, SqliteStatement>();
+  const prepare = (sql: string) => {
+    const statement = statements.get(sql) ?? (sqlite.prepare(sql) as unknown as SqliteStatement);
+    statements.set(sql, statement);
+    return statement;
+  };
+  const db = new Kysely<Tables>({ dialect: new Dialect({ database: { prepare, close: () => sqlite.close() } }) });
+
+  const { error } = await new Migrator({ db, provider: { getMigrations: async () => migrations } }).migrateToLatest();
+  if (error) throw new Error(`${file} cannot be opened: ${(error as Error).message}`, { cause: error });
+
+  // SQLite keeps no lock on this file, so a descriptor of our own cannot release one.
+  const journal = await open(`${file}-wal`);
+  return {
+    db,
+    durable: () => journal.datasync(),
+    close: () => journal.close().then(() => db.destroy()),
+  };
+}

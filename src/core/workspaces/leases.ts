@@ -1,0 +1,112 @@
+import { refusal } from "../../contract/errors.js";
+import type { Machine } from "../../sandbox/machine.js";
+import { asRefusal } from "../failures.js";
+import { newLayerId } from "../ids.js";
+import type { Db, LeaseRow } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import { record } from "./events.js";
+import { requireLive, updateLease, workspaceRow } from "./rows.js";
+import { layersOf, type Snapshots } from "./snapshots.js";
+
+/**
+ * The steps in a lease's life. The caller holds the workspace's lock.
+ *
+ * A lease names its guest before that guest boots. So after a crash at any point, a held lease whose guest does not
+ * run is all there is to find, and `end` finishes the job.
+ */
+export class Leases {
+  private readonly sealing = new Set<string>();
+  private closed = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly machine: Machine,
+    private readonly snapshots: Snapshots,
+  ) {}
+
+  isSealing(workspaceId: string): boolean {
+    return this.sealing.has(workspaceId);
+  }
+
+  /** While closed, no workspace starts. */
+  setClosed(closed: boolean): void {
+    this.closed = closed;
+  }
+
+  async take(workspaceId: string): Promise<LeaseRow> {
+    const workspace = requireLive(await workspaceRow(this.store.db, workspaceId));
+    if (this.closed) throw refusal("node_draining");
+    const layers = await this.snapshots.bootLayers(workspace.head_snapshot_id);
+    const now = Date.now();
+    const lease: LeaseRow = {
+      workspace_id: workspaceId,
+      fencing_token: workspace.fencing_token + 1,
+      account_id: workspace.account_id,
+      node: this.machine.node,
+      guest: newLayerId(),
+      layers: JSON.stringify(layers),
+      started_at_ms: now,
+      seen_at_ms: now,
+      ended_at_ms: null,
+    };
+    await this.transaction(async (db) => {
+      const { fencing_token, node } = lease;
+      await db.insertInto("leases").values(lease).execute();
+      await db.updateTable("workspaces").set({ fencing_token }).where("id", "=", workspaceId).execute();
+      await record(db, workspaceId, "started", { fencing_token, node });
+    });
+    return this.boot(lease);
+  }
+
+  /** Stops the guest, seals or discards what it wrote, and stops the meter. */
+  async end(lease: LeaseRow, how: "pause" | "discard" | "crash"): Promise<void> {
+    await this.whileSealing(lease, async () => {
+      await this.machine.guests.stop(lease.guest);
+      const ended_at_ms = how === "crash" ? lease.seen_at_ms : Date.now();
+      const top = how !== "discard" && (await this.machine.disks.seal(lease.guest)) ? lease.guest : undefined;
+      await this.transaction(async (db) => {
+        if (how !== "discard") await this.snapshots.commit(db, lease, top, how);
+        await updateLease(db, lease, { ended_at_ms });
+        await record(db, lease.workspace_id, "stopped", { fencing_token: lease.fencing_token, cause: how });
+      });
+      await this.store.durable();
+      if (how === "discard") await this.machine.disks.remove(lease.guest);
+    });
+  }
+
+  /** Makes the head snapshot hold the files as they are now. The workspace runs on, under the same lease. */
+  async snapshot(lease: LeaseRow): Promise<void> {
+    const { disks, guests } = this.machine;
+    const commit = (top?: string) => this.transaction((db) => this.snapshots.commit(db, lease, top, "fork"));
+    if (!disks.hasChanges(lease.guest)) return commit();
+    if (!guests.isIdle(lease.guest)) {
+      const copy = newLayerId();
+      await disks.capture(lease.guest, copy);
+      return commit(copy);
+    }
+    // With nothing running, the draft itself can become the layer, at a cost that does not grow with its size.
+    await guests.stop(lease.guest);
+    await commit((await disks.seal(lease.guest)) ? lease.guest : undefined);
+    const { head_snapshot_id } = await workspaceRow(this.store.db, lease.workspace_id);
+    const layers = JSON.stringify(await this.snapshots.bootLayers(head_snapshot_id));
+    await this.boot(await updateLease(this.store.db, lease, { guest: newLayerId(), layers }));
+  }
+
+  private async boot(lease: LeaseRow): Promise<LeaseRow> {
+    // The lease is all that names the draft, so it must be on disk before any write there is acknowledged.
+    const steps = [this.machine.guests.boot(lease.guest, layersOf(lease)), this.store.durable()];
+    const failed = (await Promise.allSettled(steps)).find((step) => step.status === "rejected");
+    if (!failed) return lease;
+    await this.end(lease, "discard");
+    throw asRefusal(failed.reason, "workspace_unavailable");
+  }
+
+  private async whileSealing({ workspace_id }: LeaseRow, work: () => Promise<void>): Promise<void> {
+    this.sealing.add(workspace_id);
+    await work().finally(() => this.sealing.delete(workspace_id));
+  }
+
+  private transaction<Result>(work: (db: Db) => Promise<Result>): Promise<Result> {
+    return this.store.db.transaction().execute(work);
+  }
+}

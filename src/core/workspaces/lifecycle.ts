@@ -1,0 +1,128 @@
+import { refusal } from "../../contract/errors.js";
+import type { Guests } from "../../sandbox/machine.js";
+import { asRefusal } from "../failures.js";
+import { Locks } from "../locks.js";
+import type { Log } from "../log.js";
+import type { LeaseRow, WorkspaceRow } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import { record } from "./events.js";
+import type { Leases } from "./leases.js";
+import { heldLease, heldLeases, requireLive, updateLease, workspaceRow } from "./rows.js";
+
+/** Wakes, pauses and archives workspaces, one change at a time for each. */
+export class Lifecycle {
+  private readonly locks = new Locks();
+
+  constructor(
+    private readonly store: Store,
+    private readonly guests: Guests,
+    private readonly leases: Leases,
+    private readonly log: Log,
+  ) {}
+
+  /** Wakes the workspace if need be. It cannot be paused before `work` has returned. */
+  use<Result>(id: string, work: (guest: string) => Result): Promise<Result> {
+    return this.locked(id, async (lease) => work((lease ?? (await this.leases.take(id))).guest));
+  }
+
+  /** The running workspace's guest. It wakes nothing. */
+  guestOf(id: string): Promise<string | undefined> {
+    return this.locked(id, async (lease) => lease?.guest);
+  }
+
+  /** Gives `work` the workspace with a head snapshot that holds every write made before this call. */
+  withFreshHead<Result>(id: string, work: (workspace: WorkspaceRow) => Promise<Result>): Promise<Result> {
+    return this.locked(id, async (lease) => {
+      if (lease) await this.leases.snapshot(lease);
+      return work(requireLive(await workspaceRow(this.store.db, id)));
+    });
+  }
+
+  /** Resolves to whether the workspace was running. Repeating a release with the same token is harmless. */
+  pause(id: string, { fencingToken, discard }: { fencingToken?: number; discard?: boolean } = {}): Promise<boolean> {
+    return this.locked(id, async (lease) => {
+      const { fencing_token } = await workspaceRow(this.store.db, id);
+      if (fencingToken !== undefined && (fencingToken !== fencing_token || fencing_token === 0)) {
+        const detail = `The token ${fencingToken} is not that of the workspace's newest lease.`;
+        throw refusal("stale_fencing_token", { detail, fencing_token: lease?.fencing_token ?? null });
+      }
+      if (lease) await this.leases.end(lease, discard ? "discard" : "pause");
+      return lease !== undefined;
+    });
+  }
+
+  /** Resolves to when it was archived, which may be earlier. */
+  archive(id: string, pauseFirst: boolean): Promise<number> {
+    return this.locked(id, async (lease) => {
+      const { archived_at_ms, name } = await workspaceRow(this.store.db, id);
+      if (archived_at_ms !== null) return archived_at_ms;
+      if (lease && !pauseFirst) {
+        throw refusal("lease_held", {
+          detail: `The workspace ${name} is running.`,
+          fencing_token: lease.fencing_token,
+        });
+      }
+      if (lease) await this.leases.end(lease, "pause");
+      const now = Date.now();
+      await this.store.db.transaction().execute(async (db) => {
+        await db.updateTable("workspaces").set({ archived_at_ms: now }).where("id", "=", id).execute();
+        await record(db, id, "archived");
+      });
+      await this.store.durable();
+      return now;
+    });
+  }
+
+  /** Pauses every workspace, and lets none start again. Resolves to how many were running. */
+  async drain(): Promise<number> {
+    this.leases.setClosed(true);
+    try {
+      let paused = 0;
+      // A start that was under way may take its lease after the first look.
+      for (let round = 0; round < 2; round++) {
+        const held = await heldLeases(this.store.db).execute();
+        paused += (await Promise.all(held.map((lease) => this.pause(lease.workspace_id)))).filter(Boolean).length;
+        await this.locks.drained();
+      }
+      return paused;
+    } catch (error) {
+      this.leases.setClosed(false);
+      throw error;
+    }
+  }
+
+  /** Notes for the meter which guests still run, and seals what those that have died wrote. */
+  async review(): Promise<void> {
+    const held = await heldLeases(this.store.db).execute();
+    const running = held.filter((lease) => this.guests.isRunning(lease.guest));
+    await this.store.db.transaction().execute(async (db) => {
+      // One that was released meanwhile has its end, and needs no note.
+      for (const lease of running) await updateLease(db, lease, { seen_at_ms: Date.now() }).catch(() => {});
+    });
+    for (const { workspace_id, guest } of held) {
+      if (this.guests.isRunning(guest)) continue;
+      await this.guestOf(workspace_id).catch((err) =>
+        this.log.error({ err, workspace_id }, "could not seal a dead guest"),
+      );
+    }
+  }
+
+  /** Resolves once no change is under way. */
+  settled(): Promise<void> {
+    return this.locks.drained();
+  }
+
+  /** Runs `work` under the workspace's lock, with its lease if its guest really runs. */
+  private locked<Result>(id: string, work: (lease: LeaseRow | undefined) => Promise<Result>): Promise<Result> {
+    return this.locks.run(id, async () => {
+      try {
+        const lease = await heldLease(this.store.db, id);
+        if (!lease || this.guests.isRunning(lease.guest)) return await work(lease);
+        await this.leases.end(lease, "crash");
+        return await work(undefined);
+      } catch (error) {
+        throw asRefusal(error, "workspace_unavailable");
+      }
+    });
+  }
+}

@@ -1,0 +1,32 @@
+import { refusal } from "../../contract/errors.js";
+import type { Db, LeaseRow, WorkspaceRow } from "../store/schema.js";
+
+export function workspaceRow(db: Db, id: string): Promise<WorkspaceRow> {
+  return db.selectFrom("workspaces").selectAll().where("id", "=", id).executeTakeFirstOrThrow();
+}
+
+export function heldLeases(db: Db) {
+  return db.selectFrom("leases").selectAll().where("ended_at_ms", "is", null);
+}
+
+export function heldLease(db: Db, workspaceId: string): Promise<LeaseRow | undefined> {
+  return heldLeases(db).where("workspace_id", "=", workspaceId).executeTakeFirst();
+}
+
+export function requireLive(workspace: WorkspaceRow): WorkspaceRow {
+  if (workspace.archived_at_ms === null) return workspace;
+  throw refusal("workspace_archived", { detail: `The workspace ${workspace.name} is archived.` });
+}
+
+/** Every write on behalf of a running workspace starts here, so that only the holder of its lease can make one. */
+export async function updateLease(db: Db, lease: LeaseRow, changes: Partial<LeaseRow>): Promise<LeaseRow> {
+  const updated = await db
+    .updateTable("leases")
+    .set(changes)
+    .where((row) => row.and({ workspace_id: lease.workspace_id, fencing_token: lease.fencing_token }))
+    .where("ended_at_ms", "is", null)
+    .returningAll()
+    .executeTakeFirst();
+  if (!updated) throw refusal("stale_fencing_token", { detail: `Lease ${lease.fencing_token} has ended.` });
+  return updated;
+}
