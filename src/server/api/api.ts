@@ -1,0 +1,51 @@
+import { Hono, type HonoRequest } from "hono";
+import { Authority } from "../../contract/accounts.js";
+import { refusal } from "../../contract/errors.js";
+import { limits } from "../../contract/limits.js";
+import { authorize } from "../../core/accounts/principal.js";
+import type { Services } from "../services.js";
+import { accountRoutes } from "./accounts.js";
+import { parseInput, readJson } from "./input.js";
+import { jobRoutes } from "./jobs.js";
+import { linkRoutes } from "./links.js";
+import type { Route } from "./route.js";
+import { workspaceRoutes } from "./workspaces.js";
+
+const routes = [...accountRoutes, ...workspaceRoutes, ...jobRoutes, ...linkRoutes];
+
+export function bearerOf(authorization: string | undefined): string | undefined {
+  return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
+}
+
+/** `/v1`. */
+export function apiRoutes(services: Services): Hono {
+  const app = new Hono();
+  app.get("/openapi.json", async (context) => context.json((await import("./openapi.js")).openApiDocument(routes)));
+  for (const route of routes) {
+    app.on(route.method, route.path, async (context) => {
+      const answer = await answerTo(route, context.req, services);
+      return answer instanceof Response ? answer : context.json(answer as object, route.status ?? 200);
+    });
+  }
+  return app;
+}
+
+/** Every route takes these steps, in this order: who asks, for which workspace, whether they may, and only then what. */
+async function answerTo(route: Route, request: HonoRequest, services: Services): Promise<unknown> {
+  const { credentials, workspaces } = services.core;
+  const query = request.query();
+  const fields = route.method === "get" ? query : await readJson(request.raw, limits.bodyBytes);
+  const { user_id, identity_token, biscuit } = parseInput(Authority, { ...query, ...fields });
+  // The narrowest token decides. Once it is refused, no broader one is tried.
+  const principal = await credentials.authenticate(
+    biscuit || identity_token || bearerOf(request.header("authorization")),
+  );
+  if (user_id && user_id !== principal.accountId) {
+    throw refusal("not_authorized", { detail: "user_id is not the account of this credential." });
+  }
+  const { id, ...params } = request.param() as Record<string, string>;
+  const workspace = id === undefined ? undefined : await workspaces.find(principal.accountId, id);
+  authorize(principal, route.action, workspace);
+  const input = parseInput(route.input, { ...fields, ...params });
+  return route.handle({ ...services, principal, input, params, workspace: workspace as undefined });
+}

@@ -1,0 +1,52 @@
+import type { z } from "zod";
+import { type RefusalCode, refusal } from "../../contract/errors.js";
+
+/** Reads a body of at most `maxBytes`, whatever its content type says. An empty body is an empty object. */
+export async function readJson(request: Request, maxBytes: number): Promise<Record<string, unknown>> {
+  const text = await readText(request, maxBytes);
+  let body: unknown;
+  try {
+    body = text.trim() ? JSON.parse(text) : {};
+  } catch (error) {
+    // V8 quotes the text around the fault, which may hold a token.
+    const where = /at position \d+/.exec((error as Error).message)?.[0];
+    throw refusal("invalid_json", { detail: `The body is not valid JSON${where ? ` ${where}` : ""}.` });
+  }
+  if (typeof body === "object" && body !== null && !Array.isArray(body)) return body as Record<string, unknown>;
+  throw refusal("invalid_json", { detail: "The body is JSON, but not an object." });
+}
+
+export async function readText(request: Request, maxBytes: number): Promise<string> {
+  const tooLarge = () =>
+    refusal("body_too_large", { detail: `The body is over ${maxBytes} bytes.`, max_bytes: maxBytes });
+  const declared = request.headers.get("content-length");
+  if (Number(declared) > maxBytes) throw tooLarge();
+  if (declared !== null) return request.text();
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+    size += chunk.length;
+    if (size > maxBytes) throw tooLarge();
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+const codes: Record<string, RefusalCode> = {
+  name: "invalid_name",
+  repo: "invalid_repo",
+  ref: "invalid_ref",
+  port: "invalid_port",
+};
+
+export function parseInput<Schema extends z.ZodType>(schema: Schema, input: Record<string, unknown>): z.output<Schema> {
+  const { data, error } = schema.safeParse(input);
+  if (!error) return data;
+  const [{ path, message }] = error.issues as [z.core.$ZodIssue];
+  const [field] = path;
+  const { argv } = input;
+  const noProgram =
+    field === "argv" && (argv == null || (Array.isArray(argv) && (argv.length === 0 || argv[0] === "")));
+  const detail = `${path.join(".").slice(0, 200)}: ${message}.`;
+  throw refusal(noProgram ? "empty_argv" : (codes[String(field)] ?? "invalid_request"), { detail });
+}

@@ -1,0 +1,57 @@
+import { z } from "zod";
+import { Authority } from "../../contract/accounts.js";
+import { Port, PortCheck, PortRequest, PortShare } from "../../contract/links.js";
+import type { LinkRow } from "../../core/store/schema.js";
+import type { Addresses } from "../addresses.js";
+import { route } from "./route.js";
+
+const OneShare = z.object({ port_share: PortShare });
+
+function shareOf({ token, workspace_id, port, created_at_ms }: LinkRow, addresses: Addresses): PortShare {
+  return { token, workspace_id, port, created_at_ms, url: `${addresses.linkOrigin(token)}/` };
+}
+
+export const linkRoutes = [
+  route({
+    method: "post",
+    path: "/workspaces/:id/port-shares",
+    summary: "Open a link to a port; the same link while it is open",
+    action: "link.manage",
+    input: PortRequest,
+    answer: OneShare,
+    handle: async ({ core, addresses, workspace, input }) => ({
+      port_share: shareOf(await core.links.open(workspace, input.port), addresses),
+    }),
+  }),
+  route({
+    method: "get",
+    path: "/workspaces/:id/port-shares",
+    summary: "A workspace's open links, oldest first",
+    action: "link.manage",
+    input: Authority,
+    answer: z.object({ port_shares: z.array(PortShare) }),
+    handle: async ({ core, addresses, workspace }) => ({
+      port_shares: (await core.links.list(workspace)).map((link) => shareOf(link, addresses)),
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/port-shares/revoke",
+    summary: "End a port's link for good",
+    action: "link.manage",
+    input: PortRequest,
+    answer: OneShare,
+    handle: async ({ core, addresses, workspace, input }) => ({
+      port_share: shareOf(await core.links.revoke(workspace, input.port), addresses),
+    }),
+  }),
+  route({
+    method: "get",
+    path: "/workspaces/:id/ports/:port",
+    summary: "Dial a port, without waking the workspace",
+    action: "workspace.read",
+    input: Authority.extend({ port: z.coerce.number().pipe(Port) }),
+    answer: PortCheck,
+    handle: ({ core, workspace, input }) => core.links.check(workspace, input.port),
+  }),
+];

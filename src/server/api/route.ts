@@ -1,0 +1,39 @@
+import type { z } from "zod";
+import type { Action } from "../../contract/accounts.js";
+import type { Principal } from "../../core/accounts/principal.js";
+import type { WorkspaceRow } from "../../core/store/schema.js";
+import type { Services } from "../services.js";
+
+type Call<Path, Input> = Services & {
+  principal: Principal;
+  input: Input;
+  /** The workspace that `:id` names. */
+  workspace: Path extends `/workspaces/:id${string}` ? WorkspaceRow : undefined;
+  /** Other parts of the path. */
+  params: Record<string, string>;
+};
+
+/** One declaration gives a route its checks, its handler's types and its entry in the OpenAPI document. */
+export interface Route<
+  Path extends string = string,
+  Input extends z.ZodType = z.ZodType,
+  Answer extends z.ZodType = z.ZodType,
+> {
+  method: "get" | "post";
+  path: Path;
+  summary: string;
+  action: Action;
+  /** A POST's body, or a GET's query. */
+  input: Input;
+  answer: Answer;
+  status?: 201;
+  /** The answer is NDJSON, and `answer` describes one line. */
+  stream?: true;
+  handle(call: Call<Path, z.output<Input>>): Promise<z.output<Answer> | Response>;
+}
+
+export function route<Path extends string, Input extends z.ZodType, Answer extends z.ZodType>(
+  declaration: Route<Path, Input, Answer>,
+): Route {
+  return declaration as unknown as Route;
+}

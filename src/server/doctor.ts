@@ -1,0 +1,93 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync } from "node:fs";
+import { release } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { allLimitations } from "../sandbox/limitations.js";
+import { findProgram, findPrograms } from "../sandbox/programs.js";
+import { runProgram } from "../sandbox/run-program.js";
+import { Coppice } from "../sdk/index.js";
+import { checkFormat, makeHome } from "./home.js";
+
+export interface Finding {
+  name: string;
+  status: "ok" | "limited" | "failed";
+  detail: string;
+  cure?: string;
+}
+
+/** What this machine can do. It stops at the first failure, since later checks would only repeat it. */
+export async function examine(): Promise<Finding[]> {
+  const { env } = process;
+  const findings: Finding[] = [];
+  const mode = process.geteuid?.() === 0 ? "root" : "user";
+  const checks: Record<string, () => string | Promise<string>> = {
+    kernel() {
+      const [major = 0, minor = 0] = release().split(".").map(Number);
+      if (process.platform === "linux" && major * 1000 + minor >= 5014) return `Linux ${release()}`;
+      throw new Error(`The server needs Linux 5.14 or later; this is ${process.platform} ${release()}.`);
+    },
+    programs: () => Object.values(findPrograms(env)).join(", "),
+    home() {
+      const home = makeHome(env);
+      checkFormat(home, mode);
+      return `${home.dir}, for ${mode === "root" ? "root" : "a normal user"}`;
+    },
+    async workspace() {
+      const limited = await trial(makeHome(env).dir);
+      const limits = allLimitations(mode).filter(({ detail }) => limited.includes(detail));
+      findings.push(...limits.map((limit) => ({ ...limit, status: "limited" as const })));
+      return "A trial workspace started, wrote a file, was forked, and the fork had the file.";
+    },
+  };
+  for (const [name, check] of Object.entries(checks)) {
+    const place = findings.length;
+    try {
+      const detail = await check();
+      findings.splice(place, 0, { name, status: "ok", detail });
+    } catch (error) {
+      return [...findings, { name, status: "failed", detail: (error as Error).message }];
+    }
+  }
+  if (!findProgram("git", "")) {
+    findings.push({
+      name: "git",
+      status: "limited",
+      detail: "Workspaces have no git.",
+      cure: "Install the package git.",
+    });
+  }
+  return findings;
+}
+
+/** Runs a real server on a scratch home inside the real one. Resolves to its limitations. */
+async function trial(realHome: string): Promise<string[]> {
+  const COPPICE_HOME = mkdtempSync(join(realHome, "doctor-"));
+  const server = spawn(process.execPath, [process.argv[1] ?? "", "serve", "--port", "0"], {
+    env: { ...process.env, COPPICE_HOME },
+  });
+  const said = text(server.stderr);
+  const ended = once(server, "exit");
+  const coppice = new Coppice({ env: { COPPICE_HOME } });
+  try {
+    const started = await Promise.race([once(createInterface(server.stdout), "line"), ended.then(() => false)]);
+    if (!started)
+      throw new Error(
+        (await said)
+          .replaceAll(COPPICE_HOME, realHome)
+          .replace(/^coppice: /, "")
+          .trim(),
+      );
+    const workspace = await coppice.create();
+    const wrote = await workspace.run(["sh", "-c", "echo trial >file"]);
+    const read = await (await workspace.fork()).run(["cat", "file"]);
+    if (read.stdout !== "trial\n") throw new Error(`Commands fail in a workspace: ${wrote.stderr}${read.stderr}`);
+    return (await coppice.info()).limitations;
+  } finally {
+    await coppice.stopServer().catch(() => server.kill());
+    await ended;
+    await runProgram("rm", ["-rf", "--", COPPICE_HOME]);
+  }
+}

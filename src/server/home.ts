@@ -1,0 +1,92 @@
+import { randomBytes } from "node:crypto";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
+import { localHome } from "../contract/local-home.js";
+import type { Environment } from "../contract/settings.js";
+import { type Identity, identityFor, layoutOf, type Mode } from "../sandbox/layout.js";
+
+/** Raise it when an older release could misread a home. */
+const formatVersion = 1;
+
+export type Home = ReturnType<typeof makeHome>;
+
+export function makeHome(env: Environment) {
+  const wanted = localHome(env).dir;
+  try {
+    mkdirSync(wanted, { recursive: true, mode: 0o700 });
+  } catch (cause) {
+    throw new Error(`Cannot make the home ${wanted} (${(cause as Error).message}). Set COPPICE_HOME.`, { cause });
+  }
+  const home = localHome({ COPPICE_HOME: realpathSync(wanted) });
+  if (home.dir.startsWith("/usr/")) {
+    throw new Error(`The home ${home.dir} is inside /usr, which every workspace sees. Set COPPICE_HOME elsewhere.`);
+  }
+  return {
+    ...home,
+    lock: join(home.dir, "server.lock"),
+    format: join(home.dir, "format.json"),
+    database: join(home.dir, "coppice.db"),
+    signingKey: join(home.dir, "signing.key"),
+  };
+}
+
+/** A reader sees the whole file or none of it. */
+export function writePrivately(file: string, text: string): void {
+  writeFileSync(`${file}.tmp`, text, { mode: 0o600, flush: true });
+  renameSync(`${file}.tmp`, file);
+}
+
+export function readOrCreate(file: string, create: () => string): string {
+  if (!existsSync(file)) writePrivately(file, `${create()}\n`);
+  return readFileSync(file, "utf8").trim();
+}
+
+export function signingKey(home: Home): Buffer {
+  const key = Buffer.from(
+    readOrCreate(home.signingKey, () => randomBytes(32).toString("hex")),
+    "hex",
+  );
+  if (key.length === 32) return key;
+  throw new Error(`${home.signingKey} is damaged. Delete it; biscuits and identity tokens must then be fetched anew.`);
+}
+
+/** The ids that the home's layers hold. Refuses a home that this server would damage, before changing anything. */
+export function checkFormat(home: Home, mode: Mode): Identity {
+  const text = readOrCreate(home.format, () => JSON.stringify({ version: formatVersion, identity: identityFor(mode) }));
+  let format: { version: number; identity: Identity };
+  try {
+    format = JSON.parse(text);
+  } catch (cause) {
+    throw new Error(`${home.format} is damaged (${(cause as Error).message}). Restore it from a backup.`, { cause });
+  }
+  if (format.version > formatVersion) {
+    throw new Error(
+      `${home.dir} has format version ${format.version}, and this Coppice reads up to ${formatVersion}. Upgrade Coppice.`,
+    );
+  }
+  if (format.identity.mode !== mode) {
+    const who = { root: "root", user: "a normal user" };
+    throw new Error(
+      `${home.dir} was made by ${who[format.identity.mode]}, and its files cannot be used by ${who[mode]}. ` +
+        "Start the server as before, or set COPPICE_HOME to another directory.",
+    );
+  }
+  // A new database would name no layer, and layers that nothing names are swept.
+  const { layers, drafts } = layoutOf(home.dir, mode);
+  const hasWork = [layers, drafts].some((dir) => existsSync(dir) && readdirSync(dir).length > 0);
+  if (hasWork && !statSync(home.database, { throwIfNoEntry: false })?.size) {
+    throw new Error(
+      `${home.database} is missing, though the home has workspaces' files. Restore it, or use a new home.`,
+    );
+  }
+  return format.identity;
+}

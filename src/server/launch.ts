@@ -1,0 +1,67 @@
+import { alreadyServing } from "../contract/local-home.js";
+import { layoutOf, type Mode } from "../sandbox/layout.js";
+import { explainNamespaceTrouble } from "../sandbox/namespace-trouble.js";
+import { findPrograms } from "../sandbox/programs.js";
+import { runningServer } from "../sdk/local.js";
+import { checkFormat, makeHome } from "./home.js";
+import { readSettings } from "./settings.js";
+
+export interface LaunchOptions {
+  port?: number | undefined;
+  host?: string | undefined;
+  /** Take any port when the default one is in use. */
+  fallbackPort?: boolean | undefined;
+  onReady: (ready: { url: string; pid: number; home: string; limitations: string[] }) => void;
+}
+
+/** What the first stage hands to the second, in this variable. */
+const handoverVariable = "COPPICE_HANDOVER";
+interface Handover {
+  pid: number;
+  mode: Mode;
+  lock: number;
+  home: string;
+}
+
+/**
+ * Starts the server, in two stages. A process with threads cannot enter the keeper's namespaces, so the first stage
+ * replaces itself with nsenter, which runs the same command line again. The pid stays the same throughout.
+ */
+export async function launch(options: LaunchOptions): Promise<void> {
+  if (process.platform !== "linux") {
+    throw new Error("The server needs Linux. Run it on a Linux machine, and set COPPICE_ENDPOINT here.");
+  }
+  const { env } = process;
+  const handover = JSON.parse(env[handoverVariable] ?? "null") as Handover | null;
+  delete env[handoverVariable];
+  const settings = readSettings(env);
+  const { replaceProgram, setInherited, tryLock } = await import("../sandbox/linux/self.js");
+
+  if (handover?.pid === process.pid) {
+    setInherited(handover.lock, false);
+    const home = makeHome({ COPPICE_HOME: handover.home });
+    const { serve } = await import("./serve.js");
+    return serve({ ...options, home, settings, identity: checkFormat(home, handover.mode) });
+  }
+
+  const programs = findPrograms(env);
+  const home = makeHome(env);
+  const mode = process.geteuid?.() === 0 ? "root" : "user";
+  const lock = tryLock(home.lock);
+  if (lock === undefined) {
+    const other = runningServer(env);
+    const where = other ? ` at ${other.url} (pid ${other.pid})` : "";
+    const message = `A server is running on ${home.dir} already${where}. Use it, or end it with \`coppice stop\`.`;
+    throw Object.assign(new Error(message), { exitCode: alreadyServing });
+  }
+  checkFormat(home, mode);
+  const { ensureKeeper } = await import("../sandbox/keeper.js");
+  const enter = await ensureKeeper(layoutOf(home.dir, mode), mode, programs).catch((error: Error) => {
+    throw "code" in error ? error : new Error(explainNamespaceTrouble(error.message));
+  });
+  const next: Handover = { pid: process.pid, mode, lock, home: home.dir };
+  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  // nsenter leaves the working directory at the root, and a relative path in a setting must still work.
+  const back = ["/usr/bin/env", `--chdir=${process.cwd()}`, "--"];
+  replaceProgram([...enter, ...back, ...again], { ...env, [handoverVariable]: JSON.stringify(next) }, [lock]);
+}
