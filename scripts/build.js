@@ -1,11 +1,13 @@
 // Builds dist/: the program, the two helpers that run apart from it, the SDK and its types.
+// Given a directory, it builds there instead, without the types.
 import { execFileSync } from "node:child_process";
 import { chmodSync, rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
-rmSync("dist", { recursive: true, force: true });
+const [outdir = "dist"] = process.argv.slice(2);
+if (outdir === "dist") rmSync(outdir, { recursive: true, force: true });
 
 await build({
   entryPoints: {
@@ -14,7 +16,7 @@ await build({
     supervisor: "src/sandbox/supervisor/main.ts",
     "socket-thread": "src/sandbox/network/socket-thread.ts",
   },
-  outdir: "dist",
+  outdir,
   bundle: true,
   // Chunks stay beside the entries, so that each finds the others from its own URL.
   splitting: true,
@@ -27,6 +29,9 @@ await build({
   },
   logLevel: "warning",
 });
-chmodSync("dist/coppice.js", 0o755);
+chmodSync(`${outdir}/coppice.js`, 0o755);
 
-execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], { stdio: "inherit" });
+if (outdir === "dist")
+  execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], {
+    stdio: "inherit",
+  });

@@ -1,0 +1,18 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, cpSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+/** Builds the program where a normal user can read it too, which a checkout in root's home is not. */
+export default function setup() {
+  const dir = mkdtempSync(join(tmpdir(), "coppice-build-"));
+  chmodSync(dir, 0o755);
+  execFileSync(process.execPath, ["scripts/build.js", join(dir, "dist")], { stdio: "inherit" });
+  cpSync("package.json", join(dir, "package.json"));
+  for (const name of ["koffi", "@koromix", "libsql", "@libsql", "@neon-rs", "detect-libc"]) {
+    cpSync(join("node_modules", name), join(dir, "node_modules", name), { recursive: true });
+  }
+  execFileSync("chmod", ["-R", "a+rX", dir]);
+  process.env.COPPICE_TEST_BUILD = dir;
+  return () => rmSync(dir, { recursive: true, force: true });
+}

@@ -1,0 +1,173 @@
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { text } from "node:stream/consumers";
+import { describe, expect, test, vi } from "vitest";
+import { Coppice } from "../../src/sdk/index.js";
+
+export const program = join(process.env.COPPICE_TEST_BUILD ?? "", "dist/coppice.js");
+export const modes = ["root", "user"];
+const isRoot = process.getuid() === 0;
+/** Tests that run as root play a normal user under this id, which needs no account. */
+const userId = 61_234;
+
+/** Declares the same tests for a server run by root, and by a normal user. */
+export function inEachMode(title, declare) {
+  for (const mode of modes) inMode(mode, title, () => declare(mode));
+}
+
+export function inMode(mode, title, declare) {
+  describe(`${title}, as ${mode === "root" ? "root" : "a normal user"}`, () => {
+    if (mode === "root" && !isRoot) cannotRun("the tests are not run by root");
+    else declare();
+  });
+}
+
+/** Skips aloud; in CI, fails. */
+export function cannotRun(reason) {
+  test(`cannot run here: ${reason}`, ({ skip }) => {
+    expect(process.env.CI, `CI must run every test, but ${reason}`).toBeFalsy();
+    console.warn(`Skipped: ${reason}.`);
+    skip(reason);
+  });
+}
+
+export const eventually = (check, timeout = 30_000) => vi.waitFor(check, { timeout, interval: 25 });
+
+export function isAlive(pid) {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`).length > 0;
+  } catch {
+    return false;
+  }
+}
+
+/** A home with no server yet. `homeName` is its last path component; `node` runs the program. */
+export async function freshHome({
+  as = isRoot ? "root" : "user",
+  env = {},
+  homeName = "home",
+  node = process.execPath,
+} = {}) {
+  const dir = mkdtempSync(join(tmpdir(), "coppice-test-"));
+  const dropsRoot = isRoot && as === "user";
+  if (dropsRoot) chownSync(dir, userId, userId);
+  const home = join(dir, homeName);
+  const read = (name) => JSON.parse(readFileSync(join(home, name), "utf8"));
+  const network = /^(PATH|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|(https?|no|all)_proxy|npm_config_registry)$/i;
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => network.test(name)));
+  let child;
+  let port = 0;
+
+  const server = {
+    dir,
+    home,
+    mode: as,
+    env: { ...inherited, HOME: dir, COPPICE_HOME: home, ...env },
+    client: new Coppice({ env: { COPPICE_HOME: home } }),
+    /** All that the server has logged. */
+    log: "",
+    get url() {
+      return read("server.json").url;
+    },
+    get pid() {
+      return read("server.json").pid;
+    },
+    get token() {
+      return readFileSync(join(home, "owner.token"), "utf8").trim();
+    },
+
+    command(args) {
+      const asUser = dropsRoot ? ["setpriv", `--reuid=${userId}`, `--regid=${userId}`, "--clear-groups"] : [];
+      const [command, ...rest] = [...asUser, node, program, ...args];
+      return { command, args: rest, env: server.env, cwd: dir };
+    },
+
+    spawn(args, more = {}) {
+      const { command, args: rest } = server.command(args);
+      return spawn(command, rest, { env: { ...server.env, ...more }, cwd: dir });
+    },
+
+    async cli(args, { env: more = {}, input = "" } = {}) {
+      const cli = server.spawn(args, more);
+      cli.stdin.on("error", () => {}).end(input);
+      const [stdout, stderr, [code]] = await Promise.all([text(cli.stdout), text(cli.stderr), once(cli, "exit")]);
+      return { code, stdout, stderr };
+    },
+
+    async start() {
+      child = server.spawn(["serve", "--json", "--port", String(port)]);
+      child.stderr.on("data", (data) => {
+        server.log += data;
+      });
+      const [said] = await Promise.race([once(createInterface(child.stdout), "line"), once(child, "close")]);
+      if (!/"url"/.test(said)) throw new Error(`The server did not start: ${said}\n${server.log}`);
+      port = Number(new URL(server.url).port);
+    },
+
+    async kill(signal = "SIGKILL") {
+      const { pid } = server;
+      process.kill(pid, signal);
+      await eventually(() => expect(isAlive(pid)).toBe(false));
+      if (child?.pid === pid && child.exitCode === null && child.signalCode === null) await once(child, "exit");
+    },
+
+    /** The processes in the keeper's namespace, and their descendants: the server, the supervisor and the guests. */
+    processes() {
+      const attempt = (read) => {
+        try {
+          return read();
+        } catch {
+          return undefined;
+        }
+      };
+      const namespace = attempt(() => readlinkSync(`/proc/${read("keeper.json").pid}/ns/mnt`));
+      const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+      const found = pids.filter((pid) => namespace && attempt(() => readlinkSync(`/proc/${pid}/ns/mnt`)) === namespace);
+      for (const pid of found) {
+        const children = attempt(() => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g)) ?? [];
+        found.push(...children.filter((child) => !found.includes(child)));
+      }
+      return found.map(Number);
+    },
+
+    async close() {
+      const started = server.processes();
+      try {
+        if (existsSync(join(home, "keeper.json"))) {
+          if (!existsSync(join(home, "server.json")) || !isAlive(server.pid)) {
+            port = 0;
+            await server.start();
+          }
+          started.push(...server.processes());
+          await server.client.stopServer();
+        }
+        await eventually(() => expect(started.filter(isAlive), "processes left behind").toEqual([]));
+        expect(readFileSync("/proc/self/mountinfo", "utf8")).not.toContain(dir);
+        expect(server.log).not.toMatch(/"msg":"(uncaught|internal_error)"/);
+      } finally {
+        for (const pid of started.filter(isAlive)) process.kill(pid, "SIGKILL");
+        // Overlayfs leaves directories that even their owner may not enter.
+        if (!isRoot) execFileSync("chmod", ["-R", "u+rwX", dir]);
+        execFileSync("rm", ["-rf", dir]);
+      }
+    },
+  };
+  return server;
+}
+
+export async function startServer(options = {}) {
+  const server = await freshHome(options);
+  await server.start();
+  return server;
+}
+
+/** Runs a shell script in a workspace, and gives what it printed. The test fails if the script does. */
+export async function sh(workspace, script) {
+  const { exit_code, stdout, stderr } = await workspace.run(["sh", "-ec", script]);
+  expect(exit_code, `${script}\n${stdout}${stderr}`).toBe(0);
+  return stdout.trim();
+}
