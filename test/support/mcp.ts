@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
@@ -37,14 +36,9 @@ export function connectHttp(url, token, { revision = undefined } = {}) {
   return connect(new StreamableHTTPClientTransport(new URL(url), { requestInit }), revision);
 }
 
-export function spawnMcp(server, { args = [], env = {} } = {}) {
-  const command = server.command(["mcp", ...args]);
-  return spawn(command.command, command.args, { env: { ...command.env, ...env } });
-}
-
 /** `coppice mcp` on a free port. */
 export async function listenHttp(server, { args = ["--port", "0"], env = {} } = {}) {
-  const child = spawnMcp(server, { args, env });
+  const child = server.spawn(["mcp", ...args], env);
   const exited = once(child, "exit");
   const url = await new Promise((resolve, reject) => {
     let said = "";
@@ -64,7 +58,7 @@ export async function listenHttp(server, { args = ["--port", "0"], env = {} } = 
   };
 }
 
-export const sh = (script) => ["sh", "-c", script];
+export const shell = (script) => ["sh", "-c", script];
 
 /** A command that says "waiting", waits until it is released, and then says "done". */
 export function gate(workspace) {
@@ -74,7 +68,7 @@ export function gate(workspace) {
   return {
     args: {
       environment: workspace.name,
-      argv: sh(`echo waiting; until [ -e /tmp/${tag} ]; do sleep 0.02; done; echo done`),
+      argv: shell(`echo waiting; until [ -e /tmp/${tag} ]; do sleep 0.02; done; echo done`),
     },
     started: () => until((job) => job),
     release: () => workspace.run(["touch", `/tmp/${tag}`]),

@@ -52,7 +52,11 @@ export const runCommand = tool({
           if (line) progress(line);
         },
       });
+      const meantShell = result.exit_code === 127 && /\s/.test(argv[0] ?? "");
       const notes = [
+        ...(meantShell
+          ? ['argv[0] is taken as one program\'s name. For a command line, use ["sh", "-c", "..."].']
+          : []),
         ...(result.timed_out ? ["Give a longer timeout_ms, or start it in the background if it never ends."] : []),
         ...(result.truncated ? ["The server did not keep all of the output, so more is missing than is counted."] : []),
       ];

@@ -75,6 +75,9 @@ export const seccompProfile = {
     ...otherLimits("setrlimit", 0),
     ...otherLimits("prlimit64", 1),
     allow("prlimit64", is(1, "EQ", RLIMIT_LOCKS), is(2, "EQ", 0)),
+    // pam_limits sets every limit, and su gives up if one fails. So an attempt succeeds, and changes nothing.
+    fail(0, "setrlimit", is(0, "EQ", RLIMIT_LOCKS)),
+    fail(0, "prlimit64", is(1, "EQ", RLIMIT_LOCKS), is(2, "GT", 0)),
     ...["unshare", "setns", "mount", "umount2", "chroot"].map((name) => fail(EPERM, name)),
   ],
 };

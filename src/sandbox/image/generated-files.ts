@@ -30,7 +30,8 @@ export function generatedFiles(toolchains: Toolchains, network: HostNetwork, mod
   const path = `'${toolchains.path.join(":").replaceAll("'", "'\\''")}'`;
   const certificates = lines(network.certificates.map((pem) => pem.trim()));
   // Global installs need a prefix that the guest can write, which /usr is not for a normal user.
-  const npmrc = `${network.npmrc}\n${mode === "user" && toolchains.nodePrefix === "/usr" ? "prefix=/usr/local\n" : ""}`;
+  const prefix = mode === "user" && toolchains.nodePrefix === "/usr" ? ["prefix=/usr/local"] : [];
+  const npmrc = lines([network.npmrc, "update-notifier=false", ...prefix]);
   return {
     ...accounts(),
     ...network.aptFiles,

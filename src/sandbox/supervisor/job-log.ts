@@ -28,6 +28,10 @@ export class JobLog {
     mkdirSync(dir, { mode: 0o700 });
   }
 
+  get isEmpty(): boolean {
+    return this.newest === 0 && this.size === 0;
+  }
+
   append(fd: 1 | 2, data: Uint8Array): void {
     const header = Buffer.allocUnsafe(headerBytes);
     header.writeUInt32BE(data.length, header.writeUInt8(fd));

@@ -10,6 +10,8 @@ import type { Launch } from "./protocol.js";
 import type { Detached, Runtime } from "./runtime.js";
 import { emptyInput } from "./spawn.js";
 
+type Cause = Exclude<EndCause, "lost">;
+
 const killPatienceMs = 10_000;
 
 /** One command, from its launch to its recorded outcome. It ends when its main process does. */
@@ -18,7 +20,7 @@ export class Job {
   private readonly log: JobLog;
   private readonly pipes: OutputPipe[];
   private readonly launched: Promise<Detached>;
-  private cause: EndCause | undefined;
+  private cause: Cause | undefined;
   private killing: Promise<void> | undefined;
 
   constructor(
@@ -73,15 +75,13 @@ export class Job {
     const began = performance.now();
     const timer = setTimeout(() => this.kill("timeout"), this.launch.timeoutMs);
     let status: number;
-    let notice: string | undefined;
+    let failure: string | undefined;
     try {
       status = await (await this.launched).exited;
     } catch (error) {
-      const reason = (error as Error).message;
+      failure = (error as Error).message;
       // As a shell does: 127 for a program that is not there, 126 for one that cannot be run.
-      const missing = /not found|no such file/i.test(reason);
-      status = (missing ? 127 : 126) << 8;
-      notice = `cannot run ${JSON.stringify(this.launch.process.args[0])}: ${reason}`;
+      status = (/not found|no such file/i.test(failure) ? 127 : 126) << 8;
     }
     clearTimeout(timer);
     await this.killing;
@@ -91,7 +91,9 @@ export class Job {
     // A kill that came too late changed nothing. But a program may answer a pause's SIGTERM with exit 0, and that is
     // no success.
     const cause = this.cause === "pause" || signal ? this.cause : undefined;
-    notice ??= cause && notices[cause](this.launch);
+    // The runtime has mostly given its reason on fd 2 already, but not always with the program's name.
+    const cannotRun = `cannot run ${JSON.stringify(this.launch.process.args[0])}${this.log.isEmpty ? `: ${failure}` : ""}`;
+    const notice = cause ? notices[cause](this.launch) : failure && cannotRun;
     if (notice) this.log.append(2, Buffer.from(`coppice: ${notice}\n`));
     return this.log.finish({
       exit_code: signal || cause ? null : (status >> 8) & 0xff,
@@ -104,11 +106,10 @@ export class Job {
 }
 
 /** Old clients read no `ended_by`, so the cause goes to fd 2 as well. */
-const notices: Record<EndCause, (launch: Launch) => string | undefined> = {
+const notices: Record<Cause, (launch: Launch) => string> = {
   timeout: ({ timeoutMs }) => `the command was killed, with all that it started, at its timeout of ${timeoutMs} ms`,
   cancel: () => "the command was cancelled, and killed with all that it started",
   pause: () => "the command was ended by a pause of its workspace; its files are kept",
-  lost: () => undefined,
 };
 
 function signalName(number: number): string | undefined {

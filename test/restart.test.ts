@@ -1,0 +1,121 @@
+import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeEach, expect, test } from "vitest";
+import { visit } from "./support/rest.js";
+import { eventually, inEachMode, isAlive, sh, startServer } from "./support/server.js";
+
+inEachMode("when the server dies", (as) => {
+  let server;
+  let app;
+  beforeEach(async () => {
+    server = await startServer({ as });
+    app = await server.client.create({ name: "app" });
+  });
+  afterEach(() => server.close());
+
+  const named = (part) => server.processes().filter((pid) => isAlive(pid) && readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(part));
+  const replay = async (job) => {
+    let output = "";
+    return { ...(await job.follow({ onOutput: (_fd, data) => void (output += Buffer.from(data)) })), output };
+  };
+
+  test("the client says UNKNOWN, and after a restart has all of the job's output and its exit code", async () => {
+    const script = "echo before; until [ -e /tmp/go ]; do sleep 0.02; done; echo after; exit 3";
+    const { pid } = server;
+    const error = await app.run(["sh", "-c", script], { onOutput: () => process.kill(pid, "SIGKILL") }).catch((error) => error);
+    expect(error).toMatchObject({ name: "OutcomeUnknown", message: expect.stringContaining("UNKNOWN") });
+    await eventually(() => expect(isAlive(pid)).toBe(false));
+    await server.start();
+    expect((await app.job(error.execId).status()).outcome).toBeNull();
+    await sh(app, "touch /tmp/go");
+    expect(await replay(app.job(error.execId))).toMatchObject({ output: "before\nafter\n", exit_code: 3 });
+    expect(await app.status()).toMatchObject({ state: "running", lease: { fencing_token: 1 } });
+  });
+
+  test("jobs end, and time out, while it is down", async () => {
+    const ends = await app.start(["sh", "-c", "sleep 1.5; echo while-down; exit 4"]);
+    const hangs = await app.start(["sleep", "300"], { timeoutMs: 2000 });
+    await eventually(() => expect(named("sleep\0").length).toBe(2));
+    await server.kill();
+    await eventually(() => expect(named("sleep\0")).toEqual([]));
+    await server.start();
+    expect(await replay(app.job(ends.id))).toMatchObject({ output: "while-down\n", exit_code: 4 });
+    expect(await replay(app.job(hangs.id))).toMatchObject({ timed_out: true });
+  });
+
+  test("of a signal, guests run on, and their links, biscuits and proxy work again", async () => {
+    await sh(app, `node -e 'require("http").createServer((_, r) => r.end("still here")).listen(3000)' >/dev/null 2>&1 &`);
+    await eventually(async () => expect((await app.checkPort(3000)).listening).toBe(true));
+    const [{ url }, biscuit] = [await app.expose(3000), await app.token()];
+    await server.kill("SIGTERM");
+    expect(existsSync(join(server.home, "server.json"))).toBe(false);
+    await server.start();
+    expect((await visit(url, { headers: { "x-coppice-token": biscuit } })).body).toBe("still here");
+    expect(await sh(app, `curl -s -o /dev/null -w '%{http_code}' --noproxy '' ${server.url}`)).toBe("403");
+  });
+
+  test("of a signal with no guest running, nothing of Coppice is left", async () => {
+    await sh(app, "true");
+    await app.pause();
+    const processes = server.processes();
+    await server.kill("SIGINT");
+    await eventually(() => expect(processes.filter(isAlive)).toEqual([]));
+  });
+
+  test("with the whole machine, unsealed files are kept, and a running job's outcome is UNKNOWN", async () => {
+    await sh(app, "echo unsealed >file");
+    const job = await app.start(["sh", "-c", "echo begun; sleep 300"]);
+    await eventually(() => expect(named("sleep\0")).toHaveLength(1));
+    const processes = server.processes();
+    for (const pid of processes) process.kill(pid, "SIGSTOP");
+    for (const pid of processes.reverse()) if (isAlive(pid)) process.kill(pid, "SIGKILL");
+    await eventually(() => expect(processes.filter(isAlive)).toEqual([]));
+    await server.start();
+    expect((await app.status()).state).toBe("paused");
+    await expect(app.job(job.id).follow()).rejects.toThrow("UNKNOWN");
+    expect(await sh(app, "cat file")).toBe("unsealed");
+  });
+
+  test("with its keeper, guests that can no longer be reached are ended before their files are sealed", async () => {
+    await sh(app, "echo kept >file; sleep 300 >/dev/null 2>&1 &");
+    const old = server.processes();
+    await server.kill();
+    const keeper = JSON.parse(readFileSync(join(server.home, "keeper.json"), "utf8")).pid;
+    process.kill(keeper, "SIGKILL");
+    await eventually(() => expect(isAlive(keeper)).toBe(false));
+    await server.start();
+    expect(await sh(app, "cat file; pgrep sleep || true")).toBe("kept");
+    await eventually(() => expect(old.filter(isAlive)).toEqual([]));
+  });
+
+  test("or only its supervisor does, running jobs are UNKNOWN and the workspace carries on", async () => {
+    await sh(app, "echo kept >file");
+    const [supervisor] = named("supervisor.js");
+    const running = app.run(["sh", "-c", "echo go; sleep 1"], {
+      onOutput: (fd) => fd === 1 && process.kill(supervisor, "SIGKILL"),
+    });
+    await expect(running).rejects.toThrow("UNKNOWN");
+    expect(await sh(app, "cat file")).toBe("kept");
+  });
+
+  test("in the middle of a fork, the frozen workspace is thawed and the half-made copy is swept", async () => {
+    await sh(app, "mkdir many; cd many; seq 20000 | xargs touch; sleep 300 >/dev/null 2>&1 &");
+    const forking = app.fork().catch(() => "cut");
+    const [sleeper] = named("sleep\0");
+    await eventually(() => expect(readFileSync(`/proc/${sleeper}/stat`, "utf8")).toContain(") T "));
+    await server.kill();
+    expect(await forking).toBe("cut");
+    await server.start();
+    expect(await sh(app, "ps -o stat= -C sleep | cut -c1; ls many | wc -l")).toBe("S\n20000");
+    expect(["scratch", "layers"].flatMap((dir) => readdirSync(join(server.home, "disk", dir)))).toEqual([]);
+    expect(await server.client.list()).toHaveLength(1);
+  });
+
+  test("and its home is deleted, its guests end too", async () => {
+    await sh(app, "sleep 300 >/dev/null 2>&1 &");
+    const processes = server.processes();
+    await server.kill();
+    rmSync(join(server.home, "keeper.json"));
+    await eventually(() => expect(processes.filter(isAlive)).toEqual([]));
+  });
+});
