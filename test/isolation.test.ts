@@ -1,6 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
@@ -18,10 +28,13 @@ inEachMode("a guest", (as) => {
 
   test("sees no file of the host beyond its image, and no password hash or key", async () => {
     writeFileSync(join(server.dir, "diary"), "private");
-    await sh(app, `for path in '${server.dir}' '${process.cwd()}/package.json' /etc/ssh /etc/machine-id; do test ! -e "$path"; done`);
-    expect(await sh(app, "find /root /home /tmp /etc/ssl/private /usr/local/etc /usr/src -type f 2>/dev/null || true")).not.toMatch(
-      /^(?!.*npmrc$)./m,
+    await sh(
+      app,
+      `for path in '${server.dir}' '${process.cwd()}/package.json' /etc/ssh /etc/machine-id; do test ! -e "$path"; done`,
     );
+    expect(
+      await sh(app, "find /root /home /tmp /etc/ssl/private /usr/local/etc /usr/src -type f 2>/dev/null || true"),
+    ).not.toMatch(/^(?!.*npmrc$)./m);
     expect(await sh(app, "cut -d: -f2 /etc/shadow | sort -u")).toBe("*");
     expect(await sh(app, "awk -F: '$3 >= 1000 && $3 != 65534' /etc/passwd")).toBe("");
   });
@@ -36,13 +49,18 @@ inEachMode("a guest", (as) => {
 
   test("reaches no loopback port of the host, directly or through its proxy", async () => {
     expect((await app.run(["curl", "-sS", `${server.url}/v1/openapi.json`])).exit_code).toBe(7);
-    expect(await sh(app, `curl -s -o /dev/null -w '%{http_code}' --noproxy '' ${server.url}/v1/openapi.json`)).toBe("403");
+    expect(await sh(app, `curl -s -o /dev/null -w '%{http_code}' --noproxy '' ${server.url}/v1/openapi.json`)).toBe(
+      "403",
+    );
     expect(await sh(app, "tail -n +3 /proc/net/dev | grep -v '^ *lo:' | awk '$2 + $10 > 0'")).toBe("");
   });
 
   test("sees nothing of another guest", async () => {
     const other = await server.client.create();
-    await sh(other, "touch /tmp/theirs /dev/shm/theirs; ipcmk -Q; node -e 'require(`net`).createServer().listen(80)' &");
+    await sh(
+      other,
+      "touch /tmp/theirs /dev/shm/theirs; ipcmk -Q; node -e 'require(`net`).createServer().listen(80)' &",
+    );
     await sh(other, "until (exec bash -c ': >/dev/tcp/127.0.0.1/80') 2>/dev/null; do sleep 0.05; done");
     expect(await sh(app, "ls /tmp /dev/shm; pgrep node || true; ipcs -q | grep ^0x || true")).not.toMatch(/theirs|\d/);
     expect((await app.run(["curl", "-sS", "http://127.0.0.1:80"])).exit_code).toBe(7);
@@ -83,14 +101,19 @@ inEachMode("a guest", (as) => {
     const rust = join(home, ".rustup/toolchains/stable-test/bin");
     for (const dir of [rust, join(prefix, "etc"), join(prefix, "share")]) mkdirSync(dir, { recursive: true });
     writeFileSync(join(rust, "cargo"), "#!/bin/sh\necho the toolchain", { mode: 0o755 });
-    for (const file of ["bin/tool", "share/diary", "etc/npmrc"]) writeFileSync(join(prefix, file), "_authToken=hush-hush");
+    for (const file of ["bin/tool", "share/diary", "etc/npmrc"])
+      writeFileSync(join(prefix, file), "_authToken=hush-hush");
 
     const other = await startServer({ as, node: join(prefix, "bin/node"), env: { HOME: home } });
     onTestFinished(() => other.close());
     const workspace = await other.client.create();
     const script = "node -p process.execPath; command -v npm; npm --version >/dev/null && cargo";
     const expected = `/opt/host${prefix}/bin/node\n/opt/host${prefix}/bin/npm\nthe toolchain\n`;
-    for (const shell of [["sh", "-c"], ["sh", "-lc"], ["bash", "-lc"]]) {
+    for (const shell of [
+      ["sh", "-c"],
+      ["sh", "-lc"],
+      ["bash", "-lc"],
+    ]) {
       expect((await workspace.run([...shell, script])).stdout).toBe(expected);
     }
     expect(await sh(workspace, "grep -rls hush-hush /opt /etc /root || true")).toBe("");
@@ -107,11 +130,16 @@ inMode("root", "a guest's root", () => {
   test("is not the host's root, and can change owners and become other users", async () => {
     const app = await server.client.create();
     await sh(app, "sleep 4242 >/dev/null 2>&1 &");
-    const guests = server.processes().filter((pid) => readFileSync(`/proc/${pid}/cmdline`, "utf8").startsWith("/dev/init"));
+    const guests = server
+      .processes()
+      .filter((pid) => readFileSync(`/proc/${pid}/cmdline`, "utf8").startsWith("/dev/init"));
     expect(readFileSync(`/proc/${guests[0]}/status`, "utf8")).toMatch(/^Uid:\t1900000000\t/m);
-    expect(await sh(app, "useradd -m dev; su dev -c 'id -un; touch ~/file; echo ok >/dev/stderr' 2>&1; stat -c %U ~dev/file")).toBe(
-      "dev\nok\ndev",
-    );
+    expect(
+      await sh(
+        app,
+        "useradd -m dev; su dev -c 'id -un; touch ~/file; echo ok >/dev/stderr' 2>&1; stat -c %U ~dev/file",
+      ),
+    ).toBe("dev\nok\ndev");
   });
 
   if (!findProgram("apt-get", "")) cannotRun("this machine has no apt");
@@ -121,7 +149,9 @@ inMode("root", "a guest's root", () => {
       await sh(app, "test ! -e /usr/games/sl; apt-get update -q || true; apt-get install -qy sl");
       await app.pause();
       for (const workspace of [app, await app.fork()]) {
-        expect(await sh(workspace, "test -x /usr/games/sl; dpkg-query -Wf '$''{Status}' sl")).toBe("install ok installed");
+        expect(await sh(workspace, "test -x /usr/games/sl; dpkg-query -Wf '$''{Status}' sl")).toBe(
+          "install ok installed",
+        );
       }
       expect(existsSync("/usr/games/sl")).toBe(false);
     }, 300_000);

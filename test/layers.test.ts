@@ -29,11 +29,13 @@ inEachMode("layers", (as) => {
     server = await startServer({ as, env: { COPPICE_MAX_LAYERS: "4" } });
   });
   afterAll(() => server.close());
-  const depth = async (workspace) => (await sh(workspace, "grep ' / overlay' /proc/mounts")).match(/\/layers\//g)?.length ?? 0;
+  const depth = async (workspace) =>
+    (await sh(workspace, "grep ' / overlay' /proc/mounts")).match(/\/layers\//g)?.length ?? 0;
 
   test("deletions, renames and replacements give the same tree as a plain directory, through pauses, forks and merges", async () => {
     const model = join(server.dir, "model");
-    const onHost = (script) => execFileSync("sh", ["-c", `umask 022; ${script}`], { cwd: model, encoding: "utf8", stdio: "pipe" });
+    const onHost = (script) =>
+      execFileSync("sh", ["-c", `umask 022; ${script}`], { cwd: model, encoding: "utf8", stdio: "pipe" });
     const property = fc.asyncProperty(fc.array(step, { minLength: 9, maxLength: 12 }), async (steps) => {
       rmSync(model, { recursive: true, force: true });
       mkdirSync(model);
@@ -57,7 +59,12 @@ inEachMode("layers", (as) => {
 
   test("a merge keeps changes to the image's own files, and shows no trace of a file that came and went", async () => {
     const app = await server.client.create();
-    const steps = ["true", "mkdir /etc/new; touch /etc/new/gone /etc/new/stays", "rm /etc/new/gone /etc/hostname", "mv /etc/pam.d /etc/moved"];
+    const steps = [
+      "true",
+      "mkdir /etc/new; touch /etc/new/gone /etc/new/stays",
+      "rm /etc/new/gone /etc/hostname",
+      "mv /etc/pam.d /etc/moved",
+    ];
     const look = "ls /etc/new /etc/moved; test ! -e /etc/hostname; test ! -e /etc/pam.d; stat -c '%a %U' /tmp /etc/new";
     for (const script of steps) {
       await sh(app, `date +%N >/stamp; ${script}`);

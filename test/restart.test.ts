@@ -13,7 +13,8 @@ inEachMode("when the server dies", (as) => {
   });
   afterEach(() => server.close());
 
-  const named = (part) => server.processes().filter((pid) => isAlive(pid) && readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(part));
+  const named = (part) =>
+    server.processes().filter((pid) => isAlive(pid) && readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(part));
   const replay = async (job) => {
     let output = "";
     return { ...(await job.follow({ onOutput: (_fd, data) => void (output += Buffer.from(data)) })), output };
@@ -22,7 +23,9 @@ inEachMode("when the server dies", (as) => {
   test("the client says UNKNOWN, and after a restart has all of the job's output and its exit code", async () => {
     const script = "echo before; until [ -e /tmp/go ]; do sleep 0.02; done; echo after; exit 3";
     const { pid } = server;
-    const error = await app.run(["sh", "-c", script], { onOutput: () => process.kill(pid, "SIGKILL") }).catch((error) => error);
+    const error = await app
+      .run(["sh", "-c", script], { onOutput: () => process.kill(pid, "SIGKILL") })
+      .catch((error) => error);
     expect(error).toMatchObject({ name: "OutcomeUnknown", message: expect.stringContaining("UNKNOWN") });
     await eventually(() => expect(isAlive(pid)).toBe(false));
     await server.start();
@@ -44,7 +47,10 @@ inEachMode("when the server dies", (as) => {
   });
 
   test("of a signal, guests run on, and their links, biscuits and proxy work again", async () => {
-    await sh(app, `node -e 'require("http").createServer((_, r) => r.end("still here")).listen(3000)' >/dev/null 2>&1 &`);
+    await sh(
+      app,
+      `node -e 'require("http").createServer((_, r) => r.end("still here")).listen(3000)' >/dev/null 2>&1 &`,
+    );
     await eventually(async () => expect((await app.checkPort(3000)).listening).toBe(true));
     const [{ url }, biscuit] = [await app.expose(3000), await app.token()];
     await server.kill("SIGTERM");

@@ -64,7 +64,10 @@ inEachMode("workspaces", (as) => {
     await forks[0].pause();
     expect(layers()).toBe(before + 1);
     await forks[19].archive();
-    expect([(await app.fork()).name, (await app.forkMany(2)).map(({ name }) => name)]).toEqual(["many-21", ["many-22", "many-23"]]);
+    expect([(await app.fork()).name, (await app.forkMany(2)).map(({ name }) => name)]).toEqual([
+      "many-21",
+      ["many-22", "many-23"],
+    ]);
   });
 
   test("forks, pauses and commands at once lose no acknowledged write", async () => {
@@ -77,7 +80,8 @@ inEachMode("workspaces", (as) => {
         else expect(ended_by).toBe("pause");
       }
     };
-    const check = async (workspace, expected) => expect((await sh(workspace, "ls")).split("\n")).toEqual(expect.arrayContaining(expected));
+    const check = async (workspace, expected) =>
+      expect((await sh(workspace, "ls")).split("\n")).toEqual(expect.arrayContaining(expected));
     const forker = async () => {
       for (let index = 0; index < 5; index++) {
         const expected = [...acknowledged];
@@ -115,7 +119,9 @@ inEachMode("workspaces", (as) => {
     expect(names((await grandchild.lineage()).ancestors)).toEqual(["child", "root"]);
     const events = await root.events();
     expect(events.map(({ seq, kind }) => `${seq} ${kind}`)).toEqual(
-      ["created", "job.started", "started", "job.ended", "snapshot", "stopped", "forked"].map((kind, index) => `${index + 1} ${kind}`),
+      ["created", "job.started", "started", "job.ended", "snapshot", "stopped", "forked"].map(
+        (kind, index) => `${index + 1} ${kind}`,
+      ),
     );
     expect(lineage.head_snapshot).toEqual({ id: events[4].data.snapshot_id, log_seq: 5 });
     expect(await root.events(6)).toEqual([events[6]]);
@@ -156,13 +162,21 @@ inEachMode("workspaces", (as) => {
   test("odd files come through a capture and a seal as they were", async () => {
     const app = await create();
     const describe = "find . -printf '%p %y %m %n %s %l\\n' | grep -v ' d ' | sort | od -c; du -k sparse";
-    await sh(app, `touch "$(printf 'bad\\377\\nname')" -- -rf; ln -s /etc/passwd link; mkfifo pipe; echo x >one; ln one two
-      echo secret >closed; chmod 0 closed; truncate -s 10G sparse; touch setuid; chmod 4755 setuid; sleep 300 >/dev/null 2>&1 &`);
+    await sh(
+      app,
+      `touch "$(printf 'bad\\377\\nname')" -- -rf; ln -s /etc/passwd link; mkfifo pipe; echo x >one; ln one two
+      echo secret >closed; chmod 0 closed; truncate -s 10G sparse; touch setuid; chmod 4755 setuid; sleep 300 >/dev/null 2>&1 &`,
+    );
     const expected = await sh(app, describe);
     expect(await sh(await app.fork(), describe)).toBe(expected);
     await app.pause();
     expect(await sh(app, describe)).toBe(expected);
-    expect(Number.parseInt(execFileSync("du", ["-sm", join(server.home, "disk/layers")], { stdio: ["ignore", "pipe", "ignore"] }), 10)).toBeLessThan(500);
+    expect(
+      Number.parseInt(
+        execFileSync("du", ["-sm", join(server.home, "disk/layers")], { stdio: ["ignore", "pipe", "ignore"] }),
+        10,
+      ),
+    ).toBeLessThan(500);
   });
 
   test("running minutes are metered, and the meter stops at a pause", async () => {

@@ -1,12 +1,14 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { chownSync, existsSync, mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
+import { identify, isAlive as stillRuns } from "../../src/sandbox/linux/process-id.js";
 import { Coppice } from "../../src/sdk/index.js";
+import { processesOf } from "./processes.js";
 
 export const program = join(process.env.COPPICE_TEST_BUILD ?? "", "dist/coppice.js");
 export const modes = ["root", "user"];
@@ -115,41 +117,25 @@ export async function freshHome({
       if (child?.pid === pid && child.exitCode === null && child.signalCode === null) await once(child, "exit");
     },
 
-    /** The processes in the keeper's namespace, and their descendants: the server, the supervisor and the guests. */
-    processes() {
-      const attempt = (read) => {
-        try {
-          return read();
-        } catch {
-          return undefined;
-        }
-      };
-      const namespace = attempt(() => readlinkSync(`/proc/${read("keeper.json").pid}/ns/mnt`));
-      const pids = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
-      const found = pids.filter((pid) => namespace && attempt(() => readlinkSync(`/proc/${pid}/ns/mnt`)) === namespace);
-      for (const pid of found) {
-        const children = attempt(() => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g)) ?? [];
-        found.push(...children.filter((child) => !found.includes(child)));
-      }
-      return found.map(Number);
-    },
+    processes: () => processesOf(home),
 
     async close() {
-      const started = server.processes();
+      const identified = () => server.processes().flatMap((pid) => identify(pid) ?? []);
+      const started = identified();
       try {
         if (existsSync(join(home, "keeper.json"))) {
           if (!existsSync(join(home, "server.json")) || !isAlive(server.pid)) {
             port = 0;
             await server.start();
           }
-          started.push(...server.processes());
+          started.push(...identified());
           await server.client.stopServer();
         }
-        await eventually(() => expect(started.filter(isAlive), "processes left behind").toEqual([]));
+        await eventually(() => expect(started.filter(stillRuns), "processes left behind").toEqual([]));
         expect(readFileSync("/proc/self/mountinfo", "utf8")).not.toContain(dir);
         expect(server.log).not.toMatch(/"msg":"(uncaught|internal_error)"/);
       } finally {
-        for (const pid of started.filter(isAlive)) process.kill(pid, "SIGKILL");
+        for (const { pid } of started.filter(stillRuns)) process.kill(pid, "SIGKILL");
         // Overlayfs leaves directories that even their owner may not enter.
         if (!isRoot) execFileSync("chmod", ["-R", "u+rwX", dir]);
         execFileSync("rm", ["-rf", dir]);
