@@ -43,7 +43,7 @@ inEachMode("workspaces", (as) => {
       for (let i = 0; i < 1500; i++) fs.writeFileSync("m" + i, "");
       for (let i = 1; ; i++) for (const name of ["a", "z"]) { fs.writeFileSync("new", i + "\\n"); fs.renameSync("new", name) }`;
     const job = await app.start(["node", "-e", writer]);
-    await sh(app, "until [ -e z ]; do sleep 0.02; done; sleep 300 >/dev/null 2>&1 & kill -STOP $!");
+    await sh(app, "until [ -e z ]; do sleep 0.02; done; sleep 300 >/dev/null 2>&1 & sleep 0.2; kill -STOP $!");
     for (let round = 0; round < 3; round++) {
       await sh(app, `echo ${round} >round`);
       const [seen, a, z] = (await sh(await app.fork(), "cat round a z")).split("\n").map(Number);

@@ -78,6 +78,6 @@ export const seccompProfile = {
     // pam_limits sets every limit, and su gives up if one fails. So an attempt succeeds, and changes nothing.
     fail(0, "setrlimit", is(0, "EQ", RLIMIT_LOCKS)),
     fail(0, "prlimit64", is(1, "EQ", RLIMIT_LOCKS), is(2, "GT", 0)),
-    ...["unshare", "setns", "mount", "umount2", "chroot"].map((name) => fail(EPERM, name)),
+    ...["unshare", "setns", "mount", "umount2", "chroot", "sethostname"].map((name) => fail(EPERM, name)),
   ],
 };
