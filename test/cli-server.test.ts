@@ -98,7 +98,7 @@ test("a server that cannot start shows why, and doctor fails with a cure", async
   expect(stderr).toMatch(/did not start.*server\.log:\n.*absent-runtime/s);
   expect(await idle.cli(["doctor"], { env })).toMatchObject({
     code: 1,
-    stdout: expect.stringMatching(/failed.*Cure/s),
+    stdout: expect.stringMatching(/failed.*Set it to crun or runc/s),
   });
 });
 

@@ -87,7 +87,11 @@ inEachMode("commands", (as) => {
     const fork = await app.fork();
     const script = "trap 'echo saved >note; exit 0' TERM; echo ready; sleep 300 & wait";
     let pausing;
-    const result = await fork.run(["sh", "-c", script], { onOutput: () => void (pausing ??= fork.pause()) });
+    const result = await fork.run(["sh", "-c", script], {
+      onOutput: () => {
+        pausing ??= fork.pause();
+      },
+    });
     expect(result).toMatchObject({ ended_by: "pause", exit_code: null, signal: "SIGTERM" });
     expect(result.stderr).toContain("pause");
     await pausing;
@@ -157,7 +161,11 @@ inEachMode("commands", (as) => {
     expect(hash.digest("hex")).toBe(await sh(fork, "sha256sum </tmp/numbers | cut -c-64"));
 
     let kept = "";
-    const replay = await job.follow({ onOutput: (_fd, data) => void (kept += Buffer.from(data)) });
+    const replay = await job.follow({
+      onOutput: (_fd, data) => {
+        kept += Buffer.from(data);
+      },
+    });
     expect(replay).toMatchObject({ exit_code: 0, truncated: true });
     expect([kept.slice(0, 4), kept.slice(-8), kept.length < 2 ** 21]).toEqual(["1\n2\n", "6000000\n", true]);
   });

@@ -13,11 +13,16 @@ inEachMode("when the server dies", (as) => {
   });
   afterEach(() => server.close());
 
-  const named = (part) =>
-    server.processes().filter((pid) => isAlive(pid) && readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(part));
   const replay = async (job) => {
     let output = "";
-    return { ...(await job.follow({ onOutput: (_fd, data) => void (output += Buffer.from(data)) })), output };
+    return {
+      ...(await job.follow({
+        onOutput: (_fd, data) => {
+          output += Buffer.from(data);
+        },
+      })),
+      output,
+    };
   };
 
   test("the client says UNKNOWN, and after a restart has all of the job's output and its exit code", async () => {
@@ -38,9 +43,9 @@ inEachMode("when the server dies", (as) => {
   test("jobs end, and time out, while it is down", async () => {
     const ends = await app.start(["sh", "-c", "sleep 1.5; echo while-down; exit 4"]);
     const hangs = await app.start(["sleep", "300"], { timeoutMs: 2000 });
-    await eventually(() => expect(named("sleep\0").length).toBe(2));
+    await eventually(() => expect(server.processes("sleep\0").length).toBe(2));
     await server.kill();
-    await eventually(() => expect(named("sleep\0")).toEqual([]));
+    await eventually(() => expect(server.processes("sleep\0")).toEqual([]));
     await server.start();
     expect(await replay(app.job(ends.id))).toMatchObject({ output: "while-down\n", exit_code: 4 });
     expect(await replay(app.job(hangs.id))).toMatchObject({ timed_out: true });
@@ -71,7 +76,7 @@ inEachMode("when the server dies", (as) => {
   test("with the whole machine, unsealed files are kept, and a running job's outcome is UNKNOWN", async () => {
     await sh(app, "echo unsealed >file");
     const job = await app.start(["sh", "-c", "echo begun; sleep 300"]);
-    await eventually(() => expect(named("sleep\0")).toHaveLength(1));
+    await eventually(() => expect(server.processes("sleep\0")).toHaveLength(1));
     const processes = server.processes();
     for (const pid of processes) process.kill(pid, "SIGSTOP");
     for (const pid of processes.reverse()) if (isAlive(pid)) process.kill(pid, "SIGKILL");
@@ -96,7 +101,7 @@ inEachMode("when the server dies", (as) => {
 
   test("or only its supervisor does, running jobs are UNKNOWN and the workspace carries on", async () => {
     await sh(app, "echo kept >file");
-    const [supervisor] = named("supervisor.js");
+    const [supervisor] = server.processes("supervisor.js");
     const running = app.run(["sh", "-c", "echo go; sleep 1"], {
       onOutput: (fd) => fd === 1 && process.kill(supervisor, "SIGKILL"),
     });
@@ -107,7 +112,7 @@ inEachMode("when the server dies", (as) => {
   test("in the middle of a fork, the frozen workspace is thawed and the half-made copy is swept", async () => {
     await sh(app, "mkdir many; cd many; seq 20000 | xargs touch; sleep 300 >/dev/null 2>&1 &");
     const forking = app.fork().catch(() => "cut");
-    const [sleeper] = named("sleep\0");
+    const [sleeper] = server.processes("sleep\0");
     await eventually(() => expect(readFileSync(`/proc/${sleeper}/stat`, "utf8")).toContain(") T "));
     await server.kill();
     expect(await forking).toBe("cut");

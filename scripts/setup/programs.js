@@ -14,6 +14,7 @@ const forServer = [
   },
   { programs: ["unshare"], package: "util-linux" },
   { programs: ["nsenter"], package: "util-linux" },
+  { programs: ["setpriv"], package: "util-linux" },
   { programs: ["git"], package: "git" },
 ];
 
@@ -22,7 +23,6 @@ const forTests = [
   { programs: runc, package: "runc" },
   { programs: ["chromium", "chromium-browser"], package: "chromium" },
   { programs: ["curl"], package: "curl" },
-  { programs: ["setpriv"], package: "util-linux" },
   { programs: ["script"], package: "util-linux", "apt-get": "bsdutils", dnf: "/usr/bin/script" },
 ];
 

@@ -31,6 +31,7 @@ export function findPrograms({ PATH, COPPICE_RUNTIME }: NodeJS.ProcessEnv): Prog
   if (COPPICE_RUNTIME && !/^(crun|runc)$/.test(basename(COPPICE_RUNTIME))) {
     throw new Error(`COPPICE_RUNTIME is "${COPPICE_RUNTIME}". Set it to crun or runc, or to the path of one.`);
   }
+  need(findProgram("setpriv", ""), "setpriv", "util-linux");
   return {
     runtime: COPPICE_RUNTIME
       ? need(findProgram(COPPICE_RUNTIME, PATH), COPPICE_RUNTIME, basename(COPPICE_RUNTIME))

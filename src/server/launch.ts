@@ -4,15 +4,8 @@ import { explainNamespaceTrouble } from "../sandbox/namespace-trouble.js";
 import { findPrograms } from "../sandbox/programs.js";
 import { runningServer } from "../sdk/local.js";
 import { checkFormat, makeHome } from "./home.js";
+import type { LaunchOptions } from "./serve.js";
 import { readSettings } from "./settings.js";
-
-export interface LaunchOptions {
-  port?: number | undefined;
-  host?: string | undefined;
-  /** Take any port when the default one is in use. */
-  fallbackPort?: boolean | undefined;
-  onReady: (ready: { url: string; pid: number; home: string; limitations: string[] }) => void;
-}
 
 /** What the first stage hands to the second, in this variable. */
 const handoverVariable = "COPPICE_HANDOVER";

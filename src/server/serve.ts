@@ -13,9 +13,16 @@ import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
 import { Addresses } from "./addresses.js";
 import { type Home, readOrCreate, signingKey, writePrivately } from "./home.js";
-import type { LaunchOptions } from "./launch.js";
 import { mountRoutes } from "./routes.js";
 import type { Settings } from "./settings.js";
+
+export interface LaunchOptions {
+  port?: number | undefined;
+  host?: string | undefined;
+  /** Take any port when the default one is in use. */
+  fallbackPort?: boolean | undefined;
+  onReady: (ready: { url: string; pid: number; home: string; limitations: string[] }) => void;
+}
 
 type ServeOptions = LaunchOptions & { home: Home; identity: Identity; settings: Settings };
 

@@ -39,13 +39,15 @@ export function cannotRun(reason) {
 
 export const eventually = (check, timeout = 30_000) => vi.waitFor(check, { timeout, interval: 25 });
 
-export function isAlive(pid) {
+function commandLine(pid) {
   try {
-    return readFileSync(`/proc/${pid}/cmdline`).length > 0;
+    return readFileSync(`/proc/${pid}/cmdline`, "utf8");
   } catch {
-    return false;
+    return "";
   }
 }
+
+export const isAlive = (pid) => commandLine(pid) !== "";
 
 /** A home with no server yet. `homeName` is its last path component; `node` runs the program. */
 export async function freshHome({
@@ -117,7 +119,8 @@ export async function freshHome({
       if (child?.pid === pid && child.exitCode === null && child.signalCode === null) await once(child, "exit");
     },
 
-    processes: () => processesOf(home),
+    /** Those whose command line holds `part`. */
+    processes: (part = "") => processesOf(home).filter((pid) => commandLine(pid).includes(part)),
 
     async close() {
       const identified = () => server.processes().flatMap((pid) => identify(pid) ?? []);

@@ -2,11 +2,11 @@ import { closeSync, openSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { Kysely, Migrator, SqliteAdapter, SqliteDialect, type SqliteStatement } from "kysely";
 import Database from "libsql";
-import * as workspaces from "./migrations/0001-workspaces.js";
+import { up as workspaces } from "./migrations/0001-workspaces.js";
 import type { Db, Tables } from "./schema.js";
 
 /** A released migration is never edited: add the next number. */
-const migrations = { "0001-workspaces": workspaces };
+const migrations = { "0001-workspaces": { up: workspaces } };
 
 export interface Store {
   db: Db;

@@ -16,13 +16,14 @@ export class Runtime {
 
   constructor(
     private readonly children: Children,
-    /** Where the runtime's pid files and logs go. */
+    /** Where the runtime's pid files and logs go: this process's working directory. */
     readonly dir: string,
   ) {}
 
   detach(name: string, runtime: string[], [verb, ...args]: [string, ...string[]], stdio: number[]): Promise<Detached> {
     const pidFile = join(this.dir, `${name}.pid`);
-    const log = join(this.dir, `${name}.log`);
+    // By way of our working directory, since crun takes a colon in this path for the end of a scheme.
+    const log = `/proc/${process.pid}/cwd/${name}.log`;
     const argv = [...runtime, `--log=${log}`, "--log-format=json", verb, "--detach", `--pid-file=${pidFile}`, ...args];
     const launch = (async () => {
       try {

@@ -1,0 +1,34 @@
+// Measures Coppice beside a baseline in the same run. `npm run bench -- [--json] [NAME...]`; docs/performance.md.
+import { parseArgs } from "node:util";
+import { startServer } from "./support/server.js";
+
+const suites = ["commands", "forks"];
+
+const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
+const unknown = positionals.find((name) => !suites.includes(name));
+if (unknown) throw new Error(`There is no benchmark "${unknown}". Choose from: ${suites.join(", ")}.`);
+
+const rows = [];
+for (const name of positionals.length ? positionals : suites) {
+  console.error(`Measuring ${name}`);
+  const { measure } = await import(`./${name}.js`);
+  const server = await startServer();
+  rows.push(...(await measure(server).finally(() => server.close())));
+}
+
+const round = (value) => Number(value.toPrecision(3));
+const results = rows.map(({ work, unit, ours, baseline, against, atMost, atLeast }) => {
+  const ratio = ours / baseline;
+  const [goal, met] = atMost ? [`at most ${atMost}`, ratio <= atMost] : [`at least ${atLeast}`, ratio >= atLeast];
+  return { work, unit, ours: round(ours), against, baseline: round(baseline), ratio: round(ratio), goal, met };
+});
+
+if (values.json) console.log(JSON.stringify({ results }));
+else {
+  console.log("| Work | Coppice | Baseline | Ratio | Goal |\n| --- | --- | --- | --- | --- |");
+  for (const { work, unit, ours, against, baseline, ratio, goal, met } of results) {
+    console.log(
+      `| ${work} | ${ours} ${unit} | ${against}: ${baseline} ${unit} | ${ratio} | ${goal}${met ? "" : ": MISSED"} |`,
+    );
+  }
+}
