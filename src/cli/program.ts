@@ -1,10 +1,12 @@
 import { Command, CommanderError } from "commander";
 import { version } from "../contract/version.js";
 import type { Subcommand } from "./command.js";
+import { connectCommands } from "./commands/connect.js";
 import { jobCommands } from "./commands/jobs.js";
 import { linkCommands } from "./commands/links.js";
 import { mcpCommands } from "./commands/mcp.js";
 import { serverCommands } from "./commands/server.js";
+import { externalServerCommands } from "./commands/servers.js";
 import { statusCommands } from "./commands/status.js";
 import { workspaceCommands } from "./commands/workspaces.js";
 import type { Context } from "./context.js";
@@ -17,7 +19,7 @@ const headings: Record<string, Family[]> = {
   "Workspaces:": [workspaceCommands, statusCommands],
   "Jobs:": [jobCommands],
   "Links:": [linkCommands],
-  "Agents:": [mcpCommands],
+  "Agents:": [connectCommands, mcpCommands, externalServerCommands],
   "Server:": [serverCommands],
 };
 
@@ -42,16 +44,17 @@ export async function runProgram(args: string[], context: Context): Promise<numb
     .configureOutput({ outputError: () => {} })
     .addHelpText("after", loop);
 
-  for (const [heading, families] of Object.entries(headings)) {
-    for (const command of families.flatMap((family) => family(context))) {
-      program.addCommand(command.copyInheritedSettings(program).helpGroup(heading));
-    }
-  }
-
   let chosen: Subcommand | undefined;
-  program.hook("preSubcommand", (_, command) => {
-    chosen = command as Subcommand;
-  });
+  const adopt = (parent: Command) => {
+    parent.hook("preSubcommand", (_, command) => {
+      chosen = command as Subcommand;
+    });
+    for (const command of parent.commands) adopt(command.copyInheritedSettings(parent));
+  };
+  for (const [heading, families] of Object.entries(headings)) {
+    for (const command of families.flatMap((family) => family(context))) program.addCommand(command.helpGroup(heading));
+  }
+  adopt(program);
   program.hook("preAction", (_, command) => {
     output.json = Boolean(command.optsWithGlobals().json);
   });
@@ -68,7 +71,10 @@ export async function runProgram(args: string[], context: Context): Promise<numb
     if (error.code === "commander.help") return exitCodes.usage;
     // The parser may have stopped before it came to the flag.
     output.json = args.slice(0, args.includes("--") ? args.indexOf("--") : undefined).includes("--json");
-    const help = `See \`coppice ${chosen ? `${chosen.name()} ` : ""}--help\`.`;
+    const path = [chosen?.parent?.parent, chosen?.parent, chosen ?? program].flatMap(
+      (command) => command?.name() ?? [],
+    );
+    const help = `See \`${path.join(" ")} --help\`.`;
     report(new Failure("invalid_usage", error.message.replace(/^error: /, ""), help), output);
     return chosen?.failureCode ?? exitCodes.usage;
   }

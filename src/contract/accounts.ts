@@ -16,6 +16,10 @@ export const Action = z.enum([
   "workspace.archive",
   "link.manage",
   "link.visit",
+  "session.open",
+  "session.manage",
+  "external.use",
+  "external.manage",
 ]);
 export type Action = z.infer<typeof Action>;
 
@@ -50,6 +54,7 @@ export const ServerInfo = z
     node: z.string(),
     user_id: z.string(),
     actions: z.array(Action).describe("What this credential may do."),
+    workspace_id: z.string().nullable().describe("The only workspace that it can touch, if it is so confined."),
     exec_timeout_ms: z.int(),
     exec_grace_ms: z.int(),
     limitations: z.array(z.string()).describe("What workspaces cannot do on this machine."),

@@ -40,6 +40,27 @@ export const catalogue = {
       "A pause ends every process, so start it again after one. `coppice ports NAME` shows which port this link is for.",
   },
 
+  session_not_found: { status: 404, remedy: "It was ended, or expired while idle. Open a new session." },
+  session_limit: {
+    status: 429,
+    remedy: "End a session with `coppice sessions end ID`, or wait for idle ones to expire.",
+  },
+  invalid_pairing_code: {
+    status: 403,
+    remedy: "A code is good once, and for ten minutes. Get one with `coppice pair`.",
+  },
+  pairing_locked: {
+    status: 429,
+    remedy: "Too many wrong codes were tried. Wait, then get a new one with `coppice pair`.",
+  },
+  device_not_found: { status: 404, remedy: "`coppice devices list` shows the ids." },
+  gateway_timeout: { status: 504, remedy: "What was asked may still be under way. Look before you ask again." },
+
+  server_not_found: { status: 404, remedy: "`coppice servers list` shows the names." },
+  server_exists: { status: 409, remedy: "Choose another name, or replace the saved server." },
+  invalid_server: { status: 400, remedy: "Correct the field that is named." },
+  tool_not_found: { status: 404, remedy: "List the tools, and use one of those names." },
+
   credits_exhausted: { status: 402, remedy: "Ask an administrator for more credits." },
   entitlement_limit: { status: 403, remedy: "Pause or archive a workspace, or ask an administrator for more room." },
   no_capacity: { status: 503, remedy: "Pause a workspace, or try again later." },

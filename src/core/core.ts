@@ -3,6 +3,7 @@ import { Credentials } from "./accounts/credentials.js";
 import { balanceOf } from "./accounts/meter.js";
 import { Signer } from "./accounts/signer.js";
 import { Bus } from "./bus.js";
+import { ExternalServers } from "./external/external-servers.js";
 import { Jobs } from "./jobs/jobs.js";
 import { Links } from "./links/links.js";
 import type { Log } from "./log.js";
@@ -21,29 +22,35 @@ export interface CoreOptions {
   machine: Machine;
   log: Log;
   signingKey: Buffer;
+  encryptionKey: Buffer;
+  /** The server's own variables. */
+  env: NodeJS.ProcessEnv;
   longestChain: number;
 }
 
 export type Core = Awaited<ReturnType<typeof openCore>>;
 
 /** Puts the rules together, and brings the rows and the machine back in step after whatever ended the last server. */
-export async function openCore({ store, machine, log, signingKey, longestChain }: CoreOptions) {
+export async function openCore({ store, machine, log, signingKey, encryptionKey, env, longestChain }: CoreOptions) {
   const { db } = store;
   const bus = new Bus();
   const snapshots = new Snapshots(store, machine.disks, log, longestChain);
   const leases = new Leases(store, machine, snapshots);
   const lifecycle = new Lifecycle(store, machine.guests, leases, log);
   const jobs = new Jobs(db, machine.processes, lifecycle, log);
+  const external = new ExternalServers({ store, log, encryptionKey, env });
 
   await jobs.adopt();
   await lifecycle.review();
   await snapshots.sweep();
+  await external.start();
   const timer = setInterval(() => lifecycle.review().catch((err) => log.error({ err }, "review failed")), reviewMs);
 
   return {
     bus,
     lifecycle,
     jobs,
+    external,
     credentials: new Credentials(db, new Signer(signingKey)),
     workspaces: new Workspaces(store, machine.guests, lifecycle),
     views: new Views(db, machine.guests, leases),
@@ -55,7 +62,7 @@ export async function openCore({ store, machine, log, signingKey, longestChain }
     async close() {
       clearInterval(timer);
       leases.setClosed(true);
-      await lifecycle.settled();
+      await Promise.all([lifecycle.settled(), external.close()]);
     },
   };
 }

@@ -1,6 +1,7 @@
 import type { Balance, ServerInfo, SignIn } from "../contract/accounts.js";
 import type { Created, WorkspaceSummary } from "../contract/workspaces.js";
 import { CloneFailed } from "./clone-failed.js";
+import { ExternalServers } from "./external-servers.js";
 import type { FollowOptions } from "./job.js";
 import { type Connect, type Fetch, Transport } from "./transport.js";
 import { Workspace } from "./workspace.js";
@@ -17,9 +18,12 @@ export interface CreateOptions extends FollowOptions {
 /** The typed client of `/v1`. It needs only `fetch`, so it runs in a browser too. */
 export class Client {
   private readonly transport: Transport;
+  /** Saved MCP servers, and their tools. */
+  readonly servers: ExternalServers;
 
   constructor(connect: Connect, fetch?: Fetch) {
     this.transport = new Transport(connect, fetch);
+    this.servers = new ExternalServers(this.transport);
   }
 
   /** @throws CloneFailed when `repo` could not be cloned. The workspace exists all the same. */

@@ -36,6 +36,7 @@ export function makeHome(env: Environment) {
     format: join(home.dir, "format.json"),
     database: join(home.dir, "coppice.db"),
     signingKey: join(home.dir, "signing.key"),
+    encryptionKey: join(home.dir, "encryption.key"),
   };
 }
 
@@ -50,13 +51,14 @@ export function readOrCreate(file: string, create: () => string): string {
   return readFileSync(file, "utf8").trim();
 }
 
-export function signingKey(home: Home): Buffer {
+/** `loss` says what deleting the file costs. */
+export function readKey(file: string, loss: string): Buffer {
   const key = Buffer.from(
-    readOrCreate(home.signingKey, () => randomBytes(32).toString("hex")),
+    readOrCreate(file, () => randomBytes(32).toString("hex")),
     "hex",
   );
   if (key.length === 32) return key;
-  throw new Error(`${home.signingKey} is damaged. Delete it; biscuits and identity tokens must then be fetched anew.`);
+  throw new Error(`${file} is damaged. Restore it, or delete it; ${loss}.`);
 }
 
 /** The ids that the home's layers hold. Refuses a home that this server would damage, before changing anything. */

@@ -12,7 +12,7 @@ import { releaseIfUnused } from "../sandbox/keeper.js";
 import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
 import { Addresses } from "./addresses.js";
-import { type Home, readOrCreate, signingKey, writePrivately } from "./home.js";
+import { type Home, readKey, readOrCreate, writePrivately } from "./home.js";
 import { mountRoutes } from "./routes.js";
 import type { Settings } from "./settings.js";
 
@@ -66,7 +66,9 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
     store,
     machine,
     log,
-    signingKey: signingKey(home),
+    signingKey: readKey(home.signingKey, "biscuits and identity tokens must then be fetched anew"),
+    encryptionKey: readKey(home.encryptionKey, "external servers' variables and headers must then be saved anew"),
+    env: process.env,
     longestChain: settings.longestChain,
   });
   const ownerToken = readOrCreate(home.ownerToken, newCredential);

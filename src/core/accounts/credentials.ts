@@ -2,7 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { refusal } from "../../contract/errors.js";
 import { newId } from "../ids.js";
 import type { CredentialRow, Db } from "../store/schema.js";
-import type { Principal } from "./principal.js";
+import { actionsFor, type Principal } from "./principal.js";
 import { type Purpose, prefixes, type Signer } from "./signer.js";
 
 const minutes = 60_000;
@@ -12,7 +12,7 @@ const lifetimes = {
   signin: 10 * minutes,
   browser: 30 * 24 * 60 * minutes,
 };
-const storedPrefixes = { credential: "cpc_", signin: "cpo_", browser: "cps_" };
+const storedPrefixes = { credential: "cpc_", signin: "cpo_", browser: "cps_", device: "cpd_" };
 
 const hashOf = (token: string) => createHash("sha256").update(token).digest("hex");
 const unknown = () => refusal("no_authority", { detail: "This server does not know that token." });
@@ -129,8 +129,9 @@ export class Credentials {
     if (row.revoked_at_ms !== null) throw refusal("operator_token_revoked");
     if (row.expires_at_ms !== null && row.expires_at_ms < Date.now()) throw expired();
     if (row.parent_id) await this.principal("id", row.parent_id, via);
-    const administrator = via === "credential" && row.administrator === 1;
-    return { accountId: row.account_id, credentialId: row.id, via, administrator };
+    const ofAdministrator = row.administrator === 1;
+    const actions = actionsFor(via, ofAdministrator);
+    return { accountId: row.account_id, credentialId: row.id, via, actions, ofAdministrator };
   }
 
   private async store(

@@ -7,36 +7,61 @@ export interface Principal {
   accountId: string;
   /** The stored credential behind the token. */
   credentialId: string;
-  via: "credential" | "identity" | "biscuit" | "browser";
-  /** Only a credential itself has this rank, never a token derived from it. */
-  administrator: boolean;
+  via: keyof typeof names;
+  actions: Action[];
+  /** Whether the account is an administrator's. Only `actions` tell whether this token has that rank. */
+  ofAdministrator: boolean;
   /** The only workspace that it can touch, if it is so confined. */
-  workspaceId?: string;
+  workspaceId?: string | undefined;
+  /** When the token stops being good, if ever. */
+  expiresAtMs?: number | undefined;
 }
 
-const inOneWorkspace: Action[] = [
-  "server.read",
-  "workspace.read",
-  "workspace.exec",
-  "workspace.fork",
-  "workspace.pause",
-  "workspace.archive",
-  "link.manage",
-  "link.visit",
+const names = {
+  credential: "credential",
+  identity: "identity token",
+  biscuit: "biscuit",
+  browser: "browser session",
+  session: "MCP session",
+};
+
+const except = (actions: Action[], others: Action[]) => actions.filter((action) => !others.includes(action));
+
+/** Only a credential itself has this rank, never a token signed from it. */
+const ofRank: Action[] = ["server.stop", "external.manage"];
+const ordinary = except(Action.options, ofRank);
+const acrossWorkspaces: Action[] = [
+  "account.session",
+  "account.credits",
+  "workspace.create",
+  "workspace.list",
+  "workspace.token",
+  "session.manage",
+  "external.use",
+  ...ofRank,
 ];
 
 const granted: Record<Principal["via"], Action[]> = {
-  credential: Action.options,
+  credential: ordinary,
   // A short-lived token must not renew itself.
-  identity: Action.options.filter((action) => action !== "account.session"),
-  biscuit: inOneWorkspace,
+  identity: except(ordinary, ["account.session"]),
+  biscuit: except(ordinary, acrossWorkspaces),
   browser: ["link.visit"],
+  session: except(ordinary, ["account.session", "workspace.token", "session.open", "session.manage"]),
 };
 
-const names = { credential: "credential", identity: "identity token", biscuit: "biscuit", browser: "browser session" };
+export function actionsFor(via: Principal["via"], administrator: boolean): Action[] {
+  return via === "credential" && administrator ? Action.options : granted[via];
+}
 
-export function allowedActions(principal: Principal): Action[] {
-  return granted[principal.via].filter((action) => action !== "server.stop" || principal.administrator);
+/** The principal, able to do no more than `limit` allows. */
+export function narrowed(principal: Principal, limit: Pick<Principal, "actions" | "workspaceId">): Principal {
+  const workspaceId = principal.workspaceId ?? limit.workspaceId;
+  if (limit.workspaceId && limit.workspaceId !== workspaceId) {
+    throw refusal("not_authorized", { detail: `This ${names[principal.via]} is for another workspace.` });
+  }
+  const actions = principal.actions.filter((action) => limit.actions.includes(action));
+  return { ...principal, workspaceId, actions: workspaceId ? except(actions, acrossWorkspaces) : actions };
 }
 
 /** Decides every request. @throws the refusal. */
@@ -48,7 +73,8 @@ export function authorize(principal: Principal, action: Action, workspace?: Work
   if (workspace && principal.workspaceId && principal.workspaceId !== workspace.id) {
     throw refusal("not_authorized", { detail: `This ${names[principal.via]} is for another workspace.` });
   }
-  if (!allowedActions(principal).includes(action)) {
-    throw refusal("not_authorized", { detail: `This ${names[principal.via]} does not allow ${action}.` });
+  if (!principal.actions.includes(action)) {
+    const remedy = ofRank.includes(action) ? { remedy: "Use an administrator's credential." } : {};
+    throw refusal("not_authorized", { detail: `This ${names[principal.via]} does not allow ${action}.`, ...remedy });
   }
 }

@@ -1,4 +1,5 @@
 import type { Kysely } from "kysely";
+import type { ExternalServerRow } from "../external/rows.js";
 
 /** JSON, as text. */
 type Json = string;
@@ -13,8 +14,10 @@ export interface AccountRow {
 export interface CredentialRow {
   id: string;
   account_id: string;
-  /** `signin` is a code that becomes a `browser` session, once. */
-  kind: "credential" | "signin" | "browser";
+  /** `signin` is a code that becomes a `browser` session, once. A `device` comes from pairing. */
+  kind: "credential" | "signin" | "browser" | "device";
+  label: string | null;
+  used_at_ms: number | null;
   /** SHA-256. Tokens are random and long, so nothing slower is needed. */
   hash: string;
   /** The credential that this one was derived from, and dies with. */
@@ -22,6 +25,28 @@ export interface CredentialRow {
   created_at_ms: number;
   expires_at_ms: number | null;
   revoked_at_ms: number | null;
+}
+
+interface PairingCodeRow {
+  hash: string;
+  credential_id: string;
+  expires_at_ms: number;
+}
+
+/** An MCP session. It acts as its credential, with no more than the token that opened it could do. */
+export interface SessionRow {
+  id: string;
+  hash: string;
+  account_id: string;
+  credential_id: string;
+  actions: Json;
+  workspace_id: string | null;
+  cwd: string;
+  label: string | null;
+  created_at_ms: number;
+  used_at_ms: number;
+  /** When the token that opened it expires. */
+  expires_at_ms: number | null;
 }
 
 export interface WorkspaceRow {
@@ -100,6 +125,9 @@ export interface Tables {
   events: EventRow;
   jobs: JobRow;
   links: LinkRow;
+  pairing_codes: PairingCodeRow;
+  sessions: SessionRow;
+  external_servers: ExternalServerRow;
 }
 
 /** The database, or a transaction on it. */

@@ -1,12 +1,26 @@
 import { closeSync, openSync } from "node:fs";
 import { open } from "node:fs/promises";
-import { Kysely, Migrator, SqliteAdapter, SqliteDialect, type SqliteStatement } from "kysely";
+import { Kysely, type Migration, Migrator, SqliteAdapter, SqliteDialect, type SqliteStatement, sql } from "kysely";
 import Database from "libsql";
-import { up as workspaces } from "./migrations/0001-workspaces.js";
+import { statements as workspaces } from "./migrations/0001-workspaces.js";
+import { statements as gateway } from "./migrations/0002-gateway.js";
+import { statements as externalServers } from "./migrations/0003-external-servers.js";
 import type { Db, Tables } from "./schema.js";
 
 /** A released migration is never edited: add the next number. */
-const migrations = { "0001-workspaces": { up: workspaces } };
+const migrations = {
+  "0001-workspaces": migration(workspaces),
+  "0002-gateway": migration(gateway),
+  "0003-external-servers": migration(externalServers),
+};
+
+function migration(statements: string[]): Migration {
+  return {
+    async up(db) {
+      for (const statement of statements) await sql.raw(statement).execute(db);
+    },
+  };
+}
 
 export interface Store {
   db: Db;
@@ -30,9 +44,9 @@ export async function openStore(file: string): Promise<Store> {
   const sqlite = new Database(file);
   sqlite.exec("pragma journal_mode = wal; pragma synchronous = normal; pragma foreign_keys = on");
   const statements = new Map<string, SqliteStatement>();
-  const prepare = (sql: string) => {
-    const statement = statements.get(sql) ?? (sqlite.prepare(sql) as unknown as SqliteStatement);
-    statements.set(sql, statement);
+  const prepare = (text: string) => {
+    const statement = statements.get(text) ?? (sqlite.prepare(text) as unknown as SqliteStatement);
+    statements.set(text, statement);
     return statement;
   };
   const db = new Kysely<Tables>({ dialect: new Dialect({ database: { prepare, close: () => sqlite.close() } }) });

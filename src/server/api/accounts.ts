@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { Authority, Balance, IdentitySession, ServerInfo, SignIn } from "../../contract/accounts.js";
 import { version } from "../../contract/version.js";
-import { allowedActions } from "../../core/accounts/principal.js";
 import { route } from "./route.js";
 
 /** Long enough for the answer to leave. */
@@ -56,7 +55,8 @@ export const accountRoutes = [
       url: addresses.url,
       node: core.node,
       user_id: principal.accountId,
-      actions: allowedActions(principal),
+      actions: principal.actions,
+      workspace_id: principal.workspaceId ?? null,
       exec_timeout_ms: settings.execTimeoutMs,
       exec_grace_ms: settings.execGraceMs,
       limitations: core.limitations,

@@ -5,13 +5,14 @@ import { limits } from "../../contract/limits.js";
 import { authorize } from "../../core/accounts/principal.js";
 import type { Services } from "../services.js";
 import { accountRoutes } from "./accounts.js";
+import { externalRoutes } from "./external.js";
 import { parseInput, readJson } from "./input.js";
 import { jobRoutes } from "./jobs.js";
 import { linkRoutes } from "./links.js";
 import type { Route } from "./route.js";
 import { workspaceRoutes } from "./workspaces.js";
 
-const routes = [...accountRoutes, ...workspaceRoutes, ...jobRoutes, ...linkRoutes];
+const routes = [...accountRoutes, ...workspaceRoutes, ...jobRoutes, ...linkRoutes, ...externalRoutes];
 
 export function bearerOf(authorization: string | undefined): string | undefined {
   return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];

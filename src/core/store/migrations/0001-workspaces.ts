@@ -1,6 +1,4 @@
-import { type Kysely, sql } from "kysely";
-
-const statements = [
+export const statements = [
   `create table accounts (
     id text primary key, name text not null unique, administrator integer not null, created_at_ms bigint not null)`,
   `create table credentials (
@@ -36,7 +34,3 @@ const statements = [
     port integer not null, created_at_ms bigint not null, revoked_at_ms bigint)`,
   "create unique index open_links on links (workspace_id, port) where revoked_at_ms is null",
 ];
-
-export async function up(db: Kysely<unknown>): Promise<void> {
-  for (const statement of statements) await sql.raw(statement).execute(db);
-}

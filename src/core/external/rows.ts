@@ -1,0 +1,3 @@
+export interface ExternalServerRow {
+  name: string;
+}
