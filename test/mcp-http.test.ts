@@ -1,5 +1,6 @@
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
-import { createMcpHandler } from "../src/mcp/http.js";
+import { callerOf } from "../src/mcp/caller.js";
+import { createEndpoint } from "../src/mcp/http.js";
 import { connectHttp, gate, listenHttp, shell } from "./support/mcp.js";
 import { startServer } from "./support/server.js";
 
@@ -116,7 +117,13 @@ describe.each([
       const reply = replies[caller].pop();
       expect(reply.result.content[0].text).toContain(`caller ${caller}`);
       expect(replies[caller].map(({ params }) => params)).toEqual(
-        progressToken === undefined ? [] : [{ progressToken, progress: 1, message: `caller ${caller}` }],
+        progressToken === undefined
+          ? []
+          : ["Started", `caller ${caller}`, "Finished"].map((message, progress) => ({
+              progressToken,
+              progress,
+              message,
+            })),
       );
     }
   });
@@ -200,7 +207,8 @@ test.each([
   ["JSON", undefined, "   "],
   ["an event stream", { progressToken: 1 }, ": keepalive\n\n".repeat(3)],
 ])("a silent command's connection is kept alive in %s, and the result still parses", async (_type, meta, beats) => {
-  const handle = createMcpHandler({ clientFor: () => server.client, allowedOrigins: () => [], keepAliveMs: 20 });
+  const handle = (sent) =>
+    createEndpoint([])(sent, async () => callerOf(server.client), { keepAliveMs: 20, padsJson: true });
   const command = gate(app);
   const response = await handle(
     request("http://localhost/mcp", runCommand(command.args, meta), { accept: meta && both }),

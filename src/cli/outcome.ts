@@ -3,7 +3,11 @@ import type { Outcome } from "../sdk/index.js";
 import { exitCodes } from "./failure.js";
 
 /** The code that a shell would give for the command. */
-export function exitCodeOf({ timed_out, exit_code, signal }: Outcome): number {
+export function exitCodeOf({
+  timed_out,
+  exit_code,
+  signal,
+}: Pick<Outcome, "timed_out" | "exit_code" | "signal">): number {
   if (timed_out) return exitCodes.timedOut;
   if (exit_code !== null) return exit_code;
   // Real-time signals have a number in place of a name.

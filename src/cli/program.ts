@@ -2,11 +2,13 @@ import { Command, CommanderError } from "commander";
 import { version } from "../contract/version.js";
 import type { Subcommand } from "./command.js";
 import { connectCommands } from "./commands/connect.js";
+import { gatewayCommands } from "./commands/gateway.js";
 import { jobCommands } from "./commands/jobs.js";
 import { linkCommands } from "./commands/links.js";
 import { mcpCommands } from "./commands/mcp.js";
 import { serverCommands } from "./commands/server.js";
 import { externalServerCommands } from "./commands/servers.js";
+import { shellCommands } from "./commands/shell.js";
 import { statusCommands } from "./commands/status.js";
 import { workspaceCommands } from "./commands/workspaces.js";
 import type { Context } from "./context.js";
@@ -17,9 +19,9 @@ type Family = (context: Context) => Subcommand[];
 /** Each heading of the help, with the families under it. */
 const headings: Record<string, Family[]> = {
   "Workspaces:": [workspaceCommands, statusCommands],
-  "Jobs:": [jobCommands],
+  "Jobs:": [jobCommands, shellCommands],
   "Links:": [linkCommands],
-  "Agents:": [connectCommands, mcpCommands, externalServerCommands],
+  "Agents:": [connectCommands, mcpCommands, externalServerCommands, gatewayCommands],
   "Server:": [serverCommands],
 };
 

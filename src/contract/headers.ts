@@ -5,4 +5,7 @@ export const headers = {
   graceMs: "x-coppice-grace-ms",
   /** On a request to a link: a script's credential. `Authorization` is left for the app. */
   token: "x-coppice-token",
+  /** On an MCP request: the session that it is in. */
+  session: "x-revka-session",
+  pairingCode: "x-pairing-code",
 } as const;

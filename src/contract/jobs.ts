@@ -18,6 +18,7 @@ export const ExecRequest = Authority.extend({
     .refine((env) => Object.entries(env).every((pair) => fits(pair.join("="))), `has a variable that ${tooLong}`)
     .nullish(),
   cwd: Text.max(4095).nullish().describe("Relative to the default: $HOME/work if it exists, or else $HOME."),
+  default_cwd: Text.max(4095).nullish().describe("Takes the default's place, if the workspace has this directory."),
   timeout_ms: z.int().min(1).max(limits.timeoutMs).nullish(),
 });
 export type ExecRequest = z.infer<typeof ExecRequest>;

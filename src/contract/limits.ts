@@ -3,6 +3,7 @@ const MiB = 1024 * KiB;
 
 export const limits = {
   bodyBytes: MiB,
+  gatewayBodyBytes: 64 * KiB,
   nameLength: 64,
   forksAtOnce: 200,
   /** Linux refuses a longer argument or variable (MAX_ARG_STRLEN, less the closing NUL). */

@@ -1,19 +1,28 @@
+/** Each topic's message. A subscription is to one key of a topic: a link's token, an account's id, a session's id. */
 interface Topics {
-  "link.revoked": { token: string };
+  "link.revoked": null;
+  /** One of the account's credentials was revoked. */
+  "account.revocation": null;
+  "session.ended": null;
+  /** A progress event, as JSON. */
+  "session.progress": string;
 }
 
 /** Tells open connections of what ends or feeds them. */
 export class Bus {
-  private readonly listeners = new Map<keyof Topics, Set<(message: never) => void>>();
+  private readonly listeners = new Map<string, Set<(message: never) => void>>();
 
   /** Returns the function that ends the subscription. */
-  subscribe<Topic extends keyof Topics>(topic: Topic, listener: (message: Topics[Topic]) => void): () => void {
-    const listeners = this.listeners.get(topic) ?? new Set();
-    this.listeners.set(topic, listeners.add(listener));
-    return () => void listeners.delete(listener);
+  subscribe<Topic extends keyof Topics>(topic: Topic, key: string, listener: (message: Topics[Topic]) => void) {
+    const name = `${topic} ${key}`;
+    const listeners = this.listeners.get(name) ?? new Set();
+    this.listeners.set(name, listeners.add(listener));
+    return (): void => {
+      if (listeners.delete(listener) && listeners.size === 0) this.listeners.delete(name);
+    };
   }
 
-  publish<Topic extends keyof Topics>(topic: Topic, message: Topics[Topic]): void {
-    for (const listener of this.listeners.get(topic) ?? []) listener(message as never);
+  publish<Topic extends keyof Topics>(topic: Topic, key: string, message: Topics[Topic]): void {
+    for (const listener of this.listeners.get(`${topic} ${key}`) ?? []) listener(message as never);
   }
 }

@@ -5,25 +5,27 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import type { CallsInFlight } from "./calls-in-flight.js";
-import { type Caller, createServer } from "./server.js";
+import { bodyOf, Feed } from "./feed.js";
+import { type Exchange, relayed } from "./relay.js";
+import { createServer } from "./server.js";
 import { keepAliveUntil } from "./slow-json.js";
 
-/** One POST that has been let in. */
-export interface Exchange {
-  request: Request;
-  /** The request's JSON: a message or a batch, not yet known to be valid. */
-  body: unknown;
-  caller: Caller;
-  /** The credential and session within which request ids name calls. */
-  scope: string[];
+/** How a slow answer keeps its connection alive. */
+export interface Pace {
+  keepAliveMs: number;
+  /** Whether a JSON answer gets white space meanwhile, which fixes its status at 200. */
+  padsJson: boolean;
 }
 
-export async function answer(exchange: Exchange, calls: CallsInFlight, keepAliveMs: number): Promise<Response> {
-  const { request, body, caller, scope } = exchange;
-  const streams = wantsStream(exchange);
-  const legacy = await isLegacyRequest(request, body);
-  const nameOf = (id: unknown) => JSON.stringify([...scope, id]);
+export function answer(exchange: Exchange, calls: CallsInFlight, { keepAliveMs, padsJson }: Pace): Promise<Response> {
+  if (wantsStream(exchange)) return throughServer(exchange, calls, true, keepAliveMs).then(bounded);
+  const response = relayed(exchange, calls) ?? throughServer(exchange, calls, false, keepAliveMs);
+  return padsJson ? keepAliveUntil(response, keepAliveMs) : response;
+}
 
+async function throughServer(exchange: Exchange, calls: CallsInFlight, streams: boolean, keepAliveMs: number) {
+  const { request, body, caller, nameOf } = exchange;
+  const legacy = await isLegacyRequest(request, body);
   const server = createServer(caller, {
     streams,
     supervise({ id, signal }, work) {
@@ -38,12 +40,28 @@ export async function answer(exchange: Exchange, calls: CallsInFlight, keepAlive
   });
   server.setNotificationHandler("notifications/cancelled", ({ params }) => calls.cancel(nameOf(params.requestId)));
 
-  const response = legacy
+  return legacy
     ? answerLegacy(server, exchange, streams, keepAliveMs)
     : createMcpHandler(() => server, { responseMode: streams ? "sse" : "auto", keepAliveMs }).fetch(request, {
         parsedBody: body,
       });
-  return streams ? response : keepAliveUntil(response, keepAliveMs);
+}
+
+/** The SDK queues events without limit. Here a reader that has stalled loses old progress, and never a result. */
+function bounded(response: Response): Response {
+  if (!response.body || !response.headers.get("content-type")?.startsWith("text/event-stream")) return response;
+  const passing = /^(:|event: message\ndata: \{("jsonrpc":"2.0",)?"method":"notifications\/progress")/;
+  const feed = new Feed<Uint8Array>((event) => passing.test(Buffer.from(event.subarray(0, 100)).toString()));
+  const reader = response.body.getReader();
+  const pump = async () => {
+    for (let next = await reader.read(); !next.done; next = await reader.read()) feed.push(next.value);
+  };
+  const end = () => feed.end();
+  pump().then(end, end);
+  return new Response(
+    bodyOf(feed, () => reader.cancel().catch(end)),
+    response,
+  );
 }
 
 /** Every client reads JSON, so an event stream is only for one that wants progress or accepts nothing else. */

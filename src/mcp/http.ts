@@ -1,55 +1,44 @@
 import { ProtocolErrorCode, readRequestBody } from "@modelcontextprotocol/server";
 import { Refusal, refusal } from "../contract/errors.js";
 import { defaults, limits } from "../contract/limits.js";
-import type { Client } from "../sdk/client.js";
 import { ConnectionError } from "../sdk/errors.js";
+import type { Caller } from "./caller.js";
 import { CallsInFlight } from "./calls-in-flight.js";
-import { answer } from "./exchange.js";
-import type { Caller } from "./server.js";
+import { answer, type Pace } from "./exchange.js";
 
-type Handler = (request: Request) => Promise<Response>;
+/** Says whom a request with this bearer acts as. @throws a refusal for one that it does not accept. */
+export type Admit = (bearer: string) => Promise<Caller>;
 
-interface EndpointOptions {
-  /** Origins whose pages may call. A request with no `Origin` is not from a page. */
-  allowedOrigins: () => string[];
-  keepAliveMs?: number;
-}
+export type Endpoint = (request: Request, admit: Admit, pace?: Pace) => Promise<Response>;
 
-/** Stateless Streamable HTTP, where each request's bearer is the credential and the only authority. */
-export function createMcpHandler(options: EndpointOptions & { clientFor: (bearer: string) => Client }): Handler {
-  return createEndpoint(async (bearer) => {
-    const client = options.clientFor(bearer);
-    const { actions } = await client.info();
-    return { client, actions: async () => actions };
-  }, options);
-}
-
-/** @param admit Throws a refusal for a bearer that it does not accept. */
-export function createEndpoint(
-  admit: (bearer: string) => Promise<Caller>,
-  { allowedOrigins, keepAliveMs = defaults.keepAliveMs }: EndpointOptions,
-): Handler {
+/**
+ * Stateless Streamable HTTP.
+ * @param allowedOrigins Origins whose pages may call. A request with no `Origin` is not from a page.
+ */
+export function createEndpoint(allowedOrigins: string[]): Endpoint {
   const calls = new CallsInFlight();
 
-  async function serve(request: Request): Promise<Response> {
+  async function serve(request: Request, admit: Admit, pace: Pace): Promise<Response> {
     if (request.method !== "POST") {
-      return rpcError(405, "This endpoint has no sessions and takes only POST.", { headers: { allow: "POST" } });
+      return rpcError(405, "This endpoint takes only POST.", { headers: { allow: "POST" } });
     }
     const bearer = /^Bearer +([!-~]+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
     if (!bearer) throw refusal("no_authority", { detail: "The request has no bearer token." });
     const caller = await admit(bearer);
     const body = await readJson(request);
-    const scope = [bearer, request.headers.get("mcp-session-id") ?? ""];
-    return answer({ request, body, caller, scope }, calls, keepAliveMs);
+    const nameOf = (id: unknown) =>
+      JSON.stringify([bearer, caller.session?.id, request.headers.get("mcp-session-id"), id]);
+    return answer({ request, body, caller, nameOf }, calls, pace);
   }
 
-  return async (request) => {
+  return async (request, admit, pace = { keepAliveMs: defaults.keepAliveMs, padsJson: true }) => {
     const origin = request.headers.get("origin");
-    if (origin === null) return serve(request).catch(turnAway);
-    if (!allowedOrigins().includes(origin)) {
+    if (origin === null) return serve(request, admit, pace).catch(turnAway);
+    if (!allowedOrigins.includes(origin)) {
       return turnAway(refusal("origin_not_allowed", { detail: `${origin} is not among the allowed origins.` }));
     }
-    const response = request.method === "OPTIONS" ? preflight(request) : await serve(request).catch(turnAway);
+    const response =
+      request.method === "OPTIONS" ? preflight(request) : await serve(request, admit, pace).catch(turnAway);
     response.headers.set("access-control-allow-origin", origin);
     response.headers.set("access-control-expose-headers", "www-authenticate");
     response.headers.append("vary", "origin");

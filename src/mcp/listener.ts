@@ -6,9 +6,9 @@ import { getRequestListener } from "@hono/node-server";
 import { refusal } from "../contract/errors.js";
 import { isLoopback } from "../contract/settings.js";
 import type { Client } from "../sdk/client.js";
-import { createEndpoint, createMcpHandler } from "./http.js";
+import { callerOf } from "./caller.js";
+import { type Admit, createEndpoint } from "./http.js";
 import type { HttpSettings } from "./http-settings.js";
-import { callerOf } from "./server.js";
 
 /**
  * `coppice mcp` on a port of its own. Runs until the process ends.
@@ -16,15 +16,13 @@ import { callerOf } from "./server.js";
  */
 export async function listen(settings: HttpSettings, clientFor: (bearer?: string) => Client): Promise<void> {
   const { port, host, token, origins } = settings;
-  const allowedOrigins = () => origins;
-  const handle = token
-    ? createEndpoint(admitOnly(token, clientFor()), { allowedOrigins })
-    : createMcpHandler({ clientFor, allowedOrigins });
+  const endpoint = createEndpoint(origins);
+  const admit = token ? admitOnly(token, clientFor()) : admitAny(clientFor);
 
   const server = createServer(
     getRequestListener((request) =>
       /^\/(mcp\/?)?$/.test(new URL(request.url).pathname)
-        ? handle(request)
+        ? endpoint(request, admit)
         : new Response("MCP is served at /mcp.\n", { status: 404 }),
     ),
   );
@@ -40,7 +38,16 @@ export async function listen(settings: HttpSettings, clientFor: (bearer?: string
   await once(server, "close");
 }
 
-function admitOnly(token: string, client: Client) {
+/** Each request's bearer is the credential, and the only authority. */
+function admitAny(clientFor: (bearer: string) => Client): Admit {
+  return async (bearer) => {
+    const client = clientFor(bearer);
+    const reach = await client.info();
+    return { ...callerOf(client), reach: async () => reach };
+  };
+}
+
+function admitOnly(token: string, client: Client): Admit {
   const digest = (text: string) => createHash("sha256").update(text).digest();
   const expected = digest(token);
   return async (bearer: string) => {

@@ -1,12 +1,13 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { type ProgressEvent, throttleProgress } from "./progress.js";
+import { CallProgress, type ProgressEvent } from "./progress.js";
 
 let events: ProgressEvent[];
-let reporter: ReturnType<typeof throttleProgress>;
+let reporter: CallProgress;
 beforeEach(() => {
   vi.useFakeTimers();
   events = [];
-  reporter = throttleProgress((event) => events.push(event));
+  reporter = new CallProgress((event) => events.push(event));
+  expect(events.shift()).toEqual({ progress: 0, message: "Started" });
 });
 afterEach(() => vi.useRealTimers());
 
@@ -25,11 +26,17 @@ test("a silent call is heard from every ten seconds, with a greater number each 
   for (let at = 1; at < events.length; at++) expect(events[at].progress).toBeGreaterThan(events[at - 1].progress);
 });
 
-test("nothing is sent once the call has ended, and no timer is left", () => {
+test("numbered steps all pass, unless there is a flood of them", () => {
+  for (let step = 1; step <= 10_000; step++) reporter.report("step", step, 10_000);
+  expect(events.slice(0, 200).map(({ progress }) => progress)).toEqual(Array.from({ length: 200 }, (_, at) => at + 1));
+  expect(events.length).toBeLessThan(300);
+});
+
+test("the end comes after the last report, and then nothing is sent and no timer is left", () => {
   reporter.report("first");
   reporter.report("held back");
-  reporter.stop();
+  reporter.end("Finished");
   reporter.report("late");
   expect(vi.getTimerCount()).toBe(0);
-  expect(events).toHaveLength(1);
+  expect(events.map(({ message }) => message)).toEqual(["first", "held back", "Finished"]);
 });

@@ -10,38 +10,52 @@ export interface ProgressEvent {
 const gapMs = 250;
 /** Clients give up on a call after 60 s or so, and many start that clock again at each notification. */
 const repeatMs = 10_000;
+/** Numbered steps, such as fork 7 of 20, all pass, up to this many in a call. */
+const stepsPassed = 256;
+const messageLength = 500;
 
-/** Passes on the first report at once, then the latest at most every 250 ms, and repeats it through a silence. */
-export function throttleProgress(send: (event: ProgressEvent) => void): { report: Progress; stop(): void } {
-  let latest: Parameters<Progress> = ["Working"];
-  let sent = Number.NEGATIVE_INFINITY;
-  let state: "open" | "resting" | "due" | "stopped" = "open";
-  let timer = setTimeout(flush, repeatMs);
+/**
+ * One call's events: its start, its reports and its end. The first report passes at once, then the latest at most
+ * every 250 ms, and it is repeated through a silence.
+ */
+export class CallProgress {
+  private latest: Parameters<Progress> = ["Working"];
+  private sent = 0;
+  private steps = 0;
+  private state: "open" | "resting" | "due" | "stopped" = "open";
+  private timer = setTimeout(() => this.flush(), repeatMs);
 
-  function flush() {
-    const [message, progress, total] = latest;
-    // The protocol wants a greater number each time: reports with none are counted, and a repeat is nudged up.
-    sent = progress === undefined ? Math.max(sent, 0) + 1 : Math.max(progress, sent + 0.001);
-    send({ progress: sent, ...(total !== undefined && { total }), message });
-
-    state = "resting";
-    clearTimeout(timer);
-    timer = setTimeout(() => {
-      if (state === "due") return flush();
-      state = "open";
-      timer = setTimeout(flush, repeatMs - gapMs);
-    }, gapMs);
+  constructor(private readonly send: (event: ProgressEvent) => void) {
+    send({ progress: 0, message: "Started" });
   }
 
-  return {
-    report(...report) {
-      latest = report;
-      if (state === "open") flush();
-      else if (state === "resting") state = "due";
-    },
-    stop() {
-      state = "stopped";
-      clearTimeout(timer);
-    },
+  readonly report: Progress = (...report) => {
+    if (this.state === "stopped") return;
+    this.latest = report;
+    if (this.state === "open" || (report[1] !== undefined && this.steps++ < stepsPassed)) this.flush();
+    else this.state = "due";
   };
+
+  end(message: "Finished" | "Failed" | "Cancelled"): void {
+    if (this.state === "stopped") return;
+    if (this.state === "due") this.flush();
+    this.state = "stopped";
+    clearTimeout(this.timer);
+    this.send({ progress: Math.floor(this.sent) + 1, message });
+  }
+
+  private flush(): void {
+    const [message, progress, total] = this.latest;
+    // The protocol wants a greater number each time: reports with none are counted, and a repeat is nudged up.
+    this.sent = progress === undefined ? this.sent + 1 : Math.max(progress, this.sent + 0.001);
+    this.send({ progress: this.sent, ...(total !== undefined && { total }), message: message.slice(0, messageLength) });
+
+    this.state = "resting";
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => {
+      if (this.state === "due") return this.flush();
+      this.state = "open";
+      this.timer = setTimeout(() => this.flush(), repeatMs - gapMs);
+    }, gapMs);
+  }
 }

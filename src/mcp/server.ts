@@ -1,10 +1,10 @@
-import { ProtocolError, ProtocolErrorCode, Server, type ServerContext } from "@modelcontextprotocol/server";
-import type { Action } from "../contract/accounts.js";
+import { type ListToolsResult, Server, type ServerContext } from "@modelcontextprotocol/server";
 import { version } from "../contract/version.js";
-import type { Client } from "../sdk/client.js";
-import { throttleProgress } from "./progress.js";
-import { clip } from "./text.js";
-import { callTool, findTool, listTools } from "./toolbox.js";
+import { runCall } from "./call.js";
+import type { Caller } from "./caller.js";
+import { feedLength } from "./feed.js";
+import type { ProgressEvent } from "./progress.js";
+import { listTools } from "./toolbox.js";
 
 const instructions = `Coppice gives you Linux environments whose files persist and that fork in milliseconds. The loop:
 1. create_environment, with \`repo\` to clone into /root/work. list_environments shows those that already exist.
@@ -14,57 +14,46 @@ const instructions = `Coppice gives you Linux environments whose files persist a
 5. pause_environment when done: processes end, files stay, and the next command wakes it. delete_environment archives it for good.
 UNKNOWN is neither success nor failure. Do not run the command again: get_environment has its real outcome.`;
 
-/** Whom a connection or a request acts as. */
-export interface Caller {
-  client: Client;
-  actions(): Promise<Action[]>;
-}
-
-export function callerOf(client: Client): Caller {
-  return { client, actions: async () => (await client.info()).actions };
-}
-
 /** What differs between transports. */
 export interface Channel {
   /** Runs a request's work, with a signal that aborts at whatever this transport counts as a cancellation. */
   supervise<Result>(request: ServerContext["mcpReq"], work: (signal: AbortSignal) => Promise<Result>): Promise<Result>;
   /** Whether notifications can reach the caller before the answer. */
   streams: boolean;
+  /** Awaited between a call's last notification and its result. */
+  settle?(): Promise<void>;
 }
 
 /** Cheap enough to make for each request. The SDK's `McpServer` would convert every schema each time. */
-export function createServer({ client, actions }: Caller, channel: Channel): Server {
+export function createServer(caller: Caller, channel: Channel): Server {
   const server = new Server(
     { name: "coppice", title: "Coppice", version },
     { capabilities: { tools: {} }, instructions },
   );
 
   server.setRequestHandler("tools/list", (_request, { mcpReq }) =>
-    channel.supervise(mcpReq, async () => ({ tools: listTools(await actions()) })),
+    channel.supervise(mcpReq, async () => {
+      const reach = await caller.reach();
+      const external = reach.actions.includes("external.use") ? await caller.external.list() : [];
+      return { tools: [...listTools(reach), ...external] } as ListToolsResult;
+    }),
   );
 
-  server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
-    const tool = findTool(params.name);
-    if (!tool) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${clip(params.name, 200)}`);
-
-    const progressToken = params._meta?.progressToken;
-    const reporter =
-      progressToken === undefined || !channel.streams
-        ? undefined
-        : throttleProgress((event) => {
-            // This fails only when the caller has gone, which is no reason to disturb the call.
-            mcpReq.notify({ method: "notifications/progress", params: { progressToken, ...event } }).catch(() => {});
-          });
-    const progress = reporter?.report ?? (() => {});
-    try {
-      return await channel.supervise(mcpReq, (signal) => {
-        signal.addEventListener("abort", () => reporter?.stop());
-        return callTool(tool, params.arguments ?? {}, { client, signal, progress });
-      });
-    } finally {
-      reporter?.stop();
-    }
-  });
+  server.setRequestHandler("tools/call", ({ params }, { mcpReq }) =>
+    channel.supervise(mcpReq, async (signal) => {
+      const progressToken = params._meta?.progressToken;
+      if (progressToken === undefined || !channel.streams) return runCall(caller, params, signal);
+      let unsent = 0;
+      const notify = async (event: ProgressEvent) => {
+        if (unsent >= feedLength) return;
+        unsent++;
+        // This fails only when the caller has gone, which is no reason to disturb the call.
+        await mcpReq.notify({ method: "notifications/progress", params: { progressToken, ...event } }).catch(() => {});
+        unsent--;
+      };
+      return runCall(caller, params, signal, notify).finally(channel.settle);
+    }),
+  );
 
   return server;
 }

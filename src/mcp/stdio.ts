@@ -3,16 +3,20 @@ import { setImmediate, setTimeout } from "node:timers/promises";
 import { SdkError } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio as serveConnection } from "@modelcontextprotocol/server/stdio";
 import type { Client } from "../sdk/client.js";
-import { type Channel, callerOf, createServer } from "./server.js";
+import { callerOf } from "./caller.js";
+import { type Channel, createServer } from "./server.js";
 
 /** How long requests in flight may still take once the input has ended. */
 const drainMs = 5000;
+/** The official clients report an error for a notification that they read together with its result. */
+const settleMs = 10;
 
 /** Serves this process's standard streams until the client goes. Commands that it leaves behind run on. */
 export async function serveStdio(client: Client): Promise<void> {
   const pending = new Set<Promise<unknown>>();
   const channel: Channel = {
     streams: true,
+    settle: () => setTimeout(settleMs),
     supervise({ signal }, work) {
       const call = new AbortController();
       // The SDK also aborts when the connection closes, with an error of its own as the reason.

@@ -1,11 +1,10 @@
 import { z } from "zod";
 import type { Action } from "../contract/accounts.js";
-import type { Client } from "../sdk/client.js";
+import type { Caller } from "./caller.js";
 import type { Progress } from "./progress.js";
 
 /** All that a handler may use. None of it depends on the transport. */
-export interface ToolContext {
-  client: Client;
+export interface ToolContext extends Caller {
   /** Aborted when the caller cancels the call, and not when it merely goes away. */
   signal: AbortSignal;
   progress: Progress;

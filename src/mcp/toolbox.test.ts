@@ -11,7 +11,7 @@ async function call(name, args, answer) {
 }
 
 test("only the tools that a credential may use are listed", () => {
-  const names = (actions) => listTools(actions).map(({ name }) => name);
+  const names = (actions) => listTools({ actions }).map(({ name }) => name);
   expect(names(["workspace.read", "workspace.exec"])).toEqual(["get_environment", "run_command"]);
   expect(names(["link.visit", "server.read"])).toEqual([]);
 });

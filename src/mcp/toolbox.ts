@@ -1,8 +1,8 @@
 import type { CallToolResult, Tool as Listing } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import type { Action } from "../contract/accounts.js";
 import { refusal } from "../contract/errors.js";
 import { Interrupted } from "../sdk/transport.js";
+import type { Reach } from "./caller.js";
 import { clip, fitResult } from "./text.js";
 import type { Answer, Tool, ToolContext } from "./tool.js";
 import { runCommand } from "./tools/commands.js";
@@ -39,8 +39,20 @@ function listingOf({ name, title, description, input, annotations }: Tool): List
   return { name, title, description, inputSchema, annotations: { title, destructiveHint: false, ...annotations } };
 }
 
-export function listTools(actions: Action[]): Listing[] {
-  return toolbox.filter(({ tool }) => actions.includes(tool.action)).map(({ listing }) => listing);
+export function listTools({ actions, workspace_id }: Reach): Listing[] {
+  const listings = toolbox.filter(({ tool }) => actions.includes(tool.action)).map(({ listing }) => listing);
+  return workspace_id ? listings.map(withDefaultEnvironment) : listings;
+}
+
+function withDefaultEnvironment(listing: Listing): Listing {
+  const { properties, required } = listing.inputSchema;
+  if (!properties?.environment) return listing;
+  const environment = { type: "string", description: "Leave it out: you have one environment, and it is the default." };
+  const changed = {
+    properties: { ...properties, environment },
+    required: required?.filter((name) => name !== "environment"),
+  };
+  return { ...listing, inputSchema: { ...listing.inputSchema, ...changed } };
 }
 
 export function findTool(name: string): Tool | undefined {
@@ -51,7 +63,7 @@ export function findTool(name: string): Tool | undefined {
 export async function callTool(tool: Tool, given: object, context: ToolContext): Promise<CallToolResult> {
   let answer: Answer;
   try {
-    answer = await tool.run(parseArguments(tool, given), context);
+    answer = await tool.run(await parseArguments(tool, given, context), context);
   } catch (error) {
     answer = { text: describeFailure(tool, error as Error), isError: true };
   }
@@ -59,9 +71,10 @@ export async function callTool(tool: Tool, given: object, context: ToolContext):
   return { content: [{ type: "text", text: fitResult(text) }], isError };
 }
 
-function parseArguments({ name, input }: Tool, given: object) {
+async function parseArguments({ name, input }: Tool, given: object, { reach }: ToolContext) {
   // Models in strict mode must fill in every argument, and send null for those that they mean to leave out.
   const present = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+  if (input.shape.environment) present.environment ??= (await reach()).workspace_id ?? undefined;
   const parsed = input.safeParse(present, { error: (issue) => (issue.input === undefined ? "missing" : undefined) });
   if (parsed.success) return parsed.data;
 

@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import type { TerminalSize } from "../contract/gateway.js";
 import type { Outcome } from "../contract/jobs.js";
 
 /**
@@ -59,16 +60,25 @@ export interface JobSpec {
   guest: string;
   argv: string[];
   env: Record<string, string>;
-  cwd: string | undefined;
+  cwd?: string | undefined;
+  /** What `cwd` is relative to, if the guest has it. */
+  defaultCwd?: string | undefined;
   timeoutMs: number;
 }
 
 /** A piece of output, or word that the log no longer holds a stretch of it. */
 export type Output = { fd: 1 | 2; data: Buffer } | "gap";
 
+/** What is typed and what is printed. Its output ends with its job, and destroying it hangs up. */
+export interface Terminal extends Duplex {
+  resize(size: TerminalSize): void;
+}
+
 export interface Processes {
   /** A program that cannot be started is an outcome too, with the reason on fd 2. */
   start(job: JobSpec): void;
+  /** Starts a job whose standard streams are a new terminal. Nothing that it prints there is logged. */
+  startOnTerminal(job: JobSpec, size: TerminalSize): Terminal;
   /** Resolves when the job has ended, however long ago. */
   wait(job: string): Promise<Outcome>;
   /** Kills the job's process and all that descend from it. */

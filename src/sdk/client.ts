@@ -1,4 +1,5 @@
 import type { Balance, ServerInfo, SignIn } from "../contract/accounts.js";
+import type { Device, OpenedSession, PairingCode, Session, SessionRequest } from "../contract/gateway.js";
 import type { Created, WorkspaceSummary } from "../contract/workspaces.js";
 import { CloneFailed } from "./clone-failed.js";
 import { ExternalServers } from "./external-servers.js";
@@ -72,6 +73,32 @@ export class Client {
   /** A URL that signs a browser in, once. */
   signInUrl(): Promise<SignIn> {
     return this.transport.json("/browser-sessions", {});
+  }
+
+  /** An MCP session, for the listener or the gateway. */
+  openSession(options: SessionRequest = {}): Promise<OpenedSession> {
+    return this.transport.json("/sessions", options);
+  }
+
+  async sessions(): Promise<Session[]> {
+    return (await this.transport.json<{ sessions: Session[] }>("/sessions")).sessions;
+  }
+
+  async endSession(id: string): Promise<Session> {
+    return (await this.transport.json<{ session: Session }>(`/sessions/${encodeURIComponent(id)}/end`, {})).session;
+  }
+
+  /** A code that `POST /pair` trades, once, for a token that acts as this credential. */
+  pairingCode(): Promise<PairingCode> {
+    return this.transport.json("/pairing-codes", {});
+  }
+
+  async devices(): Promise<Device[]> {
+    return (await this.transport.json<{ devices: Device[] }>("/devices")).devices;
+  }
+
+  async revokeDevice(id: string): Promise<Device> {
+    return (await this.transport.json<{ device: Device }>(`/devices/${encodeURIComponent(id)}/revoke`, {})).device;
   }
 
   /** Pauses every workspace; the server then ends. */

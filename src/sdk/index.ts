@@ -1,6 +1,7 @@
 import { Client } from "./client.js";
 import { type ConnectOptions, configuredConnection } from "./local.js";
-import type { Fetch } from "./transport.js";
+import type { Terminal, TerminalOptions } from "./terminal.js";
+import type { Connect, Fetch } from "./transport.js";
 
 export interface CoppiceOptions extends ConnectOptions {
   fetch?: Fetch | undefined;
@@ -8,13 +9,23 @@ export interface CoppiceOptions extends ConnectOptions {
 
 /** The client, for Node. With no options it finds its server and credential as the CLI does. */
 export class Coppice extends Client {
+  private readonly connect: Connect;
+
   constructor(options: CoppiceOptions = {}) {
-    super(configuredConnection(options), options.fetch);
+    const connect = configuredConnection(options);
+    super(connect, options.fetch);
+    this.connect = connect;
+  }
+
+  /** A shell on a terminal in the workspace, which wakes for it. */
+  async terminal(workspace: string, options: TerminalOptions): Promise<Terminal> {
+    return (await import("./terminal.js")).openTerminal(await this.connect(), workspace, options);
   }
 }
 
 export type { Action, Balance, ServerInfo, SignIn } from "../contract/accounts.js";
 export { Refusal, type RefusalBody, type RefusalCode } from "../contract/errors.js";
+export type { Device, OpenedSession, PairingCode, Session } from "../contract/gateway.js";
 export type { JobSummary, Outcome } from "../contract/jobs.js";
 export type { PortCheck, PortShare } from "../contract/links.js";
 export type { Lineage, State, WorkspaceEvent, WorkspaceStatus, WorkspaceSummary } from "../contract/workspaces.js";
@@ -23,3 +34,4 @@ export { CloneFailed } from "./clone-failed.js";
 export { ConnectionError, OutcomeUnknown } from "./errors.js";
 export type { FollowOptions, Job } from "./job.js";
 export type { ExecOptions, ExecResult, RunResult, StartOptions, Workspace } from "./workspace.js";
+export type { Terminal, TerminalOptions };

@@ -10,6 +10,8 @@ import { Interrupted, type Transport } from "./transport.js";
 export interface StartOptions {
   /** Relative to the default, which is `$HOME/work` if it exists, or else `$HOME`. */
   cwd?: string | undefined;
+  /** Takes the default's place, if the workspace has this directory. */
+  defaultCwd?: string | undefined;
   env?: Record<string, string> | undefined;
   timeoutMs?: number | undefined;
 }
@@ -53,9 +55,15 @@ export class Workspace {
   }
 
   /** Starts a command, with no shell, waking the workspace if need be. Follow the job, or it holds a connection. */
-  async start(argv: string[], { cwd, env, timeoutMs }: StartOptions = {}): Promise<Job> {
+  async start(argv: string[], { cwd, defaultCwd, env, timeoutMs }: StartOptions = {}): Promise<Job> {
     try {
-      const stream = await this.transport.send(`${this.path}/exec`, { argv, cwd, env, timeout_ms: timeoutMs });
+      const stream = await this.transport.send(`${this.path}/exec`, {
+        argv,
+        cwd,
+        default_cwd: defaultCwd,
+        env,
+        timeout_ms: timeoutMs,
+      });
       return new Job(this.transport, this.path, stream.headers.get(headers.execId) ?? "", stream);
     } catch (cause) {
       if (!(cause instanceof Interrupted)) throw cause;

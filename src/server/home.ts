@@ -32,6 +32,7 @@ export function makeHome(env: Environment) {
   }
   return {
     ...home,
+    discoveryFile: join(home.dir, "mcp.json"),
     lock: join(home.dir, "server.lock"),
     format: join(home.dir, "format.json"),
     database: join(home.dir, "coppice.db"),

@@ -69,7 +69,7 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
     signingKey: readKey(home.signingKey, "biscuits and identity tokens must then be fetched anew"),
     encryptionKey: readKey(home.encryptionKey, "external servers' variables and headers must then be saved anew"),
     env: process.env,
-    longestChain: settings.longestChain,
+    settings,
   });
   const ownerToken = readOrCreate(home.ownerToken, newCredential);
   if (!/^cpc_[\w-]{43}$/.test(ownerToken))
@@ -81,6 +81,7 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
     if (!server.listening) return;
     server.close();
     try {
+      listener.close();
       await Promise.race([core.close().then(() => machine.close()), sleep(patienceMs)]);
       await store.close();
     } catch (err) {
@@ -94,8 +95,13 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
   process.on("uncaughtException", (err) => log.error({ err }, "uncaught"));
 
   server.removeAllListeners("request").removeAllListeners("upgrade");
-  mountRoutes(server, { core, settings, addresses, log, end });
+  const listener = mountRoutes(
+    server,
+    { core, settings, addresses, log, end },
+    settings.discoveryFile ?? home.discoveryFile,
+  );
   for (const replay of early.splice(0)) replay();
+  await listener.bind();
   writePrivately(home.serverFile, JSON.stringify({ url: addresses.url, pid: process.pid }));
   onReady({ url: addresses.url, pid: process.pid, home: home.dir, limitations: machine.limitations });
 }

@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { defaults, limits } from "../contract/limits.js";
 import type { Environment } from "../contract/settings.js";
 
@@ -10,6 +11,8 @@ export function readSettings(env: Environment) {
     if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
     throw new Error(`${name} is "${text}". Set it to a whole number from ${least} to ${most}, or unset it.`);
   };
+  const seconds = (name: string, fallbackMs: number) =>
+    1000 * number(name, fallbackMs / 1000, 1, limits.timeoutMs / 1000);
   const list = (text = "") => text.split(/[\s,]+/).filter(Boolean);
   return {
     execTimeoutMs: number("COPPICE_EXEC_TIMEOUT_MS", defaults.execTimeoutMs, 1),
@@ -18,6 +21,26 @@ export function readSettings(env: Environment) {
     jobLogBytes: number("COPPICE_JOB_LOG_BYTES", defaults.jobLogBytes, 65_536, 2 ** 40),
     longestChain: number("COPPICE_MAX_LAYERS", 32, 2, 100),
     allowedHosts: list(env.COPPICE_ALLOWED_HOSTS?.toLowerCase()),
-    mcpOrigins: list(env.COPPICE_MCP_ALLOWED_ORIGINS ?? env.REACHPAD_MCP_ALLOWED_ORIGINS),
+    mcpOrigins: list(env.COPPICE_MCP_ALLOWED_ORIGINS ?? env.REACHPAD_MCP_ALLOWED_ORIGINS).map((origin) =>
+      origin.toLowerCase().replace(/\/$/, ""),
+    ),
+    mcpListen: address("COPPICE_MCP_LISTEN", env.COPPICE_MCP_LISTEN?.trim() || "0"),
+    discoveryFile: env.COPPICE_DISCOVERY_FILE?.replace(/^~(?=\/)/, homedir()) || undefined,
+    gatewayMs: seconds("COPPICE_GATEWAY_TIMEOUT_SECS", seconds("REVKA_GATEWAY_TIMEOUT_SECS", 30_000)),
+    gatewayCallMs: seconds("COPPICE_GATEWAY_CALL_TIMEOUT_SECS", 120_000),
+    sessions: {
+      idleMs: seconds("COPPICE_SESSION_IDLE_SECS", 3_600_000),
+      perAccount: number("COPPICE_MAX_SESSIONS", 1000, 1, 1_000_000),
+    },
+    pairing: {
+      codeMs: seconds("COPPICE_PAIRING_CODE_SECS", 600_000),
+      lockoutMs: seconds("COPPICE_PAIRING_LOCKOUT_SECS", 300_000),
+    },
   };
+}
+
+function address(name: string, text: string): { host: string; port: number } {
+  const [, ipv6, host, port] = /^(?:(?:\[(.+)\]|([^:\s]*)):)?(\d+)$/.exec(text) ?? [];
+  if (Number(port) <= 65535) return { host: ipv6 || host || defaults.host, port: Number(port) };
+  throw new Error(`${name} is "${text}". Set it to HOST:PORT, such as 127.0.0.1:54500, or unset it.`);
 }

@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import { refusal } from "../../contract/errors.js";
+import type { Bus } from "../bus.js";
 import { newId } from "../ids.js";
 import type { CredentialRow, Db } from "../store/schema.js";
 import { actionsFor, type Principal } from "./principal.js";
@@ -12,14 +13,15 @@ const lifetimes = {
   signin: 10 * minutes,
   browser: 30 * 24 * 60 * minutes,
 };
+const longestTimerMs = 2 ** 31;
 const storedPrefixes = { credential: "cpc_", signin: "cpo_", browser: "cps_", device: "cpd_" };
 
-const hashOf = (token: string) => createHash("sha256").update(token).digest("hex");
+export const hashOf = (token: string) => createHash("sha256").update(token).digest("hex");
 const unknown = () => refusal("no_authority", { detail: "This server does not know that token." });
 const expired = () => refusal("no_authority", { detail: "That token has expired." });
 
-export const newCredential = (kind: CredentialRow["kind"] = "credential") =>
-  storedPrefixes[kind] + randomBytes(32).toString("base64url");
+export const newToken = (prefix: string) => prefix + randomBytes(32).toString("base64url");
+export const newCredential = (kind: CredentialRow["kind"] = "credential") => newToken(storedPrefixes[kind]);
 
 /** Whether the text has the form of one of Coppice's tokens. */
 export const looksLikeToken = (text: string) => /\bcp[a-z]_[\w-]{30}/.test(text);
@@ -29,6 +31,7 @@ export class Credentials {
   constructor(
     private readonly db: Db,
     private readonly signer: Signer,
+    private readonly bus: Bus,
   ) {}
 
   /** Makes the first account, an administrator, if there is none, and makes `token` its one credential. */
@@ -43,7 +46,7 @@ export class Credentials {
       await db
         .updateTable("credentials")
         .set({ revoked_at_ms: now })
-        .where((row) => row.and({ account_id: id, kind: "credential", revoked_at_ms: null }))
+        .where((row) => row.and({ account_id: id, revoked_at_ms: null }))
         .execute();
       await this.store(db, token, { account_id: id, kind: "credential", parent_id: null, expires_at_ms: null });
     });
@@ -57,7 +60,49 @@ export class Credentials {
       const { principal, subject } = await this.derived("biscuit", token, "biscuit");
       return { ...principal, workspaceId: subject ?? "" };
     }
-    return this.stored("credential", token, "credential");
+    return this.stored(token.startsWith(storedPrefixes.device) ? "device" : "credential", token, "credential");
+  }
+
+  byId(credentialId: string, via: Principal["via"]): Promise<Principal> {
+    return this.principal("id", credentialId, via);
+  }
+
+  async addDevice(parent_id: string, label: string): Promise<string> {
+    const { accountId: account_id } = await this.byId(parent_id, "credential");
+    const token = newCredential("device");
+    await this.store(this.db, token, { account_id, kind: "device", parent_id, expires_at_ms: null, label });
+    return token;
+  }
+
+  /** Revokes a credential, and those derived from it at any depth. */
+  async revoke(accountId: string, id: string): Promise<void> {
+    await this.db.transaction().execute(async (db) => {
+      const revoke = (column: "id" | "parent_id", value: string) =>
+        db
+          .updateTable("credentials")
+          .set({ revoked_at_ms: Date.now() })
+          .where((row) => row.and({ [column]: value, revoked_at_ms: null }))
+          .returning("id")
+          .execute();
+      const revoked = await revoke("id", id);
+      for (const parent of revoked) revoked.push(...(await revoke("parent_id", parent.id)));
+    });
+    this.bus.publish("account.revocation", accountId, null);
+  }
+
+  /** Calls `end` when the principal's token is revoked or expires. Returns the function that stops watching. */
+  whenOver(
+    { accountId, credentialId, expiresAtMs }: Pick<Principal, "accountId" | "credentialId" | "expiresAtMs">,
+    end: () => void,
+  ) {
+    const left = (expiresAtMs ?? Number.POSITIVE_INFINITY) - Date.now();
+    const timer = left < longestTimerMs ? setTimeout(end, left) : undefined;
+    const check = () => void this.byId(credentialId, "credential").catch(end);
+    const unsubscribe = this.bus.subscribe("account.revocation", accountId, check);
+    return () => {
+      clearTimeout(timer);
+      unsubscribe();
+    };
   }
 
   identityToken({ credentialId }: Principal): { token: string; expires: number } {
@@ -109,7 +154,8 @@ export class Credentials {
     const claims = this.signer.open(purpose, token);
     if (!claims) throw unknown();
     if (claims.expires !== undefined && claims.expires < Date.now()) throw expired();
-    return { principal: await this.principal("id", claims.credential, via), subject: claims.subject };
+    const principal = await this.principal("id", claims.credential, via);
+    return { principal: { ...principal, expiresAtMs: claims.expires }, subject: claims.subject };
   }
 
   private async stored(kind: CredentialRow["kind"], token: string, via: Principal["via"]): Promise<Principal> {
@@ -122,13 +168,15 @@ export class Credentials {
     const row = await this.db
       .selectFrom("credentials")
       .innerJoin("accounts", "accounts.id", "credentials.account_id")
-      .select(["credentials.id", "account_id", "parent_id", "expires_at_ms", "revoked_at_ms", "administrator"])
+      .select(["credentials.id", "account_id", "kind", "used_at_ms", "expires_at_ms", "revoked_at_ms", "administrator"])
       .where(`credentials.${column}`, "=", value)
       .executeTakeFirst();
     if (!row) throw unknown();
     if (row.revoked_at_ms !== null) throw refusal("operator_token_revoked");
     if (row.expires_at_ms !== null && row.expires_at_ms < Date.now()) throw expired();
-    if (row.parent_id) await this.principal("id", row.parent_id, via);
+    if (row.kind === "device" && (row.used_at_ms ?? 0) < Date.now() - minutes) {
+      await this.db.updateTable("credentials").set({ used_at_ms: Date.now() }).where("id", "=", row.id).execute();
+    }
     const ofAdministrator = row.administrator === 1;
     const actions = actionsFor(via, ofAdministrator);
     return { accountId: row.account_id, credentialId: row.id, via, actions, ofAdministrator };
@@ -137,7 +185,7 @@ export class Credentials {
   private async store(
     db: Db,
     token: string,
-    row: Pick<CredentialRow, "account_id" | "kind" | "parent_id" | "expires_at_ms">,
+    row: Pick<CredentialRow, "account_id" | "kind" | "parent_id" | "expires_at_ms"> & { label?: string },
   ) {
     await db
       .insertInto("credentials")

@@ -26,7 +26,11 @@ export class Signer {
     return JSON.parse(Buffer.from(body.slice(prefixes[purpose].length), "base64url").toString()) as Claims;
   }
 
+  digest(text: string): string {
+    return createHmac("sha256", this.key).update(text).digest("base64url");
+  }
+
   private seal(body: string): string {
-    return `${body}.${createHmac("sha256", this.key).update(body).digest("base64url")}`;
+    return `${body}.${this.digest(body)}`;
   }
 }

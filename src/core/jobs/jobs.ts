@@ -1,6 +1,6 @@
 import { describeRefusal, type RefusalBody, refusal } from "../../contract/errors.js";
 import type { JobSummary, Outcome } from "../../contract/jobs.js";
-import type { Output, Processes } from "../../sandbox/machine.js";
+import type { JobSpec, Output, Processes } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
 import { newId } from "../ids.js";
 import type { Log } from "../log.js";
@@ -13,13 +13,14 @@ export interface Command {
   argv: string[];
   env?: Record<string, string>;
   cwd?: string;
+  defaultCwd?: string;
   timeoutMs: number;
   /** What lists and the event log show in place of `argv`. */
   shownAs?: string[];
 }
 
 interface Running {
-  /** Resolves once the machine has the job; to the refusal, if the workspace could not start. */
+  /** Resolves to the refusal, if the workspace could not start. */
   launched: Promise<RefusalBody | undefined>;
   ended: Promise<Outcome>;
 }
@@ -43,13 +44,17 @@ export class Jobs {
   }
 
   /** Resolves as soon as the job has an id. The workspace may still be waking. */
-  async start(workspace: WorkspaceRow, { argv, env = {}, cwd, timeoutMs, shownAs = argv }: Command): Promise<JobRow> {
-    const shown = abridge(shownAs);
+  async start(
+    workspace: WorkspaceRow,
+    { shownAs, env = {}, ...command }: Command,
+    launch = (spec: JobSpec) => this.processes.start(spec),
+  ): Promise<JobRow> {
+    const shown = abridge(shownAs ?? command.argv);
     const row = {
       id: newId("job"),
       workspace_id: requireLive(workspace).id,
       argv: JSON.stringify(shown),
-      timeout_ms: timeoutMs,
+      timeout_ms: command.timeoutMs,
       started_at_ms: Date.now(),
       outcome: null,
     };
@@ -58,7 +63,7 @@ export class Jobs {
       await record(db, workspace.id, "job.started", { exec_id: row.id, argv: shown });
     });
     const launched = this.lifecycle
-      .use(workspace.id, (guest) => void this.processes.start({ id: row.id, guest, argv, env, cwd, timeoutMs }))
+      .use(workspace.id, (guest) => void launch({ id: row.id, guest, env, ...command }))
       .catch((error) => {
         const { body, cause } = asRefusal(error);
         if (cause) this.log.error({ err: cause, workspace_id: workspace.id }, "could not start a workspace");
@@ -66,6 +71,11 @@ export class Jobs {
       });
     this.track(row, launched);
     return row;
+  }
+
+  /** Resolves once the machine has the job, or the workspace has failed to start. */
+  async launched(id: string): Promise<void> {
+    await this.running.get(id)?.launched;
   }
 
   async find(workspace: WorkspaceRow, id: string): Promise<JobRow> {
@@ -80,14 +90,14 @@ export class Jobs {
 
   /** Resolves once the job, and all that it started, has ended. */
   async cancel(job: JobRow): Promise<JobSummary> {
-    await this.running.get(job.id)?.launched;
+    await this.launched(job.id);
     await this.processes.cancel(job.id);
     return { ...summaryOf(job), outcome: await this.outcome(job.id) };
   }
 
   /** The output from the job's start to its end. Where there is no real outcome, it says so on fd 2. */
   async *output({ id }: JobRow, signal: AbortSignal): AsyncIterable<Output> {
-    await this.running.get(id)?.launched;
+    await this.launched(id);
     yield* this.processes.output(id, signal);
     if (signal.aborted) return;
     const { refusal, ended_by } = await this.outcome(id);

@@ -63,7 +63,7 @@ export class Links {
       await record(db, workspace_id, "link.revoked", { port });
       return revoked;
     });
-    this.bus.publish("link.revoked", { token: link.token });
+    this.bus.publish("link.revoked", link.token, null);
     await this.store.durable();
     return link;
   }

@@ -35,13 +35,14 @@ export const runCommand = tool({
   }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
   action: "workspace.exec",
-  async run({ environment, argv, cwd, env, timeout_ms }, { client, signal, progress }) {
+  async run({ environment, argv, cwd, env, timeout_ms }, { client, session, signal, progress }) {
     const tails = { 1: new Tail(), 2: new Tail() };
     const withOutput = (...lines: string[]) =>
       [...lines, ...describeStream("stdout", tails[1]), ...describeStream("stderr", tails[2])].join("\n");
     try {
       const result = await client.workspace(environment).exec(argv, {
         cwd,
+        defaultCwd: session?.cwd,
         env,
         timeoutMs: timeout_ms,
         signal,

@@ -62,9 +62,12 @@ export const checkpointEnvironment = tool({
   }),
   annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: false },
   action: "workspace.fork",
-  async run({ environment, name, count }, { client }) {
+  async run({ environment, name, count }, { client, progress }) {
     const source = client.workspace(environment);
+    progress(`Taking a snapshot of ${environment}`, 0.5, count ?? 1);
     const forks = count === undefined ? [await source.fork(name)] : await source.forkMany(count, name);
+    for (const [index, fork] of forks.entries())
+      progress(`Fork ${index + 1} of ${forks.length}: ${fork.name}`, index + 1, forks.length);
     const { lines, leftOut } = fitLines(forks, (fork) => `${fork.name} (${fork.id})`);
     if (leftOut.length) lines.push(`Also made: ${leftOut.length} more, up to ${leftOut.at(-1)?.name}.`);
     return [

@@ -7,7 +7,7 @@ import { Container } from "../linux/container.js";
 import { detach } from "../linux/mounts.js";
 import { poll } from "../linux/poll.js";
 import { type ProcessId, recordedProcess } from "../linux/process-id.js";
-import type { Guests } from "../machine.js";
+import type { Guests, Terminal } from "../machine.js";
 import type { GuestNetwork } from "../network/guest-network.js";
 import type { SupervisorClient } from "../processes/supervisor-client.js";
 import type { Programs } from "../programs.js";
@@ -34,6 +34,7 @@ export interface Guest {
   container: Container;
   /** As it was at the boot, which a later server's own idea of the toolchains must not change. */
   env: Record<string, string>;
+  terminals: Set<Terminal>;
 }
 
 export class LocalGuests implements Guests {
@@ -97,6 +98,8 @@ export class LocalGuests implements Guests {
     const container = this.running.get(id)?.container;
     if (container) {
       await this.parts.supervisor.call("stopping", { guest: id });
+      // An interactive shell ignores SIGTERM.
+      for (const terminal of this.running.get(id)?.terminals ?? []) terminal.destroy();
       for (const { pid } of container.members()) container.signal(pid, "SIGTERM");
       await poll(() => container.members().length === 0, graceMs);
       if (!(await container.kill(stopTimeoutMs))) throw new Error("the guest's processes do not end");
@@ -133,7 +136,12 @@ export class LocalGuests implements Guests {
   }
 
   private async attach(id: string, init: ProcessId, container: Container): Promise<void> {
-    this.running.set(id, { init, container, env: JSON.parse(readFileSync(this.bundle(id, "env.json"), "utf8")) });
+    this.running.set(id, {
+      init,
+      container,
+      terminals: new Set(),
+      env: JSON.parse(readFileSync(this.bundle(id, "env.json"), "utf8")),
+    });
     await this.parts.network.connect(id, container);
   }
 

@@ -57,27 +57,30 @@ export class Container {
     return openSync(`${this.dir}/ns/net`, "r");
   }
 
-  /** Whether the guest would find something at this path, with its symlinks resolved inside its own root. */
-  has(path: string, kind: "directory" | "anything"): boolean {
-    let root: number | undefined;
+  /** Opens a path as the guest would, with its symlinks resolved inside its own root. */
+  open(path: string, flags: number): number {
+    const root = openSync(`${this.dir}/root`, O_PATH);
     try {
-      root = openSync(`${this.dir}/root`, O_PATH);
-      const flags = O_PATH | O_CLOEXEC | (kind === "directory" ? constants.O_DIRECTORY : 0);
-      const how = BigUint64Array.of(BigInt(flags), 0n, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+      const how = BigUint64Array.of(BigInt(flags | O_CLOEXEC), 0n, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
       // A rename or a mount anywhere on the host can make the kernel ask for another try.
       for (let tries = 1; ; tries++) {
         try {
-          closeSync(openat2(root, path, how, how.byteLength));
-          return true;
+          return openat2(root, path, how, how.byteLength);
         } catch (error) {
-          if (errorCode(error) !== "EAGAIN" || tries === 32) return false;
+          if (errorCode(error) !== "EAGAIN" || tries === 32) throw error;
         }
       }
-    } catch (error) {
-      if (isGone(error)) return false;
-      throw error;
     } finally {
-      if (root !== undefined) closeSync(root);
+      closeSync(root);
+    }
+  }
+
+  hasDirectory(path: string): boolean {
+    try {
+      closeSync(this.open(path, O_PATH | constants.O_DIRECTORY));
+      return true;
+    } catch {
+      return false;
     }
   }
 

@@ -1,19 +1,23 @@
 import { randomInt } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join, posix } from "node:path";
+import type { TerminalSize } from "../../contract/gateway.js";
 import type { Outcome } from "../../contract/jobs.js";
 import type { Guest } from "../guests/guests.js";
 import { processSpec } from "../guests/oci.js";
 import { guestHome } from "../image/environment.js";
 import type { Container } from "../linux/container.js";
-import type { JobSpec, Output, Processes } from "../machine.js";
+import type { JobSpec, Output, Processes, Terminal } from "../machine.js";
 import { JobLog, outcomeName } from "../supervisor/job-log.js";
 import { LogReader } from "./log-reader.js";
+import { Pty } from "./pty.js";
 import { LiveJob, type SupervisorClient } from "./supervisor-client.js";
 
 interface Parts {
   supervisor: SupervisorClient;
   findGuest: (id: string) => Guest | undefined;
+  /** The id of guests' root, as the server sees ids. */
+  guestRoot: number;
   runtime: string[];
   logs: string;
   logBytes: number;
@@ -33,7 +37,7 @@ export class LocalProcesses implements Processes {
 
   constructor(private readonly parts: Parts) {}
 
-  start({ id, guest, argv, env, cwd, timeoutMs }: JobSpec): void {
+  start({ id, guest, argv, env, cwd, defaultCwd, timeoutMs }: JobSpec): void {
     const { supervisor, findGuest, runtime, logBytes } = this.parts;
     const found = findGuest(guest);
     const live = new LiveJob(guest);
@@ -53,8 +57,8 @@ export class LocalProcesses implements Processes {
       }
     };
     if (!found) return void fail("the workspace is not running");
-    const dir = resolveDirectory(found.container, cwd);
-    if (!found.container.has(dir, "directory")) return void fail(`cwd ${JSON.stringify(dir)}: no such directory`);
+    const dir = resolveDirectory(found.container, cwd, defaultCwd);
+    if (!found.container.hasDirectory(dir)) return void fail(`cwd ${JSON.stringify(dir)}: no such directory`);
 
     const tag = randomInt(2 ** 20, 2 ** 47);
     const process = processSpec(argv, { ...found.env, PWD: dir, ...env }, dir, tag);
@@ -62,6 +66,17 @@ export class LocalProcesses implements Processes {
     supervisor.call("start", { ...launch, logDir: this.logDir(id) }).catch((error: Error) => {
       if (supervisor.jobs.has(id) && (error as NodeJS.ErrnoException).code !== "EPIPE") fail(error.message);
     });
+  }
+
+  startOnTerminal(job: JobSpec, size: TerminalSize): Terminal {
+    const guest = this.parts.findGuest(job.guest);
+    if (!guest) throw new Error("the workspace is not running");
+    const pty = new Pty(guest.container, this.parts.guestRoot, size);
+    guest.terminals.add(pty.on("close", () => guest.terminals.delete(pty)));
+    // The runtime makes the job a session's leader, so the first terminal that it opens becomes its controlling one.
+    this.start({ ...job, argv: ["sh", "-c", 'exec "$@" <>"$0" >&0 2>&0', pty.path, ...job.argv] });
+    void this.wait(job.id).then(() => pty.finish());
+    return pty;
   }
 
   async wait(job: string): Promise<Outcome> {
@@ -127,9 +142,9 @@ export class LocalProcesses implements Processes {
 }
 
 /** There is no shell to expand `~` or `$HOME`, and people write both. */
-function resolveDirectory(container: Container, cwd = "."): string {
-  const path = cwd.replace(/^(~|\$HOME)(?=\/|$)/, guestHome);
-  if (posix.isAbsolute(path)) return posix.resolve(path);
-  const work = `${guestHome}/work`;
-  return posix.resolve(container.has(work, "directory") ? work : guestHome, path);
+function resolveDirectory(container: Container, cwd = ".", preferred = "~/work"): string {
+  const expand = (path: string) => path.replace(/^(~|\$HOME)(?=\/|$)/, guestHome);
+  if (posix.isAbsolute(expand(cwd))) return posix.resolve(expand(cwd));
+  const bases = [preferred, "~/work"].map(expand);
+  return posix.resolve(bases.find((dir) => posix.isAbsolute(dir) && container.hasDirectory(dir)) ?? guestHome, cwd);
 }

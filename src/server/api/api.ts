@@ -2,29 +2,35 @@ import { Hono, type HonoRequest } from "hono";
 import { Authority } from "../../contract/accounts.js";
 import { refusal } from "../../contract/errors.js";
 import { limits } from "../../contract/limits.js";
-import { authorize } from "../../core/accounts/principal.js";
+import { authorize, type Principal } from "../../core/accounts/principal.js";
 import type { Services } from "../services.js";
 import { accountRoutes } from "./accounts.js";
 import { externalRoutes } from "./external.js";
+import { gatewayRoutes } from "./gateway.js";
 import { parseInput, readJson } from "./input.js";
 import { jobRoutes } from "./jobs.js";
 import { linkRoutes } from "./links.js";
 import type { Route } from "./route.js";
 import { workspaceRoutes } from "./workspaces.js";
 
-const routes = [...accountRoutes, ...workspaceRoutes, ...jobRoutes, ...linkRoutes, ...externalRoutes];
+const routes = [...accountRoutes, ...workspaceRoutes, ...jobRoutes, ...linkRoutes, ...gatewayRoutes, ...externalRoutes];
 
 export function bearerOf(authorization: string | undefined): string | undefined {
   return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
 }
 
+/** What the server's own tools pass to `fetch`, in place of a token. */
+export interface InProcess {
+  identify(): Promise<Principal>;
+}
+
 /** `/v1`. */
-export function apiRoutes(services: Services): Hono {
-  const app = new Hono();
+export function apiRoutes(services: Services) {
+  const app = new Hono<{ Bindings: Partial<InProcess> }>();
   app.get("/openapi.json", async (context) => context.json((await import("./openapi.js")).openApiDocument(routes)));
   for (const route of routes) {
     app.on(route.method, route.path, async (context) => {
-      const answer = await answerTo(route, context.req, services);
+      const answer = await answerTo(route, context.req, services, context.env);
       return answer instanceof Response ? answer : context.json(answer as object, route.status ?? 200);
     });
   }
@@ -32,15 +38,19 @@ export function apiRoutes(services: Services): Hono {
 }
 
 /** Every route takes these steps, in this order: who asks, for which workspace, whether they may, and only then what. */
-async function answerTo(route: Route, request: HonoRequest, services: Services): Promise<unknown> {
+async function answerTo(
+  route: Route,
+  request: HonoRequest,
+  services: Services,
+  inProcess?: Partial<InProcess>,
+): Promise<unknown> {
   const { credentials, workspaces } = services.core;
   const query = request.query();
   const fields = route.method === "get" ? query : await readJson(request.raw, limits.bodyBytes);
   const { user_id, identity_token, biscuit } = parseInput(Authority, { ...query, ...fields });
   // The narrowest token decides. Once it is refused, no broader one is tried.
-  const principal = await credentials.authenticate(
-    biscuit || identity_token || bearerOf(request.header("authorization")),
-  );
+  const principal = await (inProcess?.identify?.() ??
+    credentials.authenticate(biscuit || identity_token || bearerOf(request.header("authorization"))));
   if (user_id && user_id !== principal.accountId) {
     throw refusal("not_authorized", { detail: "user_id is not the account of this credential." });
   }

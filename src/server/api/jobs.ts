@@ -17,10 +17,16 @@ export const jobRoutes = [
     input: ExecRequest,
     answer: ExecEvent,
     stream: true,
-    async handle({ core, settings, workspace, input: { argv, env, cwd, timeout_ms } }) {
+    async handle({ core, settings, workspace, input: { argv, env, cwd, default_cwd, timeout_ms } }) {
       const waking = ["paused", "sealing"].includes(await core.views.state(workspace));
       const timeoutMs = timeout_ms ?? settings.execTimeoutMs;
-      const job = await core.jobs.start(workspace, { argv, env: env ?? undefined, cwd: cwd ?? undefined, timeoutMs });
+      const job = await core.jobs.start(workspace, {
+        argv,
+        env: env ?? undefined,
+        cwd: cwd ?? undefined,
+        defaultCwd: default_cwd ?? undefined,
+        timeoutMs,
+      });
       return execStream(core.jobs, job, settings, waking);
     },
   }),

@@ -5,7 +5,8 @@ type Markup = ReturnType<typeof html>;
 export const pageHeaders = {
   "content-type": "text/html; charset=utf-8",
   "cache-control": "no-store",
-  "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+  "content-security-policy":
+    "default-src 'none'; connect-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'",
   // With `no-referrer`, the sign-in form would be sent with `Origin: null`.
   "referrer-policy": "same-origin",
 };

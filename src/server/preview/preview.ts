@@ -58,13 +58,15 @@ export class Preview {
     }
   }
 
-  /** Only an authorized visit gets as far as waking the workspace. `connection` is cut if the link is revoked. */
+  /** Only an authorized visit gets as far as waking the workspace. `connection` is cut if the link or the credential is revoked. */
   private async admit(token: string, request: IncomingMessage, connection: ServerResponse | Duplex): Promise<LinkRow> {
-    const { links, bus } = this.services.core;
-    const unsubscribe = bus.subscribe("link.revoked", (revoked) => revoked.token === token && connection.destroy());
-    connection.once("close", unsubscribe);
+    const { links, bus, credentials } = this.services.core;
+    const cut = () => connection.destroy();
+    connection.once("close", bus.subscribe("link.revoked", token, cut));
     const { link, workspace } = await links.find(token);
-    authorize(await this.visitor(token, request), "link.visit", workspace);
+    const visitor = await this.visitor(token, request);
+    authorize(visitor, "link.visit", workspace);
+    if (!connection.closed) connection.once("close", credentials.whenOver(visitor, cut));
     return link;
   }
 

@@ -1,0 +1,48 @@
+import { z } from "zod";
+
+export const SessionRequest = z.object({
+  cwd: z
+    .string()
+    .max(4095)
+    .regex(/^[^\0]*$/, "holds a NUL character")
+    .nullish()
+    .describe("The default directory of commands, in workspaces that have it."),
+  label: z.string().max(200).nullish(),
+  workspace: z.string().nullish().describe("The default `environment`, and the only one that the session can touch."),
+});
+export type SessionRequest = z.infer<typeof SessionRequest>;
+
+export const OpenedSession = z
+  .object({ session_id: z.string(), token: z.string(), cwd: z.string() })
+  .meta({ id: "OpenedSession" });
+export type OpenedSession = z.infer<typeof OpenedSession>;
+
+export const Session = z
+  .object({
+    session_id: z.string(),
+    label: z.string().nullable(),
+    cwd: z.string(),
+    workspace_id: z.string().nullable(),
+    created_at_ms: z.int(),
+    used_at_ms: z.int(),
+  })
+  .meta({ id: "Session" });
+export type Session = z.infer<typeof Session>;
+
+export const PairingCode = z.object({ code: z.string(), expires_at_ms: z.int() }).meta({ id: "PairingCode" });
+export type PairingCode = z.infer<typeof PairingCode>;
+
+export const Device = z
+  .object({ device_id: z.string(), label: z.string(), created_at_ms: z.int(), used_at_ms: z.int().nullable() })
+  .meta({ id: "Device" });
+export type Device = z.infer<typeof Device>;
+
+const Cells = z.int().min(1).max(65535);
+export const TerminalSize = z.object({ cols: Cells, rows: Cells });
+export type TerminalSize = z.infer<typeof TerminalSize>;
+
+/** The reason in a terminal's close frame, as JSON. */
+export interface TerminalEnd {
+  exit_code: number | null;
+  signal: string | null;
+}

@@ -1,0 +1,61 @@
+import { type CallToolResult, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
+import type { Caller } from "./caller.js";
+import { CallProgress, type ProgressEvent } from "./progress.js";
+import { clip, fitResult } from "./text.js";
+import type { ToolContext } from "./tool.js";
+import { callTool, findTool } from "./toolbox.js";
+
+export interface Call {
+  name: string;
+  arguments?: object | undefined;
+  _meta?: { progressToken?: unknown } | undefined;
+}
+
+export const isExternal = (name: string) => name.includes("__");
+
+const unknownTool = (name: string) =>
+  new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${clip(name, 200)}`);
+
+/**
+ * Runs one of our tools, or an external server's. Its progress goes to `notify`, and to the caller's session.
+ * @throws only for an unknown tool.
+ */
+export async function runCall(
+  caller: Caller,
+  { name, arguments: given = {}, _meta }: Call,
+  signal: AbortSignal,
+  notify?: (event: ProgressEvent) => void,
+): Promise<CallToolResult> {
+  const tool = findTool(name);
+  if (!tool && !isExternal(name)) throw unknownTool(name);
+
+  const watched = caller.session?.begin(clip(name, 200), _meta?.progressToken);
+  const events =
+    (watched || notify) &&
+    new CallProgress((event) => {
+      watched?.send(event);
+      if (!signal.aborted) notify?.(event);
+    });
+  const context = { ...caller, signal, progress: events?.report ?? (() => {}) };
+  let result: CallToolResult | undefined;
+  try {
+    result = await (tool ? callTool(tool, given, context) : relay(name, given, context, events !== undefined));
+    if (!result) throw unknownTool(name);
+    return result;
+  } finally {
+    events?.end(signal.aborted ? "Cancelled" : result && !result.isError ? "Finished" : "Failed");
+    watched?.end();
+  }
+}
+
+async function relay(name: string, given: object, { external, signal, progress }: ToolContext, watched: boolean) {
+  try {
+    const result = await external.call(name, given, {
+      signal,
+      onProgress: watched ? (step) => progress(step.message ?? "Working", step.progress, step.total) : undefined,
+    });
+    return result as CallToolResult | undefined;
+  } catch (error) {
+    return { content: [{ type: "text" as const, text: fitResult((error as Error).message) }], isError: true };
+  }
+}

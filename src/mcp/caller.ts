@@ -1,0 +1,26 @@
+import type { ServerInfo } from "../contract/accounts.js";
+import type { ExternalTools } from "../contract/external.js";
+import type { Client } from "../sdk/client.js";
+import type { ProgressEvent } from "./progress.js";
+
+export type Reach = Pick<ServerInfo, "actions" | "workspace_id">;
+
+/** Whom a connection or a request acts as. */
+export interface Caller {
+  client: Client;
+  reach(): Promise<Reach>;
+  external: ExternalTools;
+  session?: CallerSession | undefined;
+}
+
+export interface CallerSession {
+  id: string;
+  /** The default directory of commands, in workspaces that have it. */
+  cwd: string;
+  /** Announces a call, whose events go to the session's readers. */
+  begin(tool: string, progressToken: unknown): { send(event: ProgressEvent): void; end(): void };
+}
+
+export function callerOf(client: Client): Caller {
+  return { client, reach: () => client.info(), external: client.servers.tools };
+}

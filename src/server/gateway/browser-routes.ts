@@ -1,0 +1,107 @@
+import { getConnInfo } from "@hono/node-server/conninfo";
+import { type Context, Hono } from "hono";
+import { cors } from "hono/cors";
+import { refusal } from "../../contract/errors.js";
+import { headers } from "../../contract/headers.js";
+import { limits } from "../../contract/limits.js";
+import { authorize, type Principal } from "../../core/accounts/principal.js";
+import { bearerOf } from "../api/api.js";
+import { readJson, readText } from "../api/input.js";
+import type { Services } from "../services.js";
+import type { Callers } from "./callers.js";
+import { callWithin, within } from "./deadline.js";
+import type { DiscoveryFile } from "./discovery.js";
+import type { Endpoint } from "./endpoint.js";
+import { eventStream } from "./events.js";
+import type { Listener } from "./listener.js";
+
+export interface Gateway {
+  listener: Listener;
+  discovery: DiscoveryFile;
+  callers: Callers;
+  endpoint: Endpoint;
+}
+
+type Admitted = { Variables: { bearer: string | undefined; principal: Principal; body: string } };
+
+const sessionMs = 10_000;
+
+/**
+ * `/pair` and `/api/*`. Proxied routes call the listener's own code, so a bearer is never sent to whatever address
+ * the discovery file names.
+ */
+export function browserRoutes(services: Services, { listener, discovery, callers, endpoint }: Gateway) {
+  const { core, settings } = services;
+  const proxied = (handle: (context: Context<Admitted>) => Promise<Response>) => async (context: Context<Admitted>) =>
+    listener.isBound ? handle(context) : context.json({ available: false, reason: "mcp server not bound" }, 503);
+
+  /** The request again, with its body read, and without the origin that has been judged already. */
+  const forwarded = ({ req, var: { body } }: Context<Admitted>) => {
+    const sent = new Headers(req.raw.headers);
+    sent.set("content-type", "application/json");
+    for (const name of ["origin", "content-length"]) sent.delete(name);
+    return new Request(req.url, { method: "POST", headers: sent, body, signal: req.raw.signal });
+  };
+
+  const admit = async (context: Context<Admitted>) => {
+    context.set("bearer", bearerOf(context.req.header("authorization")));
+    context.set("principal", await core.credentials.authenticate(context.var.bearer));
+    context.set("body", await readText(context.req.raw, limits.gatewayBodyBytes));
+  };
+
+  const call = async (context: Context<Admitted>) => {
+    const { bearer, principal, body } = context.var;
+    const id = context.req.header(headers.session);
+    const caller = await (id === undefined
+      ? callers.ofBearer(bearer)
+      : callers.inSession(await core.sessions.owned(principal, id), bearer));
+    const answer = endpoint(forwarded(context), async () => caller, { padsJson: false });
+    return callWithin(settings.gatewayCallMs, idOf(body), answer);
+  };
+
+  const listed = cors({ origin: settings.mcpOrigins });
+  return new Hono<Admitted>()
+    .use("/pair", listed)
+    .use("/api/*", listed, async (context, next) => {
+      await within(settings.gatewayMs, admit(context));
+      await next();
+    })
+    .post("/pair", async (context) => {
+      const code = context.req.header(headers.pairingCode);
+      if (!code) throw refusal("invalid_pairing_code", { detail: "The request has no X-Pairing-Code header." });
+      const source = getConnInfo(context).remote.address ?? "";
+      const token = await core.pairing.pair(code, source, context.req.header("user-agent") ?? "");
+      const message = "Paired. Send this token as `Authorization: Bearer <token>`; it is not shown again.";
+      return context.json({ paired: true, persisted: true, token, message }, 200, { "cache-control": "no-store" });
+    })
+    .get("/api/mcp/discovery", async (context) => context.json(await discovery.discover()))
+    .get(
+      "/api/mcp/health",
+      proxied(async (context) => context.json(listener.health())),
+    )
+    .post(
+      "/api/mcp/session",
+      proxied((context) => within(sessionMs, listener.openSession(context.var.bearer, forwarded(context)))),
+    )
+    .post("/api/mcp/call", proxied(call))
+    .get(
+      "/api/mcp/session/:id/events",
+      proxied(async ({ req, var: { principal } }) => {
+        const session = await core.sessions.readable(principal, req.param("id") ?? "");
+        return eventStream(services, session, req.raw.signal, principal);
+      }),
+    )
+    .post("/api/mcp/servers/test", async (context) => {
+      authorize(context.var.principal, "external.manage");
+      const body = await readJson(forwarded(context), limits.gatewayBodyBytes);
+      return context.json(await core.external.test(body, context.req.raw.signal));
+    });
+}
+
+function idOf(message: string): unknown {
+  try {
+    return JSON.parse(message).id ?? null;
+  } catch {
+    return null;
+  }
+}

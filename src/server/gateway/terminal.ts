@@ -1,0 +1,77 @@
+import { isUtf8 } from "node:buffer";
+import type { WebSocket } from "ws";
+import { type TerminalEnd, TerminalSize } from "../../contract/gateway.js";
+import { authorize } from "../../core/accounts/principal.js";
+import type { Terminal } from "../../sandbox/machine.js";
+import { parseInput } from "../api/input.js";
+import { closeCodes, type SocketCall, sent } from "./socket.js";
+
+const notices: Record<string, string> = {
+  pause: "the workspace was paused; its files are kept",
+  cancel: "the terminal's job was cancelled",
+  timeout: "the terminal has reached its time limit",
+  lost: "the server lost track of the shell",
+};
+
+export async function serveTerminal({ core, principal, query, need, accept }: SocketCall): Promise<void> {
+  const workspace = await core.workspaces.find(principal.accountId, need("workspace"));
+  authorize(principal, "workspace.exec", workspace);
+  const size = parseInput(TerminalSize, {
+    cols: Number(query.get("cols") ?? 80),
+    rows: Number(query.get("rows") ?? 24),
+  });
+  const { terminal, ended } = await core.openTerminal(workspace, size);
+  const socket = accept();
+  if (!socket) return void terminal.destroy();
+
+  const unwatch = core.credentials.whenOver(principal, () => {
+    socket.close(closeCodes.revoked, "the credential was revoked, or has expired");
+    terminal.destroy();
+  });
+  socket.on("close", () => {
+    unwatch();
+    terminal.destroy();
+  });
+  socket.on("message", (data: Buffer, binary) => {
+    const resize = binary ? undefined : asResize(data);
+    if (resize === undefined) {
+      if (!terminal.write(data) && !terminal.destroyed) socket.pause();
+    } else if (resize) terminal.resize(resize);
+  });
+  for (const event of ["drain", "close"]) terminal.on(event, () => socket.resume());
+
+  await sendOutput(terminal, socket);
+  const { exit_code, signal, ended_by } = await ended;
+  if (ended_by) await sent(socket, `\r\ncoppice: ${notices[ended_by]}\r\n`);
+  socket.close(closeCodes.done, JSON.stringify({ exit_code, signal } satisfies TerminalEnd));
+}
+
+/** Undefined for input; null for a resize to no possible size, which must not be typed into the shell either. */
+function asResize(frame: Buffer): TerminalSize | null | undefined {
+  if (frame.length > 256 || !frame.includes('"resize"')) return undefined;
+  try {
+    const message = JSON.parse(frame.toString());
+    return message.type === "resize" ? (TerminalSize.safeParse(message).data ?? null) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Text frames, which every client reads, never cut inside a character. Other bytes go in binary frames, unchanged. */
+async function sendOutput(terminal: Terminal, socket: WebSocket): Promise<void> {
+  let held = Buffer.alloc(0);
+  try {
+    for await (const chunk of terminal) {
+      const data = Buffer.concat([held, chunk]);
+      const cut = /([\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})$/.exec(
+        data.subarray(-3).toString("latin1"),
+      );
+      const whole = data.subarray(0, data.length - (cut?.[0].length ?? 0));
+      held = data.subarray(whole.length);
+      if (whole.length > 0) await sent(socket, whole, !isUtf8(whole));
+    }
+  } catch {
+    // The terminal was hung up.
+  }
+  if (held.length > 0) await sent(socket, held, true);
+}
