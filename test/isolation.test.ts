@@ -78,12 +78,14 @@ inEachMode("a guest", (as) => {
 
   test("that kills its own init loses no file, and starts again", async () => {
     const fork = await app.fork();
-    await fork.run(["sh", "-c", "echo kept >note; kill 1; sleep 60"]);
+    const result = await fork.run(["sh", "-c", "echo kept >note; kill 1; sleep 60"]);
+    expect(result).toMatchObject({ ended_by: "crash", stderr: expect.stringContaining("PID 1 died") });
     expect(await sh(fork, "cat note")).toBe("kept");
   });
 
   test("can install global tools into /usr/local, and keeps them", async () => {
     await sh(app, "printf '#!/bin/sh\\necho hello' >/usr/local/bin/greet; chmod +x /usr/local/bin/greet");
+    await sh(app, "for dir in $(find /usr/local -maxdepth 3 -type d); do touch $dir/.added; done");
     await sh(app, "npm install --global is-number@7.0.0");
     await app.pause();
     expect(await sh(app, "greet; ls $(npm root --global)")).toMatch(/^hello\n.*is-number/s);

@@ -14,6 +14,7 @@ const server = require("http").createServer(async (request, response) => {
   if (url === "/private") return response.writeHead(302, { location: "http://localhost:3000/login" }).end();
   if (url === "/cookies") return response.setHeader("set-cookie", ["mine=1; Domain=localhost", "coppice_link=forged"]).end();
   if (url === "/stream") return response.write("first");
+  if (url === "/quiet") return response.flushHeaders();
   let size = 0;
   for await (const chunk of request) size += chunk.length;
   response.end(JSON.stringify({ url, headers, size }));
@@ -147,7 +148,8 @@ inEachMode("links", (as) => {
     const headers = { host, "x-coppice-token": server.token };
     const [answer] = await once(get({ host: "127.0.0.1", port, path: "/stream", headers }), "response");
     expect(String((await once(answer, "data"))[0])).toBe("first");
-    answer.destroy();
+    const [quiet] = await once(get({ host: "127.0.0.1", port, path: "/quiet", headers }), "response");
+    for (const each of [answer, quiet]) each.destroy();
     const open = "awk '$2 ~ /:0BB8$/ && $4 == \"01\"' /proc/net/tcp | wc -l";
     await eventually(async () => expect(await sh(app, open)).toBe("0"));
   });

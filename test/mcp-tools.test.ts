@@ -64,7 +64,7 @@ describe("create_environment", () => {
     const onprogress = ({ message }) => steps.push(message);
     const created = await call("create_environment", { name: "cloned", repo: repo.url }, { onprogress });
     expect(created).toMatchObject({ isError: false, text: expect.stringMatching(/^Created cloned \(ws_/) });
-    expect(steps[0]).toBe("Creating the environment");
+    expect(steps.slice(0, 2)).toEqual(["Started", "Creating the environment"]);
     const { text } = await call("run_command", { environment: "cloned", argv: shell("pwd; cat README.md") });
     expect(text).toContain("/root/work\nhello from the repo");
   });

@@ -123,7 +123,7 @@ inEachMode("workspaces", (as) => {
         (kind, index) => `${index + 1} ${kind}`,
       ),
     );
-    expect(lineage.head_snapshot).toEqual({ id: events[4].data.snapshot_id, log_seq: 5 });
+    expect(lineage.head_snapshot).toEqual({ id: events[4].data.snapshot_id, log_seq: 5, workspace_id: root.id });
     expect(await root.events(6)).toEqual([events[6]]);
   });
 

@@ -15,7 +15,13 @@ export function exitCodeOf({
   return number ? 128 + number : exitCodes.coppiceFailed;
 }
 
-const endings = { timeout: "timed out", cancel: "cancelled", pause: "ended by a pause", lost: "UNKNOWN" };
+const endings = {
+  timeout: "timed out",
+  cancel: "cancelled",
+  pause: "ended by a pause",
+  crash: "ended with its workspace",
+  lost: "UNKNOWN",
+};
 
 export function describeOutcome(outcome: Outcome | null): string {
   if (!outcome) return "running";

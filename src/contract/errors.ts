@@ -3,7 +3,7 @@ export const catalogue = {
   no_authority: {
     status: 401,
     remedy:
-      "Send `Authorization: Bearer <credential>`. On the server's machine, the credential is in owner.token in COPPICE_HOME (~/.coppice).",
+      "Send `Authorization: Bearer <credential>`; the CLI and the SDK take it from COPPICE_API_KEY or COPPICE_OPERATOR_TOKEN. On the server's machine, the credential is in owner.token in COPPICE_HOME (~/.coppice).",
   },
   not_authorized: { status: 403, remedy: "Use a credential of this account that is allowed to do this." },
   not_owner: { status: 403, remedy: "Use a credential with the owner role." },

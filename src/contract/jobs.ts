@@ -23,8 +23,8 @@ export const ExecRequest = Authority.extend({
 });
 export type ExecRequest = z.infer<typeof ExecRequest>;
 
-/** Why Coppice ended a command. With `lost`, the outcome is unknown. */
-export const EndCause = z.enum(["timeout", "cancel", "pause", "lost"]);
+/** Why Coppice ended a command. With `crash`, its workspace's init died. With `lost`, the outcome is unknown. */
+export const EndCause = z.enum(["timeout", "cancel", "pause", "crash", "lost"]);
 export type EndCause = z.infer<typeof EndCause>;
 
 export const Outcome = z

@@ -73,7 +73,13 @@ export type WorkspaceStatus = z.infer<typeof WorkspaceStatus>;
 
 export const Lineage = z
   .object({
-    head_snapshot: z.object({ id: z.string(), log_seq: z.int() }).nullable(),
+    head_snapshot: z
+      .object({
+        id: z.string(),
+        log_seq: z.int(),
+        workspace_id: z.string().describe("Whose log that is: a fork starts on an ancestor's snapshot."),
+      })
+      .nullable(),
     forks: z.array(Relative).describe("Direct forks, oldest first."),
     ancestors: z.array(Relative).describe("The parent first."),
     descendants: z.array(Relative.extend({ parent_id: z.string() })).describe("Forks at every depth, oldest first."),

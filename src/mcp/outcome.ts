@@ -9,6 +9,7 @@ export function describeOutcome({ exit_code, signal, duration_ms, timed_out, end
   if (timed_out) return `timed out ${after}, and was killed with all that it started`;
   if (ended_by === "cancel") return `cancelled ${after}, and killed with all that it started`;
   if (ended_by === "pause") return `killed ${after}, because the environment was paused`;
+  if (ended_by === "crash") return `killed ${after}, with every other process, because the environment's PID 1 died`;
   return exit_code === null ? `killed by ${signal} ${after}` : `exit code ${exit_code} ${after}`;
 }
 

@@ -11,7 +11,8 @@ export function allLimitations(mode: Mode): Limitation[] {
   const asRoot = "Run the server as root, with a home of its own.";
   const packages = {
     name: "system packages",
-    detail: "Apart from /usr/local, /usr is read-only in workspaces, so the system's package manager cannot install.",
+    detail:
+      "Workspaces can add to /usr/local, but the rest of /usr is read-only, so the system's package manager cannot install.",
   };
   if (mode === "root") {
     const cure = "Use Linux 5.19 or later, with /usr on a file system that has id-mapped mounts: ext4, XFS or Btrfs.";

@@ -75,7 +75,12 @@ async function showWorkspace({ client, output }: Context, name: string) {
       ["Workspace", `${status.workspace.name} (${status.workspace.id})`],
       ["State", stateName(state)],
       ["Lease", lease ? `on ${lease.node}, fencing token ${lease.fencing_token}` : "none"],
-      ["Head snapshot", head ? `${head.id}, at event ${head.log_seq} of ${log_seq}` : "none"],
+      [
+        "Head snapshot",
+        head
+          ? `${head.id}, at event ${head.log_seq} of ${ancestors.find(({ id }) => id === head.workspace_id)?.name ?? log_seq}`
+          : "none",
+      ],
       ["Image", `${image.name}${changed}`],
       ["Fork of", ancestors.map((ancestor) => ancestor.name).join(", a fork of ") || "none"],
       ...field("Forks", [

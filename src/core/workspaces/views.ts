@@ -73,11 +73,11 @@ export class Views {
     descendants.sort((a, b) => (a.id < b.id ? -1 : 1));
     const head = await this.db
       .selectFrom("snapshots")
-      .select(["id", "log_seq"])
+      .select(["id", "log_seq", "workspace_id"])
       .where("id", "=", workspace.head_snapshot_id ?? "")
       .executeTakeFirst();
     const forks = descendants.filter((row) => row.parent_id === workspace.id).map(({ parent_id: _, ...fork }) => fork);
-    return { head_snapshot: head ? { id: head.id, log_seq: head.log_seq } : null, forks, ancestors, descendants };
+    return { head_snapshot: head ? { ...head } : null, forks, ancestors, descendants };
   }
 
   events(workspaceId: string, after: number): Promise<WorkspaceEvent[]> {

@@ -56,11 +56,12 @@ export const getEnvironment = tool({
     const handle = client.workspace(environment);
     const [{ workspace, state, log_seq, image }, { head_snapshot: head, ancestors, descendants }, jobs] =
       await Promise.all([handle.status(), handle.lineage(), handle.jobs(jobsShown + 1)]);
+    const origin = ancestors.find(({ id }) => id === head?.workspace_id);
     const changed = ". The host's programs have changed since this environment was created, so versions may differ.";
     const summary = [
       `${workspace.name} (${workspace.id})`,
       `State: ${state}`,
-      `Head snapshot: ${head ? `${head.id}, at log position ${head.log_seq}` : "none yet"}`,
+      `Head snapshot: ${head ? `${head.id}, at log position ${head.log_seq}${origin ? ` of ${origin.name}` : ""}` : "none yet"}`,
       `Log position: ${log_seq}`,
       `Image: ${image.name}${image.changed ? changed : ""}`,
       ...describeAncestors(ancestors),

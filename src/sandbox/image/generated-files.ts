@@ -46,6 +46,7 @@ export function generatedFiles(toolchains: Toolchains, network: HostNetwork, mod
       "# A login shell keeps the PATH that it was given, unless su or login has reset it.",
       `case ":$PATH:" in *:${path}:*) ;; *) PATH=${path}:"$PATH" ;; esac`,
       "export PATH",
+      String.raw`[ -z "$BASH" ] || [ -z "$PS1" ] || PS1='\u@\h:\w\$ '`,
       'for file in /etc/profile.d/*.sh; do [ -r "$file" ] && . "$file"; done',
       "unset file",
     ]),

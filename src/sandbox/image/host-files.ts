@@ -44,6 +44,15 @@ export function privateUsrFiles(dir = "local", depth = 3): string[] {
   });
 }
 
+/** The public directories in the upper levels of /usr/local, where installers add their files. */
+export function localDirectories(dir = "/usr/local", depth = 4): string[] {
+  return readdirSync(dir, { withFileTypes: true }).flatMap((entry) => {
+    const path = join(dir, entry.name);
+    if (!entry.isDirectory() || hiddenUsrDirectories.includes(path.slice("/usr/".length)) || !isPublic(path)) return [];
+    return [path, ...(depth > 1 ? localDirectories(path, depth - 1) : [])];
+  });
+}
+
 export function isPublic(path: string): boolean {
   const stat = lstatSync(path);
   const needed = stat.isDirectory() ? 0o005 : 0o004;

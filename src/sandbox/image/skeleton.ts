@@ -15,7 +15,7 @@ import { type Identity, overlayAttributes } from "../layout.js";
 import { writeAttribute } from "../linux/xattrs.js";
 import { runProgram } from "../run-program.js";
 import { guestHome } from "./environment.js";
-import { hiddenUsrDirectories, isPublic, privateUsrFiles, wantedHostFiles } from "./host-files.js";
+import { hiddenUsrDirectories, isPublic, localDirectories, privateUsrFiles, wantedHostFiles } from "./host-files.js";
 import type { Toolchains } from "./toolchains.js";
 
 // Those under /usr/local are the guest's own, so that it can add to them even where the host's /usr is read-only.
@@ -43,6 +43,7 @@ export async function buildSkeleton(
   };
   mkdirSync(join(dir, "root/usr"), { recursive: true });
   for (const path of directories.trim().split(/\s+/)) mkdirSync(at(path), { recursive: true });
+  if (mode === "user") for (const path of localDirectories()) mkdirSync(at(path), { recursive: true });
 
   const copied = wantedHostFiles().flatMap(publicParts);
   for (const path of copied) mkdirSync(dirname(at(path)), { recursive: true });

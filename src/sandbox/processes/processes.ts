@@ -32,6 +32,9 @@ const lost: Outcome = {
   ended_by: "lost",
 };
 
+/** Under runc a job leads a session, so opening a terminal makes that its controlling one. Under crun it does not. */
+const onTerminal = 'exec <>"$0" >&0 2>&0; (: </dev/tty) 2>/dev/null && exec "$@"; exec setsid -c "$@"';
+
 export class LocalProcesses implements Processes {
   private readonly readers = new Map<string, Set<LogReader>>();
 
@@ -73,8 +76,7 @@ export class LocalProcesses implements Processes {
     if (!guest) throw new Error("the workspace is not running");
     const pty = new Pty(guest.container, this.parts.guestRoot, size);
     guest.terminals.add(pty.on("close", () => guest.terminals.delete(pty)));
-    // The runtime makes the job a session's leader, so the first terminal that it opens becomes its controlling one.
-    this.start({ ...job, argv: ["sh", "-c", 'exec "$@" <>"$0" >&0 2>&0', pty.path, ...job.argv] });
+    this.start({ ...job, argv: ["sh", "-c", onTerminal, pty.path, ...job.argv] });
     void this.wait(job.id).then(() => pty.finish());
     return pty;
   }

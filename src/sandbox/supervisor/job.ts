@@ -71,6 +71,13 @@ export class Job {
     }, killPatienceMs).finally(() => container.close());
   }
 
+  private guestRuns(): boolean {
+    const container = Container.open(this.launch.init);
+    const runs = container?.isRunning() ?? false;
+    container?.close();
+    return runs;
+  }
+
   private async run(): Promise<Outcome> {
     const began = performance.now();
     const timer = setTimeout(() => this.kill("timeout"), this.launch.timeoutMs);
@@ -88,6 +95,7 @@ export class Job {
     for (const pipe of this.pipes) pipe.finish();
 
     const signal = signalName(status & 0x7f);
+    if (signal === "SIGKILL" && !this.guestRuns()) this.cause ??= "crash";
     // A kill that came too late changed nothing. But a program may answer a pause's SIGTERM with exit 0, and that is
     // no success.
     const cause = this.cause === "pause" || signal ? this.cause : undefined;
@@ -109,6 +117,8 @@ export class Job {
 const notices: Record<Cause, (launch: Launch) => string> = {
   timeout: ({ timeoutMs }) => `the command was killed, with all that it started, at its timeout of ${timeoutMs} ms`,
   cancel: () => "the command was cancelled, and killed with all that it started",
+  crash: () =>
+    "the workspace's PID 1 died, and every process with it; its files are kept, and it starts again at its next use",
   pause: () => "the command was ended by a pause of its workspace; its files are kept",
 };
 

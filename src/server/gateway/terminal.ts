@@ -8,6 +8,7 @@ import { closeCodes, type SocketCall, sent } from "./socket.js";
 
 const notices: Record<string, string> = {
   pause: "the workspace was paused; its files are kept",
+  crash: "the workspace's PID 1 died; its files are kept",
   cancel: "the terminal's job was cancelled",
   timeout: "the terminal has reached its time limit",
   lost: "the server lost track of the shell",

@@ -36,7 +36,11 @@ export class AppProxy {
 
   constructor(links: Links) {
     this.agent = new GuestAgent(links);
-    this.proxy.on("proxyRes", (answer, request) => tidyAnswer(answer, request.headers.host ?? ""));
+    this.proxy.on("proxyRes", (answer, request, response) => {
+      tidyAnswer(answer, request.headers.host ?? "");
+      // Node sends headers with the first of the body, which in an event stream may be long in coming.
+      setImmediate(() => response.headersSent || response.destroyed || response.flushHeaders());
+    });
   }
 
   request(link: LinkRow, request: IncomingMessage, response: ServerResponse): Promise<void> {
