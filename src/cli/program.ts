@@ -1,7 +1,10 @@
 import { Command, CommanderError } from "commander";
 import { version } from "../contract/version.js";
 import type { Subcommand } from "./command.js";
+import { codeCommands } from "./commands/code.js";
 import { connectCommands } from "./commands/connect.js";
+import { exportCommands } from "./commands/exports.js";
+import { fileCommands } from "./commands/files.js";
 import { gatewayCommands } from "./commands/gateway.js";
 import { jobCommands } from "./commands/jobs.js";
 import { linkCommands } from "./commands/links.js";
@@ -18,8 +21,9 @@ type Family = (context: Context) => Subcommand[];
 
 /** Each heading of the help, with the families under it. */
 const headings: Record<string, Family[]> = {
-  "Workspaces:": [workspaceCommands, statusCommands],
+  "Workspaces:": [workspaceCommands, statusCommands, exportCommands],
   "Jobs:": [jobCommands, shellCommands],
+  "Code and files:": [codeCommands, fileCommands],
   "Links:": [linkCommands],
   "Agents:": [connectCommands, mcpCommands, externalServerCommands, gatewayCommands],
   "Server:": [serverCommands],

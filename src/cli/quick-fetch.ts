@@ -17,12 +17,18 @@ export const quickFetch: Fetch = async (url, init) => {
       headers: init.headers as Record<string, string>,
       signal: init.signal ?? undefined,
     });
-    const timer = setTimeout(() => sent.destroy(new Error(`silent for ${headersMs / 1000} s`)), headersMs).unref();
+    const giveUp = () => sent.destroy(new Error(`silent for ${headersMs / 1000} s`));
+    const isUpload = init.body instanceof ReadableStream;
+    const timer = isUpload ? undefined : setTimeout(giveUp, headersMs).unref();
     sent.on("error", reject).on("response", (response) => {
       clearTimeout(timer);
       resolve(response);
     });
-    sent.end(init.body ?? undefined);
+    if (!isUpload) return void sent.end(init.body ?? undefined);
+    sent.flushHeaders();
+    import("node:stream/promises")
+      .then(({ pipeline }) => pipeline(init.body as AsyncIterable<Uint8Array>, sent))
+      .catch(reject);
   });
 
   const status = answer.statusCode as number;

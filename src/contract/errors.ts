@@ -1,3 +1,7 @@
+import { codeRefusals } from "./code.js";
+import { exportRefusals } from "./exports.js";
+import { fileRefusals } from "./files.js";
+
 /** Every way in which Coppice says no. REST, MCP and the CLI all show these entries. */
 export const catalogue = {
   no_authority: {
@@ -16,7 +20,10 @@ export const catalogue = {
   origin_not_allowed: { status: 403, remedy: "Pages of another origin cannot call this server." },
 
   workspace_not_found: { status: 404, remedy: "List your workspaces, and use one of those names or ids." },
-  workspace_archived: { status: 409, remedy: "An archived workspace does not run. Use another, or create a new one." },
+  workspace_archived: {
+    status: 409,
+    remedy: "An archived workspace does not run. Bring it back with `coppice unarchive`, or use another.",
+  },
   workspace_stopping: { status: 409, remedy: "Try again in a moment." },
   workspace_unavailable: {
     status: 503,
@@ -24,11 +31,18 @@ export const catalogue = {
   },
   workspace_disk_full: { status: 507, remedy: "Free some space on the disk that holds COPPICE_HOME, then try again." },
   name_taken: { status: 409, remedy: "Choose another name, or archive the workspace that has this one." },
+  snapshot_not_found: { status: 404, remedy: "List the workspace's snapshots, and use one of those ids or labels." },
   lease_held: { status: 409, remedy: "Pause the workspace first." },
   stale_fencing_token: { status: 409, remedy: "Read the workspace again for its current lease, and decide anew." },
 
   empty_argv: { status: 400, remedy: 'Give the program and its arguments, such as ["sh", "-c", "npm test"].' },
   job_not_found: { status: 404, remedy: "List the workspace's jobs, and use one of those ids." },
+  job_not_started: { status: 409, remedy: "Nothing of it ran, so it is safe to run it again." },
+  idempotency_conflict: {
+    status: 409,
+    remedy: "That key was used for another command. Give each command a key of its own.",
+  },
+  service_not_found: { status: 404, remedy: "List the workspace's services, and use one of those names." },
   exec_concurrency_exceeded: { status: 429, remedy: "Wait for a running command to end, or cancel one." },
 
   invalid_port: { status: 400, remedy: "Give a whole number from 1 to 65535 that the workspace's app listens on." },
@@ -36,8 +50,8 @@ export const catalogue = {
   nothing_listening: {
     status: 502,
     remedy:
-      "Start the app in the workspace, as in `coppice run NAME -- sh -c 'npm run dev >/tmp/dev.log 2>&1 &'`, then reload. " +
-      "A pause ends every process, so start it again after one. `coppice ports NAME` shows which port this link is for.",
+      "Make the app a service, which starts whenever the workspace does: `coppice service add NAME web --port PORT -- npm run dev`. " +
+      "A process from `coppice run` ends at a pause. `coppice ports NAME` shows which port this link is for.",
   },
 
   session_not_found: { status: 404, remedy: "It was ended, or expired while idle. Open a new session." },
@@ -61,6 +75,10 @@ export const catalogue = {
   invalid_server: { status: 400, remedy: "Correct the field that is named." },
   tool_not_found: { status: 404, remedy: "List the tools, and use one of those names." },
 
+  ...fileRefusals,
+  ...codeRefusals,
+  ...exportRefusals,
+
   credits_exhausted: { status: 402, remedy: "Ask an administrator for more credits." },
   entitlement_limit: { status: 403, remedy: "Pause or archive a workspace, or ask an administrator for more room." },
   no_capacity: { status: 503, remedy: "Pause a workspace, or try again later." },
@@ -74,6 +92,7 @@ export const catalogue = {
   invalid_ref: { status: 400, remedy: "Give a branch, a tag or a commit of `repo`, such as main." },
   invalid_json: { status: 400, remedy: "Send the body as one JSON object." },
   invalid_request: { status: 400, remedy: "Correct the field that is named. /v1/openapi.json describes each request." },
+  upload_cut: { status: 400, remedy: "The upload ended early, and nothing was changed. Send it again." },
   body_too_large: { status: 413, remedy: "Send a smaller body." },
   route_not_found: { status: 404, remedy: "/v1/openapi.json lists the routes." },
   internal_error: { status: 500, remedy: "This is a fault in Coppice. The server's log has the cause." },

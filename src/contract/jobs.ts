@@ -19,6 +19,15 @@ export const ExecRequest = Authority.extend({
     .nullish(),
   cwd: Text.max(4095).nullish().describe("Relative to the default: $HOME/work if it exists, or else $HOME."),
   default_cwd: Text.max(4095).nullish().describe("Takes the default's place, if the workspace has this directory."),
+  user: Text.min(1).max(256).nullish().describe("A user of the workspace, by name or number. Default: root."),
+  stdin: z.string().nullish().describe("The command's input, as text. Default: none."),
+  stdin_b64: z.base64().nullish(),
+  stdin_follows: z.boolean().nullish().describe("The input comes in a request of its own, to the job's /stdin."),
+  idempotency_key: Text.min(1)
+    .max(200)
+    .nullish()
+    .describe("A request with a key that was used gets that job's stream, and runs nothing."),
+  snapshot: z.boolean().nullish().describe("Take a snapshot first. X-Coppice-Snapshot-Id names it."),
   timeout_ms: z.int().min(1).max(limits.timeoutMs).nullish(),
 });
 export type ExecRequest = z.infer<typeof ExecRequest>;
@@ -35,10 +44,7 @@ export const Outcome = z
     truncated: z.boolean().describe("Some of the output is missing from this stream or log."),
     timed_out: z.boolean(),
     ended_by: EndCause.optional(),
-    refusal: z
-      .looseObject({ error: z.string(), remedy: z.string() })
-      .optional()
-      .describe("The command never ran, because the workspace could not start."),
+    refusal: z.looseObject({ error: z.string(), remedy: z.string() }).optional().describe("Why the command never ran."),
   })
   .meta({ id: "Outcome" });
 export type Outcome = z.infer<typeof Outcome>;
@@ -60,7 +66,42 @@ export const JobSummary = z
     exec_id: z.string(),
     argv: z.array(z.string()),
     started_at_ms: z.int(),
+    queued: z.boolean().describe("It waits for its turn in a batch."),
     outcome: Outcome.nullable().describe("Null while it runs."),
   })
   .meta({ id: "JobSummary" });
 export type JobSummary = z.infer<typeof JobSummary>;
+
+export const WaitMs = z.coerce.number().int().min(0).max(limits.waitMs).default(0);
+
+const mostLines = 10_000;
+export const LogQuery = z.object({
+  from_line: z.coerce
+    .number()
+    .int()
+    .min(-mostLines)
+    .optional()
+    .describe("The first is 1. With -N, the last N that match."),
+  lines: z.coerce.number().int().min(1).max(mostLines).optional().describe("Default: 1000."),
+  search: z.string().max(1000).optional().describe("Only lines with this text, in any case."),
+  fd: z.coerce
+    .number()
+    .pipe(z.literal([1, 2]))
+    .optional(),
+});
+export type LogQuery = z.infer<typeof LogQuery>;
+
+const LogLine = z.object({ n: z.int(), fd: z.literal([1, 2]), text: z.string() });
+export type LogLine = z.infer<typeof LogLine>;
+
+export const LogPage = z
+  .object({
+    lines: z.array(LogLine),
+    total_lines: z.int(),
+    matches: z.int().describe("How many lines fit the query, those beyond `lines` included."),
+    truncated: z
+      .boolean()
+      .describe("The log has lost its middle to the cap, or all of it to age. Only what is kept is numbered."),
+  })
+  .meta({ id: "LogPage" });
+export type LogPage = z.infer<typeof LogPage>;

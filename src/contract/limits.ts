@@ -6,6 +6,10 @@ export const limits = {
   gatewayBodyBytes: 64 * KiB,
   nameLength: 64,
   forksAtOnce: 200,
+  jobsInBatch: 500,
+  services: 50,
+  /** The longest that one request waits for a job. Node's `fetch` gives up after 300 s. */
+  waitMs: 240_000,
   /** Linux refuses a longer argument or variable (MAX_ARG_STRLEN, less the closing NUL). */
   argumentBytes: 128 * KiB - 1,
   timeoutMs: 7 * 24 * 3600_000,

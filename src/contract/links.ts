@@ -11,7 +11,12 @@ export const PortShare = z
 export type PortShare = z.infer<typeof PortShare>;
 
 export const PortCheck = z
-  .object({ port: Port, running: z.boolean(), listening: z.boolean() })
+  .object({
+    port: Port,
+    running: z.boolean(),
+    listening: z.boolean(),
+    service: z.string().nullable().describe("The service that has this port."),
+  })
   .describe("A check wakes nothing: in a workspace that is not running, nothing listens.")
   .meta({ id: "PortCheck" });
 export type PortCheck = z.infer<typeof PortCheck>;

@@ -89,6 +89,7 @@ export type Lineage = z.infer<typeof Lineage>;
 
 export const ForkRequest = Authority.extend({
   name: Name.nullish().describe("The fork's name; with `count`, the stem of NAME-1, NAME-2 and so on."),
+  snapshot: z.string().nullish().describe("Fork from this snapshot, by id or label, and not from the present."),
   count: z.int().min(1).max(limits.forksAtOnce).nullish(),
 });
 

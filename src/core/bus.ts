@@ -1,5 +1,7 @@
 /** Each topic's message. A subscription is to one key of a topic: a link's token, an account's id, a session's id. */
 interface Topics {
+  /** A workspace's id, under the empty key. */
+  "workspace.booted": string;
   "link.revoked": null;
   /** One of the account's credentials was revoked. */
   "account.revocation": null;

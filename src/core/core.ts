@@ -5,22 +5,33 @@ import { balanceOf } from "./accounts/meter.js";
 import { Pairing, type PairingTimes } from "./accounts/pairing.js";
 import { Signer } from "./accounts/signer.js";
 import { Bus } from "./bus.js";
+import { doChores } from "./chores.js";
+import { Code } from "./code/code.js";
+import { Exports } from "./exports/exports.js";
 import { ExternalServers } from "./external/external-servers.js";
+import { Files } from "./files/files.js";
+import { Batches } from "./jobs/batches.js";
+import { Commands } from "./jobs/commands.js";
+import { Errands } from "./jobs/errands.js";
 import { Jobs } from "./jobs/jobs.js";
+import { JobLogs } from "./jobs/logs.js";
 import { openTerminal } from "./jobs/terminals.js";
+import { PortDialler } from "./links/dialler.js";
 import { Links } from "./links/links.js";
 import type { Log } from "./log.js";
+import { ServiceRunner } from "./services/runner.js";
+import { Services } from "./services/services.js";
 import { type SessionLimits, Sessions } from "./sessions/sessions.js";
 import type { WorkspaceRow } from "./store/schema.js";
 import type { Store } from "./store/store.js";
+import { Activity } from "./workspaces/activity.js";
+import { History } from "./workspaces/history.js";
+import { Housekeeping } from "./workspaces/housekeeping.js";
+import { Layers } from "./workspaces/layers.js";
 import { Leases } from "./workspaces/leases.js";
 import { Lifecycle } from "./workspaces/lifecycle.js";
-import { Snapshots } from "./workspaces/snapshots.js";
 import { Views } from "./workspaces/views.js";
 import { Workspaces } from "./workspaces/workspaces.js";
-
-/** How often the meter notes that guests run. A machine that goes down is not charged for up to this long. */
-const reviewMs = 10_000;
 
 export interface CoreOptions {
   store: Store;
@@ -30,51 +41,91 @@ export interface CoreOptions {
   encryptionKey: Buffer;
   /** The server's own variables. */
   env: NodeJS.ProcessEnv;
-  settings: { longestChain: number; sessions: SessionLimits; pairing: PairingTimes };
+  settings: {
+    longestChain: number;
+    /** 0 for never. */
+    idleMs: number;
+    logRetentionMs: number;
+    serviceWaitMs: number;
+    sessions: SessionLimits;
+    pairing: PairingTimes;
+  };
 }
 
 export type Core = Awaited<ReturnType<typeof openCore>>;
 
+/** How often the meter notes that guests run. A machine that goes down is not charged for up to this long. */
+const reviewMs = 10_000;
+const collectMs = 600_000;
+
 /** Puts the rules together, and brings the rows and the machine back in step after whatever ended the last server. */
 export async function openCore({ store, machine, log, signingKey, encryptionKey, env, settings }: CoreOptions) {
   const { db } = store;
+  const { processes } = machine;
   const bus = new Bus();
   const signer = new Signer(signingKey);
   const credentials = new Credentials(db, signer, bus);
-  const snapshots = new Snapshots(store, machine.disks, log, settings.longestChain);
-  const leases = new Leases(store, machine, snapshots);
-  const lifecycle = new Lifecycle(store, machine.guests, leases, log);
+  const activity = new Activity();
+  const layers = new Layers(store, machine.disks, log, settings.longestChain);
+  const leases = new Leases(store, machine, layers);
+  const lifecycle = new Lifecycle(store, machine.guests, leases, bus, log);
   const workspaces = new Workspaces(store, machine.guests, lifecycle);
-  const jobs = new Jobs(db, machine.processes, lifecycle, log);
+  const history = new History(store, lifecycle, leases);
+  const housekeeping = new Housekeeping({ store, machine, lifecycle, leases, layers, activity, bus });
+  const jobs = new Jobs(db, processes, lifecycle, activity, log);
+  const logs = new JobLogs(db, processes);
+  const errands = new Errands(db, machine, lifecycle, layers, activity);
+  const code = new Code({ store, errands });
+  const runner = new ServiceRunner(db, jobs, processes, lifecycle, log);
   const sessions = new Sessions(db, credentials, workspaces, bus, settings.sessions);
   const external = new ExternalServers({ store, log, encryptionKey, env });
+  bus.subscribe("workspace.booted", "", (id) => runner.booted(id));
 
+  await errands.sweep();
   await jobs.adopt();
   await lifecycle.review();
-  await snapshots.sweep();
+  await layers.collect();
+  await runner.adopt();
   await external.start();
-  const review = () => Promise.all([lifecycle.review(), sessions.review()]);
-  const timer = setInterval(() => review().catch((err) => log.error({ err }, "review failed")), reviewMs);
+
+  const { idleMs, logRetentionMs } = settings;
+  const stopChores = doChores(log, [
+    { everyMs: reviewMs, work: () => lifecycle.review() },
+    { everyMs: reviewMs, work: () => sessions.review() },
+    { everyMs: collectMs, work: () => layers.collect() },
+    { everyMs: Math.min(collectMs, logRetentionMs / 4), work: () => logs.expire(Date.now() - logRetentionMs) },
+    ...(idleMs > 0 ? [{ everyMs: Math.min(reviewMs, idleMs / 4), work: () => housekeeping.pauseIdle(idleMs) }] : []),
+  ]);
 
   return {
     bus,
+    activity,
     lifecycle,
+    history,
+    housekeeping,
     jobs,
+    logs,
+    code,
     external,
     credentials,
     workspaces,
     sessions,
+    commands: new Commands(db, jobs, history),
+    batches: new Batches(db, jobs, logs, (workspace) => code.linesChanged(workspace)),
+    services: new Services(store, lifecycle, runner),
+    files: new Files(errands),
+    exports: new Exports({ store, machine, lifecycle, layers, workspaces }),
     pairing: new Pairing(store, credentials, signer, settings.pairing),
     views: new Views(db, machine.guests, leases),
-    links: new Links(store, machine.ports, lifecycle, bus),
-    openTerminal: (workspace: WorkspaceRow, size: TerminalSize) =>
-      openTerminal(jobs, machine.processes, workspace, size),
+    links: new Links(store, machine.ports, bus),
+    ports: new PortDialler(db, machine.ports, lifecycle, runner, settings.serviceWaitMs),
+    openTerminal: (workspace: WorkspaceRow, size: TerminalSize) => openTerminal(jobs, processes, workspace, size),
     balance: (accountId: string) => balanceOf(db, accountId),
     node: machine.node,
     limitations: machine.limitations,
     /** Lets the changes that are under way finish. Guests and jobs run on. */
     async close() {
-      clearInterval(timer);
+      stopChores();
       leases.setClosed(true);
       await Promise.all([lifecycle.settled(), external.close()]);
     },

@@ -27,7 +27,7 @@ export async function runCall(
   notify?: (event: ProgressEvent) => void,
 ): Promise<CallToolResult> {
   const tool = findTool(name);
-  if (!tool && !isExternal(name)) throw unknownTool(name);
+  if (tool ? tool.local && !caller.roots : !isExternal(name)) throw unknownTool(name);
 
   const watched = caller.session?.begin(clip(name, 200), _meta?.progressToken);
   const events =

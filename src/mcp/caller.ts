@@ -10,6 +10,8 @@ export interface Caller {
   client: Client;
   reach(): Promise<Reach>;
   external: ExternalTools;
+  /** On stdio only: the directories of this machine that tools may read and write. */
+  roots?: () => Promise<string[]>;
   session?: CallerSession | undefined;
 }
 

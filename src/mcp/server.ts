@@ -35,7 +35,7 @@ export function createServer(caller: Caller, channel: Channel): Server {
     channel.supervise(mcpReq, async () => {
       const reach = await caller.reach();
       const external = reach.actions.includes("external.use") ? await caller.external.list() : [];
-      return { tools: [...listTools(reach), ...external] } as ListToolsResult;
+      return { tools: [...listTools(reach, caller.roots !== undefined), ...external] } as ListToolsResult;
     }),
   );
 

@@ -11,7 +11,7 @@ export interface ToolContext extends Caller {
 }
 
 /** Text for the model. Plain text is a success; a handler may also throw the SDK's errors. */
-export type Answer = string | { text: string; isError: boolean };
+export type Answer = string | { text: string; isError: boolean; image?: { data: string; mimeType: string } };
 
 export type Annotations =
   | { readOnlyHint: true; openWorldHint: boolean }
@@ -26,6 +26,8 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   annotations: Annotations;
   /** The tool is listed only for a credential that may do this. */
   action: Action;
+  /** It works on the client's own files, so only `coppice mcp` on stdio has it. */
+  local?: true;
   run(input: z.output<Input>, context: ToolContext): Promise<Answer>;
 }
 

@@ -5,8 +5,10 @@ import { Interrupted } from "../sdk/transport.js";
 import type { Reach } from "./caller.js";
 import { clip, fitResult } from "./text.js";
 import type { Answer, Tool, ToolContext } from "./tool.js";
+import { codeTools } from "./tools/code.js";
 import { runCommand } from "./tools/commands.js";
 import { getCreditBalance } from "./tools/credits.js";
+import { fileTools } from "./tools/files.js";
 import { getEnvironment, listEnvironments } from "./tools/inspect.js";
 import { checkpointEnvironment, createEnvironment, deleteEnvironment, pauseEnvironment } from "./tools/lifecycle.js";
 import { exposePort, listPorts, revokePort } from "./tools/ports.js";
@@ -23,6 +25,8 @@ const tools = [
   listPorts,
   revokePort,
   getCreditBalance,
+  ...fileTools,
+  ...codeTools,
 ];
 
 /** Each declaration beside its entry in `tools/list`. */
@@ -39,8 +43,10 @@ function listingOf({ name, title, description, input, annotations }: Tool): List
   return { name, title, description, inputSchema, annotations: { title, destructiveHint: false, ...annotations } };
 }
 
-export function listTools({ actions, workspace_id }: Reach): Listing[] {
-  const listings = toolbox.filter(({ tool }) => actions.includes(tool.action)).map(({ listing }) => listing);
+export function listTools({ actions, workspace_id }: Reach, isLocal = false): Listing[] {
+  const listings = toolbox
+    .filter(({ tool }) => actions.includes(tool.action) && (isLocal || !tool.local))
+    .map(({ listing }) => listing);
   return workspace_id ? listings.map(withDefaultEnvironment) : listings;
 }
 
@@ -67,8 +73,11 @@ export async function callTool(tool: Tool, given: object, context: ToolContext):
   } catch (error) {
     answer = { text: describeFailure(tool, error as Error), isError: true };
   }
-  const { text, isError } = typeof answer === "string" ? { text: answer, isError: false } : answer;
-  return { content: [{ type: "text", text: fitResult(text) }], isError };
+  const { text, isError, image } = typeof answer === "string" ? { text: answer, isError: false } : answer;
+  return {
+    content: [{ type: "text", text: fitResult(text) }, ...(image ? [{ type: "image" as const, ...image }] : [])],
+    isError,
+  };
 }
 
 async function parseArguments({ name, input }: Tool, given: object, { reach }: ToolContext) {

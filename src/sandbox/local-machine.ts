@@ -44,7 +44,7 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
   const processes = new LocalProcesses({
     supervisor,
     findGuest: (id) => guests.find(id),
-    guestRoot: identity.firstId,
+    identity,
     runtime: runtimeCommand(programs, layout),
     logs: layout.jobs,
     logBytes: options.jobLogBytes,

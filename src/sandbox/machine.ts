@@ -1,4 +1,4 @@
-import type { Duplex } from "node:stream";
+import type { Duplex, Readable, Writable } from "node:stream";
 import type { TerminalSize } from "../contract/gateway.js";
 import type { Outcome } from "../contract/jobs.js";
 
@@ -32,12 +32,17 @@ export interface Disks {
   seal(guest: string): Promise<boolean>;
   /** Whether the guest has written anything. */
   hasChanges(guest: string): boolean;
-  /** Copies a running guest's draft, as of one instant, into a new layer. */
-  capture(guest: string, layer: string): Promise<void>;
+  /**
+   * Copies a running guest's draft, as of one instant. Resolves to the layers that stand for it, bottom first: the new
+   * `layer`, perhaps on that of an earlier capture, which `list` leaves out for as long as it may be built on.
+   */
+  capture(guest: string, layer: string): Promise<string[]>;
   /** Makes one layer that stands for several adjacent ones, given bottom first, on whatever lies below them. */
   merge(layers: string[], into: string): Promise<void>;
   /** Deletes a layer, or a stopped guest's draft. */
   remove(id: string): Promise<void>;
+  /** The bytes on disk of each layer or draft. A file that several have counts in the first. */
+  sizes(ids: string[]): Promise<number[]>;
   list(): Promise<{ layers: string[]; drafts: string[] }>;
 }
 
@@ -63,7 +68,12 @@ export interface JobSpec {
   cwd?: string | undefined;
   /** What `cwd` is relative to, if the guest has it. */
   defaultCwd?: string | undefined;
+  /** A user of the guest, by name or number. */
+  user?: string | undefined;
+  /** 0 for none. */
   timeoutMs: number;
+  /** When its main process ends, so does all that it started. */
+  killsTree?: boolean;
 }
 
 /** A piece of output, or word that the log no longer holds a stretch of it. */
@@ -77,14 +87,24 @@ export interface Terminal extends Duplex {
 export interface Processes {
   /** A program that cannot be started is an outcome too, with the reason on fd 2. */
   start(job: JobSpec): void;
+  /** The same, with a pipe as its input, which closes when the job ends. */
+  startWithInput(job: JobSpec): Writable;
+  /** The same, with a pipe for its output too. Only fd 2 is logged. */
+  startPiped(job: JobSpec): { stdin: Writable; stdout: Readable };
   /** Starts a job whose standard streams are a new terminal. Nothing that it prints there is logged. */
   startOnTerminal(job: JobSpec, size: TerminalSize): Terminal;
   /** Resolves when the job has ended, however long ago. */
   wait(job: string): Promise<Outcome>;
-  /** Kills the job's process and all that descend from it. */
-  cancel(job: string): Promise<void>;
+  /** Kills the job's process and all that descend from it, after SIGTERM and `graceMs` if that is given. */
+  cancel(job: string, graceMs?: number): Promise<void>;
   /** The output from its start to the job's end. A reader that falls a whole log behind holds the job back. */
   output(job: string, signal: AbortSignal): AsyncIterable<Output>;
+  /** What the log holds now: all of it, or only some of its end. */
+  written(job: string, part?: "end"): AsyncIterable<Output>;
+  /** Deletes an ended job's log and outcome. */
+  forget(job: string): Promise<void>;
+  /** The jobs that have a log. */
+  list(): Promise<string[]>;
 }
 
 export interface Ports {

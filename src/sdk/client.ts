@@ -2,6 +2,7 @@ import type { Balance, ServerInfo, SignIn } from "../contract/accounts.js";
 import type { Device, OpenedSession, PairingCode, Session, SessionRequest } from "../contract/gateway.js";
 import type { Created, WorkspaceSummary } from "../contract/workspaces.js";
 import { CloneFailed } from "./clone-failed.js";
+import { Exports } from "./exports.js";
 import { ExternalServers } from "./external-servers.js";
 import type { FollowOptions } from "./job.js";
 import { type Connect, type Fetch, Transport } from "./transport.js";
@@ -21,9 +22,12 @@ export class Client {
   private readonly transport: Transport;
   /** Saved MCP servers, and their tools. */
   readonly servers: ExternalServers;
+  /** Workspaces as single files. */
+  readonly exports: Exports;
 
   constructor(connect: Connect, fetch?: Fetch) {
     this.transport = new Transport(connect, fetch);
+    this.exports = new Exports(this.transport);
     this.servers = new ExternalServers(this.transport);
   }
 

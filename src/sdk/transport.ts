@@ -10,6 +10,14 @@ export interface Connection {
 /** Asked before every request, so that a client follows a server that has restarted on another port. */
 export type Connect = () => Connection | Promise<Connection>;
 
+export type Bytes = Uint8Array | AsyncIterable<Uint8Array>;
+
+/** `?a=1&b=2`, without what is undefined. */
+export function queryOf(fields: Record<string, string | number | boolean | undefined>): string {
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`;
+}
+
 export type Fetch = (url: string, init: RequestInit) => Response | Promise<Response>;
 
 /** A bare host means https. Plain http would show the credential to the network, so it is for loopback alone. */
@@ -39,7 +47,35 @@ export class Transport {
   ) {}
 
   /** A GET, or a POST when there is a body. Resolves only to a successful response. */
-  async send(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
+  send(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
+    return this.request(path, body && { type: "application/json", body: JSON.stringify(body) }, signal);
+  }
+
+  /** A POST of bytes, which are read only as fast as they are sent. If the source fails, that error is thrown. */
+  async upload(path: string, bytes: Bytes, signal?: AbortSignal): Promise<Response> {
+    const type = "application/octet-stream";
+    if (bytes instanceof Uint8Array) return this.request(path, { type, body: bytes }, signal);
+    const chunks = bytes[Symbol.asyncIterator]();
+    let failure: unknown;
+    const body = new ReadableStream<Uint8Array>({
+      async pull(stream) {
+        const { done, value } = await chunks.next().catch((error) => {
+          failure = error;
+          throw error;
+        });
+        if (done) stream.close();
+        else stream.enqueue(value);
+      },
+      cancel: () => void chunks.return?.().catch(() => {}),
+    });
+    return this.request(path, { type, body }, signal).catch((error) => Promise.reject(failure ?? error));
+  }
+
+  private async request(
+    path: string,
+    sent: { type: string; body: RequestInit["body"] } | undefined,
+    signal?: AbortSignal,
+  ): Promise<Response> {
     const { endpoint, token } = await this.connect();
     const base = parseEndpoint(endpoint);
     if (token && !/^[!-~]+$/.test(token)) {
@@ -48,19 +84,24 @@ export class Transport {
     let response: Response;
     try {
       response = await this.fetcher(`${base}/v1${path}`, {
-        method: body ? "POST" : "GET",
+        method: sent ? "POST" : "GET",
         headers: {
           ...(token && { authorization: `Bearer ${token}` }),
-          ...(body && { "content-type": "application/json" }),
+          ...(sent && { "content-type": sent.type }),
         },
-        body: body && JSON.stringify(body),
-        redirect: "manual",
+        body: sent?.body,
+        duplex: "half",
+        // Unless redirects are errors, fetch keeps a copy of the whole body, to send again.
+        redirect: "error",
+        window: null,
         signal,
       });
     } catch (error) {
       signal?.throwIfAborted();
       const cause = ((error as Error).cause ?? error) as Error & { code?: string };
       const why = cause.message || cause.code;
+      if (why === "unexpected redirect")
+        throw new ConnectionError(`${base} answered with a redirect. Check the endpoint.`);
       if (neverConnected.test(cause.code ?? "")) {
         throw new ConnectionError(`Cannot reach Coppice at ${base} (${why}). Is the server running?`, { cause });
       }

@@ -3,7 +3,9 @@ import { headers } from "../contract/headers.js";
 import type { JobSummary, Outcome } from "../contract/jobs.js";
 import type { PortCheck, PortShare } from "../contract/links.js";
 import type { Archived, Forked, Lineage, Released, WorkspaceEvent, WorkspaceStatus } from "../contract/workspaces.js";
+import { Code } from "./code.js";
 import { OutcomeUnknown } from "./errors.js";
+import { Files } from "./files.js";
 import { type FollowOptions, Job } from "./job.js";
 import { Interrupted, type Transport } from "./transport.js";
 
@@ -24,6 +26,9 @@ export type RunResult = ExecResult & { stdout: string; stderr: string };
 /** A handle on one workspace. Making it sends nothing. */
 export class Workspace {
   private readonly path: string;
+  readonly files: Files;
+  /** The repository in `$HOME/work`. */
+  readonly code: Code;
 
   constructor(
     private readonly transport: Transport,
@@ -34,6 +39,8 @@ export class Workspace {
     // A URL cannot hold these as a path segment, so the server would never see them.
     if (/^\.{0,2}$/.test(id)) throw refusal("workspace_not_found", { detail: `No workspace is called "${id}".` });
     this.path = `/workspaces/${encodeURIComponent(id)}`;
+    this.files = new Files(transport, this.path);
+    this.code = new Code(transport, this.path);
   }
 
   status(): Promise<WorkspaceStatus> {

@@ -20,6 +20,9 @@ export function readSettings(env: Environment) {
     keepAliveMs: number("COPPICE_KEEPALIVE_MS", defaults.keepAliveMs, 1),
     jobLogBytes: number("COPPICE_JOB_LOG_BYTES", defaults.jobLogBytes, 65_536, 2 ** 40),
     longestChain: number("COPPICE_MAX_LAYERS", 32, 2, 100),
+    idleMs: 1000 * number("COPPICE_IDLE_SECS", 900, 0),
+    logRetentionMs: 1000 * number("COPPICE_JOB_LOG_RETENTION_SECS", 7 * 24 * 3600, 1),
+    serviceWaitMs: seconds("COPPICE_SERVICE_WAIT_SECS", 60_000),
     allowedHosts: list(env.COPPICE_ALLOWED_HOSTS?.toLowerCase()),
     mcpOrigins: list(env.COPPICE_MCP_ALLOWED_ORIGINS ?? env.REACHPAD_MCP_ALLOWED_ORIGINS).map((origin) =>
       origin.toLowerCase().replace(/\/$/, ""),

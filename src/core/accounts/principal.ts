@@ -36,6 +36,7 @@ const acrossWorkspaces: Action[] = [
   "workspace.create",
   "workspace.list",
   "workspace.token",
+  "workspace.delete",
   "session.manage",
   "external.use",
   ...ofRank,

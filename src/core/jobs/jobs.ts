@@ -1,75 +1,97 @@
+import type { Readable, Writable } from "node:stream";
 import { describeRefusal, type RefusalBody, refusal } from "../../contract/errors.js";
 import type { JobSummary, Outcome } from "../../contract/jobs.js";
 import type { JobSpec, Output, Processes } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
-import { newId } from "../ids.js";
 import type { Log } from "../log.js";
 import type { Db, JobRow, WorkspaceRow } from "../store/schema.js";
-import { record } from "../workspaces/events.js";
+import type { Activity } from "../workspaces/activity.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { requireLive } from "../workspaces/rows.js";
+import { insertJob, type JobMarks, recordOutcome, summaryOf } from "./rows.js";
 
-export interface Command {
-  argv: string[];
-  env?: Record<string, string>;
-  cwd?: string;
-  defaultCwd?: string;
-  timeoutMs: number;
+export interface Command extends Omit<JobSpec, "id" | "guest" | "env"> {
+  env?: Record<string, string> | undefined;
+  /** Its whole input, or word that `feed` will bring it. */
+  stdin?: Uint8Array | "later" | undefined;
   /** What lists and the event log show in place of `argv`. */
   shownAs?: string[];
 }
 
+export interface Manner extends JobMarks {
+  /** The job waits for this before it wakes its workspace. */
+  turn?: Promise<unknown>;
+  /** The guest to run in, from a caller that holds the workspace's lock. */
+  guest?: string;
+  launch?: (spec: JobSpec) => void;
+}
+
 interface Running {
-  /** Resolves to the refusal, if the workspace could not start. */
+  /** Resolves to the refusal, if the command never ran. */
   launched: Promise<RefusalBody | undefined>;
   ended: Promise<Outcome>;
+  /** Takes a job that waits for its turn out of the queue. */
+  withdraw?: () => void;
 }
+
+const neverRan = { exit_code: null, signal: null, duration_ms: 0, truncated: false, timed_out: false };
 
 /** Commands, as jobs: each has a row from before its launch, and runs on whatever becomes of its client. */
 export class Jobs {
   private readonly running = new Map<string, Running>();
+  private readonly inputs = new Map<string, Writable>();
 
   constructor(
     private readonly db: Db,
     private readonly processes: Processes,
     private readonly lifecycle: Lifecycle,
+    private readonly activity: Activity,
     private readonly log: Log,
   ) {}
 
   /** Picks up the jobs that were running when the last server ended. */
   async adopt(): Promise<void> {
+    const dropped = refusal("job_not_started", { detail: "The server ended while it waited for its turn." }).body;
     for (const row of await this.db.selectFrom("jobs").selectAll().where("outcome", "is", null).execute()) {
-      this.track(row, Promise.resolve(undefined));
+      this.track(row, Promise.resolve(row.queued ? dropped : undefined));
     }
   }
 
   /** Resolves as soon as the job has an id. The workspace may still be waking. */
   async start(
     workspace: WorkspaceRow,
-    { shownAs, env = {}, ...command }: Command,
-    launch = (spec: JobSpec) => this.processes.start(spec),
+    { shownAs, env = {}, stdin, ...command }: Command,
+    manner: Manner = {},
   ): Promise<JobRow> {
-    const shown = abridge(shownAs ?? command.argv);
-    const row = {
-      id: newId("job"),
-      workspace_id: requireLive(workspace).id,
-      argv: JSON.stringify(shown),
-      timeout_ms: command.timeoutMs,
-      started_at_ms: Date.now(),
-      outcome: null,
-    };
-    await this.db.transaction().execute(async (db) => {
-      await db.insertInto("jobs").values(row).execute();
-      await record(db, workspace.id, "job.started", { exec_id: row.id, argv: shown });
+    const { turn, guest, launch = (spec: JobSpec) => this.launch(spec, stdin), ...marks } = manner;
+    const row = await insertJob(this.db, requireLive(workspace).id, shownAs ?? command.argv, command.timeoutMs, {
+      ...marks,
+      queued: turn ? 1 : 0,
     });
-    const launched = this.lifecycle
-      .use(workspace.id, (guest) => void launch({ id: row.id, guest, env, ...command }))
-      .catch((error) => {
-        const { body, cause } = asRefusal(error);
-        if (cause) this.log.error({ err: cause, workspace_id: workspace.id }, "could not start a workspace");
-        return body;
-      });
-    this.track(row, launched);
+    const begin = (guest: string) => launch({ id: row.id, guest, env, ...command });
+    let withdraw: (() => void) | undefined;
+    const run = async () => {
+      if (turn) {
+        await new Promise((resolve, reject) => {
+          withdraw = () =>
+            reject(refusal("job_not_started", { detail: "It was cancelled while it waited for its turn." }));
+          turn.then(resolve, reject);
+        });
+        await this.db
+          .updateTable("jobs")
+          .set({ queued: 0, started_at_ms: Date.now() })
+          .where("id", "=", row.id)
+          .execute();
+      }
+      await (guest ? begin(guest) : this.lifecycle.use(workspace.id, begin));
+      return undefined;
+    };
+    const launched = run().catch((error) => {
+      const { body, cause } = asRefusal(error);
+      if (cause) this.log.error({ err: cause, workspace_id: workspace.id }, "could not start a workspace");
+      return body;
+    });
+    this.track(row, launched, withdraw);
     return row;
   }
 
@@ -78,21 +100,30 @@ export class Jobs {
     await this.running.get(id)?.launched;
   }
 
-  async find(workspace: WorkspaceRow, id: string): Promise<JobRow> {
-    const row = await this.inWorkspace(workspace).where("id", "=", id).executeTakeFirst();
-    if (row) return row;
-    throw refusal("job_not_found", { detail: `${workspace.name} has no job ${JSON.stringify(id.slice(0, 80))}.` });
-  }
-
-  async list(workspace: WorkspaceRow, limit: number): Promise<JobSummary[]> {
-    return (await this.inWorkspace(workspace).orderBy("id", "desc").limit(limit).execute()).map(summaryOf);
-  }
-
-  /** Resolves once the job, and all that it started, has ended. */
-  async cancel(job: JobRow): Promise<JobSummary> {
+  /** Gives a job its input, until either ends. Input that is cut short kills the job, which must not take it for whole. */
+  async feed(job: JobRow, source: Readable): Promise<void> {
     await this.launched(job.id);
-    await this.processes.cancel(job.id);
-    return { ...summaryOf(job), outcome: await this.outcome(job.id) };
+    const input = this.inputs.get(job.id);
+    this.inputs.delete(job.id);
+    if (!input && !this.running.has(job.id)) return;
+    if (!input) {
+      const remedy = "Start the command with `stdin_follows: true`, and send its input once.";
+      throw refusal("invalid_request", { detail: "This job is not waiting for input.", remedy });
+    }
+    if (input.closed) return;
+    await new Promise((resolve) => {
+      source.on("error", () => void this.cancel(job).catch(() => {})).pipe(input);
+      input.on("close", resolve);
+    });
+  }
+
+  /** Resolves once the job, and all that it started, has ended. With `graceMs`, they get SIGTERM first. */
+  async cancel(job: JobRow, graceMs?: number): Promise<JobSummary> {
+    this.running.get(job.id)?.withdraw?.();
+    const outcome = this.outcome(job.id);
+    await this.launched(job.id);
+    await this.processes.cancel(job.id, graceMs);
+    return { ...summaryOf(job), queued: false, outcome: await outcome };
   }
 
   /** The output from the job's start to its end. Where there is no real outcome, it says so on fd 2. */
@@ -109,8 +140,8 @@ export class Jobs {
   async outcome(id: string): Promise<Outcome> {
     const running = this.running.get(id);
     if (running) return running.ended;
-    const row = await this.db.selectFrom("jobs").select("outcome").where("id", "=", id).executeTakeFirstOrThrow();
-    return row.outcome ? JSON.parse(row.outcome) : this.processes.wait(id);
+    const row = await this.db.selectFrom("jobs").select("outcome").where("id", "=", id).executeTakeFirst();
+    return row?.outcome ? JSON.parse(row.outcome) : this.processes.wait(id);
   }
 
   /** Resolves once every job has ended, and has its outcome written down. */
@@ -118,39 +149,26 @@ export class Jobs {
     await Promise.all([...this.running.values()].map(({ ended }) => ended));
   }
 
-  private track({ id, workspace_id }: JobRow, launched: Running["launched"]): void {
+  private launch(spec: JobSpec, stdin: Command["stdin"]): void {
+    if (stdin === undefined) this.processes.start(spec);
+    else if (stdin === "later") this.inputs.set(spec.id, this.processes.startWithInput(spec));
+    else this.processes.startWithInput(spec).end(stdin);
+  }
+
+  private track(row: JobRow, launched: Running["launched"], withdraw?: () => void): void {
+    const release = row.service ? undefined : this.activity.hold(row.workspace_id);
     const ended = launched.then(async (refusal) => {
-      const neverRan = { exit_code: null, signal: null, duration_ms: 0, truncated: false, timed_out: false };
-      const outcome = refusal ? { ...neverRan, refusal } : await this.processes.wait(id);
+      const outcome = refusal ? { ...neverRan, refusal } : await this.processes.wait(row.id);
+      release?.();
+      this.inputs.delete(row.id);
       try {
-        await this.db.transaction().execute(async (db) => {
-          await db
-            .updateTable("jobs")
-            .set({ outcome: JSON.stringify(outcome) })
-            .where("id", "=", id)
-            .execute();
-          await record(db, workspace_id, "job.ended", { exec_id: id, ...outcome });
-        });
-        this.running.delete(id);
+        await recordOutcome(this.db, row, outcome);
+        this.running.delete(row.id);
       } catch (err) {
-        this.log.error({ err, exec_id: id }, "could not record a job's outcome; the next start will");
+        this.log.error({ err, exec_id: row.id }, "could not record a job's outcome; the next start will");
       }
       return outcome;
     });
-    this.running.set(id, { launched, ended });
+    this.running.set(row.id, { launched, ended, withdraw });
   }
-
-  private inWorkspace({ id }: WorkspaceRow) {
-    return this.db.selectFrom("jobs").selectAll().where("workspace_id", "=", id);
-  }
-}
-
-export function summaryOf({ id, argv, started_at_ms, outcome }: JobRow): JobSummary {
-  return { exec_id: id, argv: JSON.parse(argv), started_at_ms, outcome: outcome ? JSON.parse(outcome) : null };
-}
-
-/** Enough to know a command by. A heredoc in an argument can be a whole file. */
-function abridge(argv: string[]): string[] {
-  const shown = argv.slice(0, 32).map((argument) => (argument.length > 400 ? `${argument.slice(0, 400)}…` : argument));
-  return argv.length > shown.length ? [...shown, "…"] : shown;
 }

@@ -24,8 +24,10 @@ export async function openTerminal(
   size: TerminalSize,
 ): Promise<{ terminal: Terminal; ended: Promise<Outcome> }> {
   let opened: Terminal | undefined;
-  const job = await jobs.start(workspace, shell, (spec) => {
-    opened = processes.startOnTerminal(spec, size);
+  const job = await jobs.start(workspace, shell, {
+    launch(spec) {
+      opened = processes.startOnTerminal(spec, size);
+    },
   });
   await jobs.launched(job.id);
   const refused = !opened && (await jobs.outcome(job.id)).refusal;

@@ -1,13 +1,10 @@
-import type { Duplex } from "node:stream";
 import { refusal } from "../../contract/errors.js";
-import type { PortCheck } from "../../contract/links.js";
 import type { Ports } from "../../sandbox/machine.js";
 import type { Bus } from "../bus.js";
 import { newId, randomText } from "../ids.js";
 import type { Db, LinkRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
-import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { requireLive, workspaceRow } from "../workspaces/rows.js";
 
 const openLinks = (db: Db) => db.selectFrom("links").selectAll().where("revoked_at_ms", "is", null);
@@ -17,7 +14,6 @@ export class Links {
   constructor(
     private readonly store: Store,
     private readonly ports: Ports,
-    private readonly lifecycle: Lifecycle,
     private readonly bus: Bus,
   ) {}
 
@@ -73,17 +69,5 @@ export class Links {
     if (link) return { link, workspace: await workspaceRow(this.store.db, link.workspace_id) };
     const remedy = "Ask the workspace's owner for a new one, made with `coppice expose NAME PORT`.";
     throw refusal("port_share_not_found", { detail: "This link was revoked, or never existed.", remedy });
-  }
-
-  /** A connection for a visitor, which wakes the workspace. Undefined when nothing listens. */
-  async dial(workspaceId: string, port: number): Promise<Duplex | undefined> {
-    return this.ports.dial(await this.lifecycle.use(workspaceId, (guest) => guest), port);
-  }
-
-  async check(workspace: WorkspaceRow, port: number): Promise<PortCheck> {
-    const guest = await this.lifecycle.guestOf(workspace.id);
-    const socket = guest === undefined ? undefined : await this.ports.dial(guest, port);
-    socket?.destroy();
-    return { port, running: guest !== undefined, listening: socket !== undefined };
   }
 }

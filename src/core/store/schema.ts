@@ -1,4 +1,5 @@
 import type { Kysely } from "kysely";
+import type { Snapshot } from "../../contract/snapshots.js";
 import type { ExternalServerRow } from "../external/rows.js";
 
 /** JSON, as text. */
@@ -55,6 +56,8 @@ export interface WorkspaceRow {
   name: string;
   parent_id: string | null;
   head_snapshot_id: string | null;
+  /** The snapshot that it was forked from. */
+  origin_snapshot_id: string | null;
   /** The token of the newest lease; 0 before the first. */
   fencing_token: number;
   log_seq: number;
@@ -62,6 +65,7 @@ export interface WorkspaceRow {
   image_fingerprint: string;
   created_at_ms: number;
   archived_at_ms: number | null;
+  deleted_at_ms: number | null;
 }
 
 export interface SnapshotRow {
@@ -70,6 +74,8 @@ export interface SnapshotRow {
   parent_id: string | null;
   /** Layer ids, bottom first. */
   layers: Json;
+  cause: Snapshot["cause"];
+  label: string | null;
   log_seq: number;
   created_at_ms: number;
 }
@@ -81,6 +87,8 @@ export interface LeaseRow {
   account_id: string;
   node: string;
   guest: string;
+  /** The snapshot that the guest booted on. */
+  snapshot_id: string | null;
   /** The layers below the guest's draft. */
   layers: Json;
   started_at_ms: number;
@@ -101,9 +109,28 @@ export interface JobRow {
   id: string;
   workspace_id: string;
   argv: Json;
+  /** 0 for none. */
   timeout_ms: number;
   started_at_ms: number;
   outcome: Json | null;
+  idempotency_key: string | null;
+  request_hash: string | null;
+  /** The service that this is a run of. */
+  service: string | null;
+  batch_id: string | null;
+  /** In a batch: the lines changed in the workspace when the job ended. */
+  changes: Json | null;
+  queued: 0 | 1;
+  /** When the job ended, for as long as its log is kept. */
+  log_since_ms: number | null;
+}
+
+export interface ServiceRow {
+  workspace_id: string;
+  name: string;
+  /** `argv`, `env`, `cwd` and `user`. */
+  command: Json;
+  port: number | null;
 }
 
 export interface LinkRow {
@@ -124,6 +151,7 @@ export interface Tables {
   leases: LeaseRow;
   events: EventRow;
   jobs: JobRow;
+  services: ServiceRow;
   links: LinkRow;
   pairing_codes: PairingCodeRow;
   sessions: SessionRow;

@@ -5,6 +5,7 @@ import Database from "libsql";
 import { statements as workspaces } from "./migrations/0001-workspaces.js";
 import { statements as gateway } from "./migrations/0002-gateway.js";
 import { statements as externalServers } from "./migrations/0003-external-servers.js";
+import { statements as attempts } from "./migrations/0004-attempts.js";
 import type { Db, Tables } from "./schema.js";
 
 /** A released migration is never edited: add the next number. */
@@ -12,6 +13,7 @@ const migrations = {
   "0001-workspaces": migration(workspaces),
   "0002-gateway": migration(gateway),
   "0003-external-servers": migration(externalServers),
+  "0004-attempts": migration(attempts),
 };
 
 function migration(statements: string[]): Migration {

@@ -5,8 +5,9 @@ import { newLayerId } from "../ids.js";
 import type { Db, LeaseRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
+import { type Layers, layersOf, layersOfSnapshot } from "./layers.js";
 import { requireLive, updateLease, workspaceRow } from "./rows.js";
-import { layersOf, type Snapshots } from "./snapshots.js";
+import { addSnapshot, type Occasion } from "./snapshots.js";
 
 /**
  * The steps in a lease's life. The caller holds the workspace's lock.
@@ -21,7 +22,7 @@ export class Leases {
   constructor(
     private readonly store: Store,
     private readonly machine: Machine,
-    private readonly snapshots: Snapshots,
+    private readonly layers: Layers,
   ) {}
 
   isSealing(workspaceId: string): boolean {
@@ -36,7 +37,7 @@ export class Leases {
   async take(workspaceId: string): Promise<LeaseRow> {
     const workspace = requireLive(await workspaceRow(this.store.db, workspaceId));
     if (this.closed) throw refusal("node_draining");
-    const layers = await this.snapshots.bootLayers(workspace.head_snapshot_id);
+    const { layers, unpin } = await this.layers.open(workspace.head_snapshot_id);
     const now = Date.now();
     const lease: LeaseRow = {
       workspace_id: workspaceId,
@@ -44,6 +45,7 @@ export class Leases {
       account_id: workspace.account_id,
       node: this.machine.node,
       guest: newLayerId(),
+      snapshot_id: workspace.head_snapshot_id,
       layers: JSON.stringify(layers),
       started_at_ms: now,
       seen_at_ms: now,
@@ -54,18 +56,18 @@ export class Leases {
       await db.insertInto("leases").values(lease).execute();
       await db.updateTable("workspaces").set({ fencing_token }).where("id", "=", workspaceId).execute();
       await record(db, workspaceId, "started", { fencing_token, node });
-    });
+    }).finally(unpin);
     return this.boot(lease);
   }
 
   /** Stops the guest, seals or discards what it wrote, and stops the meter. */
-  async end(lease: LeaseRow, how: "pause" | "discard" | "crash"): Promise<void> {
+  async end(lease: LeaseRow, how: "pause" | "idle" | "rewind" | "discard" | "crash"): Promise<void> {
     await this.whileSealing(lease, async () => {
       await this.machine.guests.stop(lease.guest);
       const ended_at_ms = how === "crash" ? lease.seen_at_ms : Date.now();
-      const top = how !== "discard" && (await this.machine.disks.seal(lease.guest)) ? lease.guest : undefined;
+      const top = how !== "discard" && (await this.machine.disks.seal(lease.guest)) ? [lease.guest] : [];
       await this.transaction(async (db) => {
-        if (how !== "discard") await this.snapshots.commit(db, lease, top, how);
+        if (how !== "discard") await this.commit(db, lease, top, { cause: how });
         await updateLease(db, lease, { ended_at_ms });
         await record(db, lease.workspace_id, "stopped", { fencing_token: lease.fencing_token, cause: how });
       });
@@ -75,21 +77,38 @@ export class Leases {
   }
 
   /** Makes the head snapshot hold the files as they are now. The workspace runs on, under the same lease. */
-  async snapshot(lease: LeaseRow): Promise<void> {
+  async snapshot(lease: LeaseRow, occasion: Occasion): Promise<void> {
     const { disks, guests } = this.machine;
-    const commit = (top?: string) => this.transaction((db) => this.snapshots.commit(db, lease, top, "fork"));
-    if (!disks.hasChanges(lease.guest)) return commit();
-    if (!guests.isIdle(lease.guest)) {
-      const copy = newLayerId();
-      await disks.capture(lease.guest, copy);
-      return commit(copy);
-    }
+    const commit = (top: string[]) => this.transaction((db) => this.commit(db, lease, top, occasion));
+    if (!disks.hasChanges(lease.guest)) return void (await commit([]));
+    if (!guests.isIdle(lease.guest))
+      return void (await this.layers.withNew(async (copy) => commit(await disks.capture(lease.guest, copy))));
     // With nothing running, the draft itself can become the layer, at a cost that does not grow with its size.
     await guests.stop(lease.guest);
-    await commit((await disks.seal(lease.guest)) ? lease.guest : undefined);
-    const { head_snapshot_id } = await workspaceRow(this.store.db, lease.workspace_id);
-    const layers = JSON.stringify(await this.snapshots.bootLayers(head_snapshot_id));
-    await this.boot(await updateLease(this.store.db, lease, { guest: newLayerId(), layers }));
+    const top = (await disks.seal(lease.guest)) ? [lease.guest] : [];
+    const sealed = await this.transaction(async (db) => {
+      const snapshot_id = await this.commit(db, lease, top, occasion);
+      return updateLease(db, lease, { snapshot_id, guest: newLayerId() });
+    });
+    const { layers, unpin } = await this.layers.open(sealed.snapshot_id);
+    await this.boot(await updateLease(this.store.db, sealed, { layers: JSON.stringify(layers) }).finally(unpin));
+  }
+
+  /** The same for a workspace with no lease: another name for the files that it has. */
+  async snapshotAtRest(workspaceId: string, occasion: Occasion): Promise<void> {
+    await this.transaction(async (db) => {
+      const { head_snapshot_id } = await workspaceRow(db, workspaceId);
+      await addSnapshot(db, workspaceId, await layersOfSnapshot(db, head_snapshot_id), occasion);
+    });
+  }
+
+  private async commit(db: Db, lease: LeaseRow, top: string[], occasion: Occasion): Promise<string> {
+    await updateLease(db, lease, { seen_at_ms: lease.seen_at_ms });
+    // The snapshot that the guest booted on may have been merged since.
+    const below = lease.snapshot_id ? await layersOfSnapshot(db, lease.snapshot_id) : layersOf(lease);
+    const id = await addSnapshot(db, lease.workspace_id, [...below, ...top], occasion);
+    void this.layers.shorten(id);
+    return id;
   }
 
   private async boot(lease: LeaseRow): Promise<LeaseRow> {

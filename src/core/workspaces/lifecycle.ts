@@ -1,5 +1,6 @@
 import { refusal } from "../../contract/errors.js";
 import type { Guests } from "../../sandbox/machine.js";
+import type { Bus } from "../bus.js";
 import { asRefusal } from "../failures.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
@@ -7,7 +8,9 @@ import type { LeaseRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
 import type { Leases } from "./leases.js";
-import { heldLease, heldLeases, requireLive, updateLease, workspaceRow } from "./rows.js";
+import { requireFreeName } from "./names.js";
+import { heldLease, heldLeases, updateLease, workspaceRow } from "./rows.js";
+import type { Occasion } from "./snapshots.js";
 
 /** Wakes, pauses and archives workspaces, one change at a time for each. */
 export class Lifecycle {
@@ -17,12 +20,18 @@ export class Lifecycle {
     private readonly store: Store,
     private readonly guests: Guests,
     private readonly leases: Leases,
+    private readonly bus: Bus,
     private readonly log: Log,
   ) {}
 
   /** Wakes the workspace if need be. It cannot be paused before `work` has returned. */
   use<Result>(id: string, work: (guest: string) => Result): Promise<Result> {
-    return this.locked(id, async (lease) => work((lease ?? (await this.leases.take(id))).guest));
+    return this.locked(id, async (lease) => {
+      if (lease) return work(lease.guest);
+      const { guest } = await this.leases.take(id);
+      this.bus.publish("workspace.booted", "", id);
+      return work(guest);
+    });
   }
 
   /** The running workspace's guest. It wakes nothing. */
@@ -31,10 +40,14 @@ export class Lifecycle {
   }
 
   /** Gives `work` the workspace with a head snapshot that holds every write made before this call. */
-  withFreshHead<Result>(id: string, work: (workspace: WorkspaceRow) => Promise<Result>): Promise<Result> {
+  withFreshHead<Result>(
+    id: string,
+    occasion: Occasion,
+    work: (workspace: WorkspaceRow) => Promise<Result>,
+  ): Promise<Result> {
     return this.locked(id, async (lease) => {
-      if (lease) await this.leases.snapshot(lease);
-      return work(requireLive(await workspaceRow(this.store.db, id)));
+      if (lease) await this.leases.snapshot(lease, occasion);
+      return work(await workspaceRow(this.store.db, id));
     });
   }
 
@@ -70,6 +83,22 @@ export class Lifecycle {
       });
       await this.store.durable();
       return now;
+    });
+  }
+
+  /** Harmless when it is not archived. `name` replaces its own, which another may have taken. */
+  unarchive(id: string, name?: string): Promise<WorkspaceRow> {
+    return this.locked(id, async () => {
+      await this.store.db.transaction().execute(async (db) => {
+        const workspace = await workspaceRow(db, id);
+        if (workspace.deleted_at_ms !== null) throw refusal("workspace_not_found");
+        if (workspace.archived_at_ms === null) return;
+        await requireFreeName(db, workspace.account_id, name ?? workspace.name);
+        await db.updateTable("workspaces").set({ archived_at_ms: null, name }).where("id", "=", id).execute();
+        await record(db, id, "unarchived");
+      });
+      await this.store.durable();
+      return workspaceRow(this.store.db, id);
     });
   }
 
@@ -113,7 +142,7 @@ export class Lifecycle {
   }
 
   /** Runs `work` under the workspace's lock, with its lease if its guest really runs. */
-  private locked<Result>(id: string, work: (lease: LeaseRow | undefined) => Promise<Result>): Promise<Result> {
+  locked<Result>(id: string, work: (lease: LeaseRow | undefined) => Promise<Result>): Promise<Result> {
     return this.locks.run(id, async () => {
       try {
         const lease = await heldLease(this.store.db, id);

@@ -37,6 +37,7 @@ export class Views {
       .selectFrom("workspaces")
       .selectAll()
       .where("account_id", "=", accountId)
+      .where("deleted_at_ms", "is", null)
       .orderBy("id")
       .execute();
     const held = await heldLeases(this.db).where("account_id", "=", accountId).execute();

@@ -1,4 +1,5 @@
 import { refusal } from "../../contract/errors.js";
+import { matches } from "../../contract/patterns.js";
 import { idPattern } from "../../contract/workspaces.js";
 import type { Guests } from "../../sandbox/machine.js";
 import { newId } from "../ids.js";
@@ -7,7 +8,8 @@ import type { Store } from "../store/store.js";
 import { record } from "./events.js";
 import type { Lifecycle } from "./lifecycle.js";
 import { madeUpName, numberedNames, requireFreeName } from "./names.js";
-import { requireLive } from "./rows.js";
+import { requireLive, workspaceRow } from "./rows.js";
+import { findSnapshot } from "./snapshots.js";
 
 type Inherited = Pick<WorkspaceRow, "account_id" | "parent_id" | "head_snapshot_id" | "image" | "image_fingerprint">;
 
@@ -25,6 +27,7 @@ export class Workspaces {
       .selectFrom("workspaces")
       .selectAll()
       .where("account_id", "=", accountId)
+      .where("deleted_at_ms", "is", null)
       .where(idPattern.test(idOrName) ? "id" : "name", "=", idOrName)
       .orderBy((row) => row("archived_at_ms", "is", null), "desc")
       .orderBy("id", "desc")
@@ -36,16 +39,50 @@ export class Workspaces {
     });
   }
 
-  create(accountId: string, name = madeUpName()): Promise<WorkspaceRow> {
+  /** The live workspaces that comma-separated names, ids and patterns stand for, oldest first within each. */
+  async match(accountId: string, patterns: string): Promise<WorkspaceRow[]> {
+    const live = await this.store.db
+      .selectFrom("workspaces")
+      .selectAll()
+      .where((row) => row.and({ account_id: accountId, archived_at_ms: null }))
+      .orderBy("id")
+      .execute();
+    const found = patterns.split(",").flatMap((text) => {
+      const pattern = text.trim();
+      const some = live.filter(({ id, name }) => id === pattern || matches(pattern, name));
+      if (some.length > 0) return some;
+      throw refusal("workspace_not_found", {
+        detail: `No live workspace matches ${JSON.stringify(pattern.slice(0, 80))}.`,
+      });
+    });
+    return [...new Set(found)];
+  }
+
+  /** `fill` adds to the new workspace, in the same transaction. */
+  create(
+    accountId: string,
+    name = madeUpName(),
+    fill?: (db: Db, workspace: WorkspaceRow) => Promise<void>,
+  ): Promise<WorkspaceRow> {
     const image = { image: "host", image_fingerprint: this.guests.imageFingerprint() };
     return this.store.db.transaction().execute(async (db) => {
       await requireFreeName(db, accountId, name);
-      return insert(db, name, { account_id: accountId, parent_id: null, head_snapshot_id: null, ...image });
+      const workspace = await insert(db, name, {
+        account_id: accountId,
+        parent_id: null,
+        head_snapshot_id: null,
+        ...image,
+      });
+      await fill?.(db, workspace);
+      return workspace;
     });
   }
 
   /** With a `count`, or with no `name`, forks are numbered. All are of one instant, and all are made or none. */
-  async fork(source: WorkspaceRow, name: string | undefined, count: number | undefined): Promise<WorkspaceRow[]> {
+  async fork(
+    source: WorkspaceRow,
+    { name, count, snapshot }: { name?: string; count?: number; snapshot?: string },
+  ): Promise<WorkspaceRow[]> {
     const exact = count === undefined ? name : undefined;
     const chooseNames = async (db: Db) => {
       if (exact === undefined) return numberedNames(db, source.account_id, name ?? source.name, count ?? 1);
@@ -54,27 +91,37 @@ export class Workspaces {
     };
     // First, so that a refusal leaves no snapshot behind.
     await chooseNames(this.store.db);
-    const forks = await this.lifecycle.withFreshHead(requireLive(source).id, (parent) =>
+    const make = ({ id: parent_id }: WorkspaceRow) =>
       this.store.db.transaction().execute(async (db) => {
-        const { account_id, head_snapshot_id, image, image_fingerprint } = parent;
+        const parent = requireLive(await workspaceRow(db, parent_id));
+        const { account_id, image, image_fingerprint } = parent;
+        const head_snapshot_id =
+          snapshot === undefined ? parent.head_snapshot_id : (await findSnapshot(db, parent, snapshot)).id;
+        const services = await db.selectFrom("services").selectAll().where("workspace_id", "=", parent_id).execute();
         const rows: WorkspaceRow[] = [];
         for (const name of await chooseNames(db)) {
-          rows.push(
-            await insert(db, name, { account_id, parent_id: parent.id, head_snapshot_id, image, image_fingerprint }),
-          );
+          const fork = await insert(db, name, { account_id, parent_id, head_snapshot_id, image, image_fingerprint });
+          for (const service of services)
+            await db
+              .insertInto("services")
+              .values({ ...service, workspace_id: fork.id })
+              .execute();
+          rows.push(fork);
         }
-        await record(db, parent.id, "forked", { snapshot_id: head_snapshot_id, forks: rows.map(({ id }) => id) });
+        await record(db, parent_id, "forked", { snapshot_id: head_snapshot_id, forks: rows.map(({ id }) => id) });
         return rows;
-      }),
-    );
+      });
+    const forks = await (snapshot === undefined
+      ? this.lifecycle.withFreshHead(requireLive(source).id, { cause: "fork" }, make)
+      : make(source));
     await this.store.durable();
     return forks;
   }
 }
 
 async function insert(db: Db, name: string, inherited: Inherited): Promise<WorkspaceRow> {
-  const fresh = { fencing_token: 0, log_seq: 0, created_at_ms: Date.now(), archived_at_ms: null };
-  const row = { id: newId("ws"), name, ...inherited, ...fresh };
+  const fresh = { fencing_token: 0, log_seq: 0, created_at_ms: Date.now(), archived_at_ms: null, deleted_at_ms: null };
+  const row = { id: newId("ws"), name, origin_snapshot_id: inherited.head_snapshot_id, ...inherited, ...fresh };
   await db.insertInto("workspaces").values(row).execute();
   const { parent_id, head_snapshot_id: snapshot_id } = inherited;
   return { ...row, log_seq: await record(db, row.id, "created", parent_id ? { parent_id, snapshot_id } : {}) };

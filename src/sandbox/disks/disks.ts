@@ -54,13 +54,18 @@ export class LocalDisks implements Disks {
     });
   }
 
-  capture(guest: string, layer: string): Promise<void> {
-    return this.make(layer, (dir) => {
+  async sizes(ids: string[]): Promise<number[]> {
+    return ids.map(() => 0);
+  }
+
+  async capture(guest: string, layer: string): Promise<string[]> {
+    await this.make(layer, (dir) => {
       // A guest can thaw itself with a timer, and swap a directory for a symlink under cp. In the view, that fails.
       const viewed = (...path: string[]) => join(this.layout.diskView, relative(this.layout.disk, join(...path)));
       const sources = parts.map((part) => viewed(this.layout.drafts, guest, part));
       return this.whileFrozen(guest, () => runProgram("cp", ["-a", "--reflink=auto", "--", ...sources, viewed(dir)]));
     });
+    return [layer];
   }
 
   merge(layers: string[], into: string): Promise<void> {

@@ -15,14 +15,21 @@ export function runtimeCommand({ runtime }: Programs, layout: Layout): string[] 
   return [runtime, noCgroups, `--root=${layout.runtimeState}`];
 }
 
-export function processSpec(args: string[], env: Record<string, string>, cwd: string, tag?: number) {
+export function processSpec(
+  args: string[],
+  env: Record<string, string>,
+  cwd: string,
+  tag?: number,
+  ids = { uid: 0, gid: 0 },
+) {
+  const held = ids.uid === 0 ? capabilities : [];
   return {
     args,
     cwd,
     env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
-    user: { uid: 0, gid: 0, umask: 0o022 },
+    user: { ...ids, umask: 0o022 },
     noNewPrivileges: true,
-    capabilities: { bounding: capabilities, effective: capabilities, permitted: capabilities },
+    capabilities: { bounding: capabilities, effective: held, permitted: held },
     rlimits: [
       // The host's core_pattern may pipe a dump to a program of the host's.
       { type: "RLIMIT_CORE", soft: 0, hard: 0 },

@@ -1,4 +1,4 @@
-import { closeSync, constants, existsSync, openSync, readdirSync, readFileSync } from "node:fs";
+import { closeSync, constants, existsSync, fstatSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 import { constants as os } from "node:os";
 import { bindSyscall, errorCode, O_CLOEXEC, O_PATH } from "./libc.js";
 import { poll } from "./poll.js";
@@ -11,6 +11,7 @@ const openat2 = bindSyscall<[number, string, BigUint64Array, number]>("openat2",
   "void *",
   "size_t",
 ]);
+const RESOLVE_NO_XDEV = 0x01n;
 const RESOLVE_NO_MAGICLINKS = 0x02n;
 const RESOLVE_IN_ROOT = 0x10n;
 
@@ -58,10 +59,10 @@ export class Container {
   }
 
   /** Opens a path as the guest would, with its symlinks resolved inside its own root. */
-  open(path: string, flags: number): number {
+  open(path: string, flags: number, resolve = 0n): number {
     const root = openSync(`${this.dir}/root`, O_PATH);
     try {
-      const how = BigUint64Array.of(BigInt(flags | O_CLOEXEC), 0n, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+      const how = BigUint64Array.of(BigInt(flags | O_CLOEXEC), 0n, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | resolve);
       // A rename or a mount anywhere on the host can make the kernel ask for another try.
       for (let tries = 1; ; tries++) {
         try {
@@ -72,6 +73,21 @@ export class Container {
       }
     } finally {
       closeSync(root);
+    }
+  }
+
+  /** The first MiB of a regular file on the guest's own disk. Empty for anything else. */
+  readSmallFile(path: string): string {
+    let fd: number | undefined;
+    try {
+      fd = this.open(path, constants.O_RDONLY | constants.O_NONBLOCK, RESOLVE_NO_XDEV);
+      const stat = fstatSync(fd);
+      const data = Buffer.alloc(stat.isFile() ? Math.min(stat.size, 2 ** 20) : 0);
+      return data.toString("utf8", 0, readSync(fd, data));
+    } catch {
+      return "";
+    } finally {
+      if (fd !== undefined) closeSync(fd);
     }
   }
 

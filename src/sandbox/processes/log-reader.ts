@@ -29,6 +29,10 @@ export class LogReader {
     return skipped ? ["gap"] : this.read();
   }
 
+  newestSegment(): number {
+    return Math.max(0, ...readdirSync(this.dir).map(Number).filter(Number.isInteger));
+  }
+
   close(): void {
     if (this.fd !== undefined) closeSync(this.fd);
     this.fd = undefined;

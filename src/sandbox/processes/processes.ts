@@ -1,23 +1,31 @@
 import { randomInt } from "node:crypto";
-import { existsSync, readFileSync } from "node:fs";
+import { closeSync, existsSync, readFileSync } from "node:fs";
+import { readdir, rm } from "node:fs/promises";
+import { Socket } from "node:net";
 import { join, posix } from "node:path";
+import type { Readable, Writable } from "node:stream";
+import { refusal } from "../../contract/errors.js";
 import type { TerminalSize } from "../../contract/gateway.js";
 import type { Outcome } from "../../contract/jobs.js";
 import type { Guest } from "../guests/guests.js";
 import { processSpec } from "../guests/oci.js";
 import { guestHome } from "../image/environment.js";
+import type { Identity } from "../layout.js";
 import type { Container } from "../linux/container.js";
+import { errorCode } from "../linux/libc.js";
+import { makePipe } from "../linux/pipe.js";
 import type { JobSpec, Output, Processes, Terminal } from "../machine.js";
 import { JobLog, outcomeName } from "../supervisor/job-log.js";
+import type { Launch } from "../supervisor/protocol.js";
 import { LogReader } from "./log-reader.js";
 import { Pty } from "./pty.js";
 import { LiveJob, type SupervisorClient } from "./supervisor-client.js";
+import { findUser } from "./users.js";
 
 interface Parts {
   supervisor: SupervisorClient;
   findGuest: (id: string) => Guest | undefined;
-  /** The id of guests' root, as the server sees ids. */
-  guestRoot: number;
+  identity: Identity;
   runtime: string[];
   logs: string;
   logBytes: number;
@@ -35,46 +43,78 @@ const lost: Outcome = {
 /** Under runc a job leads a session, so opening a terminal makes that its controlling one. Under crun it does not. */
 const onTerminal = 'exec <>"$0" >&0 2>&0; (: </dev/tty) 2>/dev/null && exec "$@"; exec setsid -c "$@"';
 
+/** Where the supervisor opens a descriptor of ours anew. */
+const pathOf = (fd: number) => `/proc/${process.pid}/fd/${fd}`;
+
 export class LocalProcesses implements Processes {
   private readonly readers = new Map<string, Set<LogReader>>();
 
   constructor(private readonly parts: Parts) {}
 
-  start({ id, guest, argv, env, cwd, defaultCwd, timeoutMs }: JobSpec): void {
-    const { supervisor, findGuest, runtime, logBytes } = this.parts;
-    const found = findGuest(guest);
-    const live = new LiveJob(guest);
-    supervisor.jobs.set(id, live);
-    const fail = (reason: string) => {
-      const ending = { exit_code: 126, signal: null, duration_ms: 0, timed_out: false };
-      try {
-        const log = new JobLog(this.logDir(id), logBytes);
-        log.append(2, Buffer.from(`coppice: ${reason}\n`));
-        supervisor.finish(id, log.finish(ending));
-      } catch {
-        supervisor.finish(id, {
-          ...ending,
-          truncated: true,
-          refusal: { error: "workspace_unavailable", remedy: reason },
-        });
-      }
-    };
-    if (!found) return void fail("the workspace is not running");
-    const dir = resolveDirectory(found.container, cwd, defaultCwd);
-    if (!found.container.hasDirectory(dir)) return void fail(`cwd ${JSON.stringify(dir)}: no such directory`);
+  start(job: JobSpec): void {
+    void this.launch(job);
+  }
 
-    const tag = randomInt(2 ** 20, 2 ** 47);
-    const process = processSpec(argv, { ...found.env, PWD: dir, ...env }, dir, tag);
-    const launch = { job: id, guest, init: found.init, runtime, process, tag, timeoutMs, logBytes };
-    supervisor.call("start", { ...launch, logDir: this.logDir(id) }).catch((error: Error) => {
-      if (supervisor.jobs.has(id) && (error as NodeJS.ErrnoException).code !== "EPIPE") fail(error.message);
+  startWithInput(job: JobSpec): Writable {
+    const { read, write } = makePipe();
+    void this.launch(job, { stdin: pathOf(read) }).then(() => closeSync(read));
+    return this.inputOf(job, write);
+  }
+
+  startPiped(job: JobSpec): { stdin: Writable; stdout: Readable } {
+    const [input, output] = [makePipe(), makePipe()];
+    void this.launch(job, { stdin: pathOf(input.read), stdout: pathOf(output.write) }).then(() => {
+      for (const fd of [input.read, output.write]) closeSync(fd);
     });
+    return { stdin: this.inputOf(job, input.write), stdout: new Socket({ fd: output.read, writable: false }) };
+  }
+
+  private inputOf({ id }: JobSpec, fd: number): Writable {
+    // A program need not read all of its input.
+    const input = new Socket({ fd, readable: false }).on("error", () => {});
+    void this.wait(id).then(() => input.destroy());
+    return input.on("finish", () => input.destroy());
+  }
+
+  /** Resolves once the supervisor has the job, or it has failed. */
+  private async launch(job: JobSpec, pipes: Pick<Launch, "stdin" | "stdout"> = {}): Promise<void> {
+    const { supervisor, findGuest, runtime, logBytes, identity } = this.parts;
+    const { id, guest, argv, timeoutMs, killsTree } = job;
+    supervisor.jobs.set(id, new LiveJob(guest));
+    try {
+      const found = findGuest(guest);
+      if (!found) throw new Error("the workspace is not running");
+      const dir = resolveDirectory(found.container, job.cwd, job.defaultCwd);
+      if (!found.container.hasDirectory(dir)) throw new Error(`cwd ${JSON.stringify(dir)}: no such directory`);
+      const { env, ...ids } = job.user
+        ? findUser(found.container, job.user, identity.idCount)
+        : { env: {}, uid: 0, gid: 0 };
+      const tag = randomInt(2 ** 20, 2 ** 47);
+      const process = processSpec(argv, { ...found.env, ...env, PWD: dir, ...job.env }, dir, tag, ids);
+      const launch = { job: id, guest, init: found.init, runtime, process, tag, timeoutMs, killsTree, logBytes };
+      await supervisor.call("start", { ...launch, ...pipes, logDir: this.logDir(id) });
+    } catch (error) {
+      if (supervisor.jobs.has(id) && errorCode(error) !== "EPIPE") this.fail(id, (error as Error).message);
+    }
+  }
+
+  private fail(id: string, reason: string): void {
+    const { supervisor, logBytes } = this.parts;
+    const ending = { exit_code: 126, signal: null, duration_ms: 0, timed_out: false };
+    try {
+      const log = new JobLog(this.logDir(id), logBytes);
+      log.append(2, Buffer.from(`coppice: ${reason}\n`));
+      supervisor.finish(id, log.finish(ending));
+    } catch {
+      const error = reason.includes("ENOSPC") ? "workspace_disk_full" : "workspace_unavailable";
+      supervisor.finish(id, { ...ending, truncated: true, refusal: refusal(error, { detail: reason }).body });
+    }
   }
 
   startOnTerminal(job: JobSpec, size: TerminalSize): Terminal {
     const guest = this.parts.findGuest(job.guest);
     if (!guest) throw new Error("the workspace is not running");
-    const pty = new Pty(guest.container, this.parts.guestRoot, size);
+    const pty = new Pty(guest.container, this.parts.identity.firstId, size);
     guest.terminals.add(pty.on("close", () => guest.terminals.delete(pty)));
     this.start({ ...job, argv: ["sh", "-c", onTerminal, pty.path, ...job.argv] });
     void this.wait(job.id).then(() => pty.finish());
@@ -91,8 +131,8 @@ export class LocalProcesses implements Processes {
     }
   }
 
-  async cancel(job: string): Promise<void> {
-    if (this.parts.supervisor.jobs.has(job)) await this.parts.supervisor.call("cancel", { job });
+  async cancel(job: string, graceMs?: number): Promise<void> {
+    if (this.parts.supervisor.jobs.has(job)) await this.parts.supervisor.call("cancel", { job, graceMs });
   }
 
   async *output(job: string, signal: AbortSignal): AsyncIterable<Output> {
@@ -128,6 +168,29 @@ export class LocalProcesses implements Processes {
       signal.removeEventListener("abort", release);
       release();
     }
+  }
+
+  async *written(job: string, part?: "end"): AsyncIterable<Output> {
+    const dir = this.logDir(job);
+    if (!existsSync(dir)) return yield* this.parts.supervisor.jobs.has(job) ? [] : (["gap"] as const);
+    const reader = new LogReader(dir);
+    // A job may write faster than this reads.
+    const newest = reader.newestSegment();
+    if (part) reader.segment = Math.max(newest - 1, 0);
+    try {
+      for (let pieces = reader.read(); pieces.length > 0 && reader.segment <= newest; pieces = reader.read())
+        yield* pieces;
+    } finally {
+      reader.close();
+    }
+  }
+
+  forget(job: string): Promise<void> {
+    return rm(this.logDir(job), { recursive: true, force: true });
+  }
+
+  list(): Promise<string[]> {
+    return readdir(this.parts.logs);
   }
 
   private hold(job: string): void {

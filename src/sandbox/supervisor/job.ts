@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { constants as files, openSync, rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
 import type { EndCause, Outcome } from "../../contract/jobs.js";
@@ -21,6 +21,8 @@ export class Job {
   private readonly pipes: OutputPipe[];
   private readonly launched: Promise<Detached>;
   private cause: Cause | undefined;
+  /** It was sent SIGTERM, which a program may answer with exit 0. That is no success. */
+  private warned = false;
   private killing: Promise<void> | undefined;
 
   constructor(
@@ -28,10 +30,12 @@ export class Job {
     runtime: Runtime,
     onOutput: () => void,
   ) {
+    const stdin = launch.stdin ? openSync(launch.stdin, files.O_RDONLY) : emptyInput();
+    const stdout = launch.stdout ? [openSync(launch.stdout, files.O_WRONLY)] : [];
     this.log = new JobLog(launch.logDir, launch.logBytes);
     const spec = join(runtime.dir, `${launch.job}.json`);
     writeFileSync(spec, JSON.stringify(launch.process));
-    this.pipes = ([1, 2] as const).map(
+    this.pipes = ([1, 2] as const).slice(stdout.length).map(
       (fd) =>
         new OutputPipe((data) => {
           this.log.append(fd, data);
@@ -39,7 +43,7 @@ export class Job {
           onOutput();
         }),
     );
-    const stdio = [emptyInput(), ...this.pipes.map((pipe) => pipe.writeFd)];
+    const stdio = [stdin, ...stdout, ...this.pipes.map((pipe) => pipe.writeFd)];
     this.launched = runtime
       .detach(launch.job, launch.runtime, ["exec", `--process=${spec}`, launch.guest], stdio)
       .finally(() => rmSync(spec));
@@ -54,21 +58,34 @@ export class Job {
   /** Whatever status the job ends with from here on is the pause's doing. */
   expectPause(): void {
     this.cause ??= "pause";
+    this.warned = true;
   }
 
-  kill(cause: "timeout" | "cancel"): void {
+  kill(cause: "timeout" | "cancel", graceMs = 0): void {
     this.cause ??= cause;
-    this.killing ??= this.launched.then(() => this.killTree()).catch(() => {});
+    if (graceMs > 0) this.warned = true;
+    this.endTree(graceMs);
   }
 
-  private async killTree(): Promise<void> {
+  private endTree(graceMs: number): void {
+    this.killing ??= this.launched.then(() => this.killTree(graceMs)).catch(() => {});
+  }
+
+  private async killTree(graceMs: number): Promise<void> {
     const container = Container.open(this.launch.init);
     if (!container) return;
-    await poll(() => {
-      const tree = container.members().filter(({ pid }) => container.tagOf(pid) === this.launch.tag);
-      for (const { pid } of tree) container.signal(pid, "SIGKILL");
-      return tree.length === 0;
-    }, killPatienceMs).finally(() => container.close());
+    const tree = () => container.members().filter(({ pid }) => container.tagOf(pid) === this.launch.tag);
+    const isGoneAfter = (signal: "SIGTERM" | "SIGKILL") => {
+      const found = tree();
+      for (const { pid } of found) container.signal(pid, signal);
+      return found.length === 0;
+    };
+    try {
+      if (graceMs > 0 && !isGoneAfter("SIGTERM")) await poll(() => tree().length === 0, graceMs);
+      await poll(() => isGoneAfter("SIGKILL"), killPatienceMs);
+    } finally {
+      container.close();
+    }
   }
 
   private guestRuns(): boolean {
@@ -80,7 +97,8 @@ export class Job {
 
   private async run(): Promise<Outcome> {
     const began = performance.now();
-    const timer = setTimeout(() => this.kill("timeout"), this.launch.timeoutMs);
+    const { timeoutMs, killsTree } = this.launch;
+    const timer = timeoutMs > 0 ? setTimeout(() => this.kill("timeout"), timeoutMs) : undefined;
     let status: number;
     let failure: string | undefined;
     try {
@@ -91,14 +109,15 @@ export class Job {
       status = (/not found|no such file/i.test(failure) ? 127 : 126) << 8;
     }
     clearTimeout(timer);
+    // A pause gives the rest of the tree its own time.
+    if (killsTree && this.cause !== "pause") this.endTree(0);
     await this.killing;
     for (const pipe of this.pipes) pipe.finish();
 
     const signal = signalName(status & 0x7f);
     if (signal === "SIGKILL" && !this.guestRuns()) this.cause ??= "crash";
-    // A kill that came too late changed nothing. But a program may answer a pause's SIGTERM with exit 0, and that is
-    // no success.
-    const cause = this.cause === "pause" || signal ? this.cause : undefined;
+    // A kill that came too late changed nothing.
+    const cause = this.warned || signal ? this.cause : undefined;
     // The runtime has mostly given its reason on fd 2 already, but not always with the program's name.
     const cannotRun = `cannot run ${JSON.stringify(this.launch.process.args[0])}${this.log.isEmpty ? `: ${failure}` : ""}`;
     const notice = cause ? notices[cause](this.launch) : failure && cannotRun;

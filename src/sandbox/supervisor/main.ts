@@ -61,8 +61,8 @@ const calls: { [Op in keyof Calls]: (request: Request<Op>) => Promise<Result<Op>
     });
     return null;
   },
-  cancel({ job }) {
-    jobs.get(job)?.kill("cancel");
+  cancel({ job, graceMs }) {
+    jobs.get(job)?.kill("cancel", graceMs);
     return null;
   },
   async stopping({ guest }) {

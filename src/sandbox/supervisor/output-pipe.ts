@@ -1,7 +1,7 @@
 import { readSync } from "node:fs";
 import { Socket, type SocketConstructorOpts } from "node:net";
+import { makePipe } from "../linux/pipe.js";
 import { largestFrame } from "./job-log.js";
-import { makePipe } from "./spawn.js";
 
 /** Every piece is written to its log before the next is read, so all pipes can share one buffer. */
 const buffer = Buffer.allocUnsafe(largestFrame);

@@ -15,7 +15,12 @@ export interface Launch {
   /** The OCI process. Its RLIMIT_LOCKS is `tag`. */
   process: { args: string[]; cwd: string };
   tag: number;
+  /** 0 for none. */
   timeoutMs: number;
+  killsTree?: boolean | undefined;
+  /** Pipes of the server's, by their paths in /proc. They are open by the time that `start` is answered. */
+  stdin?: string | undefined;
+  stdout?: string | undefined;
   logDir: string;
   logBytes: number;
 }
@@ -25,7 +30,7 @@ export interface Calls {
   settle(request: object): { jobs: { job: string; guest: string }[] };
   boot(request: { guest: string; runtime: string[]; bundle: string; initFile: string }): ProcessId;
   start(request: Launch): null;
-  cancel(request: { job: string }): null;
+  cancel(request: { job: string; graceMs?: number | undefined }): null;
   /** The guest's jobs are about to be ended by a pause. */
   stopping(request: { guest: string }): null;
   /** The oldest segment of the log that a reader still needs, or null. */

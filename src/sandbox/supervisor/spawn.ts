@@ -1,7 +1,7 @@
-import { closeSync, fchmodSync } from "node:fs";
-import { bind, bindPosix, errorCode, O_CLOEXEC } from "../linux/libc.js";
+import { closeSync } from "node:fs";
+import { bind, bindPosix, errorCode } from "../linux/libc.js";
+import { makePipe } from "../linux/pipe.js";
 
-const pipe2 = bind<[Int32Array, number]>("pipe2", ["void *", "int"]);
 const prctl = bind<[number, number, 0, 0, 0]>("prctl", ["int", "ulong", "ulong", "ulong", "ulong"]);
 const waitpid = bind<[number, Int32Array, number]>("waitpid", ["int", "void *", "int"]);
 const initActions = bindPosix<[Buffer]>("posix_spawn_file_actions_init", ["void *"]);
@@ -21,15 +21,6 @@ const POSIX_SPAWN_SETSIGDEF = 0x04;
 const POSIX_SPAWN_SETSIGMASK = 0x08;
 /** Larger than libc's opaque structures on any CPU. */
 const opaqueBytes = 1024;
-
-export function makePipe(): { read: number; write: number } {
-  const fds = new Int32Array(2);
-  pipe2(fds, O_CLOEXEC);
-  const [read = -1, write = -1] = fds;
-  // /dev/stderr opens the pipe anew, as whichever user the guest's process is by then.
-  fchmodSync(read, 0o666);
-  return { read, write };
-}
 
 /** A descriptor that is at its end of file. Never /dev/null: the runtime would give the host's to the guest's user. */
 export function emptyInput(): number {

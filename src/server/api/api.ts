@@ -1,3 +1,5 @@
+import { Readable } from "node:stream";
+import type { HttpBindings } from "@hono/node-server";
 import { Hono, type HonoRequest } from "hono";
 import { Authority } from "../../contract/accounts.js";
 import { refusal } from "../../contract/errors.js";
@@ -5,15 +7,34 @@ import { limits } from "../../contract/limits.js";
 import { authorize, type Principal } from "../../core/accounts/principal.js";
 import type { Services } from "../services.js";
 import { accountRoutes } from "./accounts.js";
+import { batchRoutes } from "./batches.js";
+import { codeRoutes } from "./code.js";
+import { exportRoutes } from "./exports.js";
 import { externalRoutes } from "./external.js";
+import { fileRoutes } from "./files.js";
 import { gatewayRoutes } from "./gateway.js";
-import { parseInput, readJson } from "./input.js";
+import { historyRoutes } from "./history.js";
+import { bytesOf, parseInput, readJson } from "./input.js";
 import { jobRoutes } from "./jobs.js";
 import { linkRoutes } from "./links.js";
 import type { Route } from "./route.js";
+import { serviceRoutes } from "./services.js";
 import { workspaceRoutes } from "./workspaces.js";
 
-const routes = [...accountRoutes, ...workspaceRoutes, ...jobRoutes, ...linkRoutes, ...gatewayRoutes, ...externalRoutes];
+const routes = [
+  ...accountRoutes,
+  ...workspaceRoutes,
+  ...jobRoutes,
+  ...linkRoutes,
+  ...historyRoutes,
+  ...serviceRoutes,
+  ...batchRoutes,
+  ...fileRoutes,
+  ...codeRoutes,
+  ...exportRoutes,
+  ...gatewayRoutes,
+  ...externalRoutes,
+];
 
 export function bearerOf(authorization: string | undefined): string | undefined {
   return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
@@ -24,9 +45,11 @@ export interface InProcess {
   identify(): Promise<Principal>;
 }
 
+type Bindings = Partial<InProcess & HttpBindings>;
+
 /** `/v1`. */
 export function apiRoutes(services: Services) {
-  const app = new Hono<{ Bindings: Partial<InProcess> }>();
+  const app = new Hono<{ Bindings: Bindings }>();
   app.get("/openapi.json", async (context) => context.json((await import("./openapi.js")).openApiDocument(routes)));
   for (const route of routes) {
     app.on(route.method, route.path, async (context) => {
@@ -38,18 +61,13 @@ export function apiRoutes(services: Services) {
 }
 
 /** Every route takes these steps, in this order: who asks, for which workspace, whether they may, and only then what. */
-async function answerTo(
-  route: Route,
-  request: HonoRequest,
-  services: Services,
-  inProcess?: Partial<InProcess>,
-): Promise<unknown> {
+async function answerTo(route: Route, request: HonoRequest, services: Services, bindings?: Bindings): Promise<unknown> {
   const { credentials, workspaces } = services.core;
   const query = request.query();
-  const fields = route.method === "get" ? query : await readJson(request.raw, limits.bodyBytes);
+  const fields = route.method === "get" || route.upload ? query : await readJson(request.raw, limits.bodyBytes);
   const { user_id, identity_token, biscuit } = parseInput(Authority, { ...query, ...fields });
   // The narrowest token decides. Once it is refused, no broader one is tried.
-  const principal = await (inProcess?.identify?.() ??
+  const principal = await (bindings?.identify?.() ??
     credentials.authenticate(biscuit || identity_token || bearerOf(request.header("authorization"))));
   if (user_id && user_id !== principal.accountId) {
     throw refusal("not_authorized", { detail: "user_id is not the account of this credential." });
@@ -58,5 +76,14 @@ async function answerTo(
   const workspace = id === undefined ? undefined : await workspaces.find(principal.accountId, id);
   authorize(principal, route.action, workspace);
   const input = parseInput(route.input, { ...fields, ...params });
-  return route.handle({ ...services, principal, input, params, workspace: workspace as undefined });
+  const body = () => Readable.from(bytesOf(request.raw, bindings?.incoming), { objectMode: false });
+  return route.handle({
+    ...services,
+    body,
+    signal: request.raw.signal,
+    principal,
+    input,
+    params,
+    workspace: workspace as undefined,
+  });
 }

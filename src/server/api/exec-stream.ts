@@ -1,5 +1,6 @@
 import { headers } from "../../contract/headers.js";
 import type { ExecEvent } from "../../contract/jobs.js";
+import { limits } from "../../contract/limits.js";
 import type { Jobs } from "../../core/jobs/jobs.js";
 import type { JobRow } from "../../core/store/schema.js";
 import type { Settings } from "../settings.js";
@@ -24,7 +25,13 @@ export function execStream(jobs: Jobs, job: JobRow, settings: Settings, waking: 
   const source = events(jobs, job, waking, left.signal);
   const line = (event: ExecEvent) => Buffer.from(`${JSON.stringify(event)}\n`);
   // The supervisor ends a job at its timeout. Should even that hang, say UNKNOWN before the client gives up.
-  const deadline = job.started_at_ms + job.timeout_ms + settings.execGraceMs;
+  const deadlineFrom = (start: number) => start + (job.timeout_ms || Number.POSITIVE_INFINITY) + settings.execGraceMs;
+  let deadline = deadlineFrom(job.queued ? Number.POSITIVE_INFINITY : job.started_at_ms);
+  if (job.queued) {
+    void jobs.launched(job.id).then(() => {
+      deadline = deadlineFrom(Date.now());
+    });
+  }
   let timer: NodeJS.Timeout | undefined;
   let waitingSince = Number.POSITIVE_INFINITY;
   let nextSeq = 0;
@@ -74,7 +81,7 @@ export function execStream(jobs: Jobs, job: JobRow, settings: Settings, waking: 
       "cache-control": "no-cache",
       "x-accel-buffering": "no",
       [headers.execId]: job.id,
-      [headers.timeoutMs]: String(job.timeout_ms),
+      [headers.timeoutMs]: String((!job.queued && job.timeout_ms) || limits.timeoutMs),
       [headers.graceMs]: String(settings.execGraceMs),
     },
   });

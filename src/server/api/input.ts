@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import type { z } from "zod";
 import { type RefusalCode, refusal } from "../../contract/errors.js";
 
@@ -30,6 +31,18 @@ export async function readText(request: Request, maxBytes: number): Promise<stri
     chunks.push(chunk);
   }
   return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+/**
+ * An upload, read only as fast as it is used: on Node 20, the web stream of a socket queues thousands of chunks. A
+ * reader that stops early leaves the connection open, for the refusal.
+ */
+export async function* bytesOf(request: Request, incoming: IncomingMessage | undefined): AsyncGenerator<Uint8Array> {
+  try {
+    yield* incoming?.iterator({ destroyOnReturn: false }) ?? request.body ?? [];
+  } catch {
+    throw refusal("upload_cut");
+  }
 }
 
 const codes: Record<string, RefusalCode> = {

@@ -1,12 +1,37 @@
 import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
-import { ExecEvent, ExecRequest, JobSummary } from "../../contract/jobs.js";
-import { summaryOf } from "../../core/jobs/jobs.js";
+import { refusal } from "../../contract/errors.js";
+import { headers } from "../../contract/headers.js";
+import { ExecEvent, ExecRequest, JobSummary, LogPage, LogQuery, WaitMs } from "../../contract/jobs.js";
+import type { Command } from "../../core/jobs/jobs.js";
+import type { Settings } from "../settings.js";
 import { execStream } from "./exec-stream.js";
 import { route } from "./route.js";
 
 const OneJob = z.object({ job: JobSummary });
 const JobPath = Authority.extend({ job: z.string() });
+
+/** All of a command but its program and its input. */
+export function commandOf(
+  { env, cwd, default_cwd, user, timeout_ms }: Partial<ExecRequest>,
+  { execTimeoutMs }: Settings,
+) {
+  return {
+    env: env ?? undefined,
+    cwd: cwd ?? undefined,
+    defaultCwd: default_cwd ?? undefined,
+    user: user ?? undefined,
+    timeoutMs: timeout_ms ?? execTimeoutMs,
+  };
+}
+
+function stdinOf({ stdin, stdin_b64, stdin_follows }: ExecRequest): Command["stdin"] {
+  if ([stdin, stdin_b64, stdin_follows || null].filter((given) => given != null).length > 1) {
+    throw refusal("invalid_request", { detail: "Give only one of stdin, stdin_b64 and stdin_follows." });
+  }
+  if (stdin_follows) return "later";
+  return stdin_b64 ? Buffer.from(stdin_b64, "base64") : stdin ? Buffer.from(stdin) : undefined;
+}
 
 export const jobRoutes = [
   route({
@@ -17,17 +42,28 @@ export const jobRoutes = [
     input: ExecRequest,
     answer: ExecEvent,
     stream: true,
-    async handle({ core, settings, workspace, input: { argv, env, cwd, default_cwd, timeout_ms } }) {
+    async handle({ core, settings, workspace, input }) {
       const waking = ["paused", "sealing"].includes(await core.views.state(workspace));
-      const timeoutMs = timeout_ms ?? settings.execTimeoutMs;
-      const job = await core.jobs.start(workspace, {
-        argv,
-        env: env ?? undefined,
-        cwd: cwd ?? undefined,
-        defaultCwd: default_cwd ?? undefined,
-        timeoutMs,
-      });
-      return execStream(core.jobs, job, settings, waking);
+      const command = { ...commandOf(input, settings), argv: input.argv, stdin: stdinOf(input) };
+      const extras = { idempotencyKey: input.idempotency_key ?? undefined, snapshot: input.snapshot ?? false };
+      const { job, isNew, snapshotId } = await core.commands.start(workspace, command, extras);
+      const stream = execStream(core.jobs, job, settings, waking && isNew);
+      if (snapshotId) stream.headers.set(headers.snapshotId, snapshotId);
+      if (!isNew) stream.headers.set(headers.replayed, "true");
+      return stream;
+    },
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/jobs/:job/stdin",
+    summary: "Stream the input of a job started with stdin_follows. If it is cut short, the job is killed",
+    action: "workspace.exec",
+    input: JobPath,
+    answer: z.object({}),
+    upload: true,
+    async handle({ core, workspace, input, body }) {
+      await core.jobs.feed(await core.commands.find(workspace, input.job), body());
+      return {};
     },
   }),
   route({
@@ -35,18 +71,34 @@ export const jobRoutes = [
     path: "/workspaces/:id/jobs",
     summary: "A workspace's jobs, newest first",
     action: "workspace.read",
-    input: Authority.extend({ limit: z.coerce.number().int().min(1).max(1000).default(50) }),
+    input: Authority.extend({
+      limit: z.coerce.number().int().min(1).max(1000).default(50),
+      idempotency_key: z.string().optional(),
+    }),
     answer: z.object({ jobs: z.array(JobSummary) }),
-    handle: async ({ core, workspace, input }) => ({ jobs: await core.jobs.list(workspace, input.limit) }),
+    handle: async ({ core, workspace, input }) => ({
+      jobs: await core.commands.list(workspace, input.limit, input.idempotency_key),
+    }),
   }),
   route({
     method: "get",
     path: "/workspaces/:id/jobs/:job",
-    summary: "A job, with its outcome once it has ended",
+    summary: "A job, with its outcome once it has ended, for which it waits up to wait_ms",
     action: "workspace.read",
-    input: JobPath,
+    input: JobPath.extend({ wait_ms: WaitMs }),
     answer: OneJob,
-    handle: async ({ core, workspace, input }) => ({ job: summaryOf(await core.jobs.find(workspace, input.job)) }),
+    handle: async ({ core, workspace, input }) => ({
+      job: await core.commands.wait(workspace, input.job, input.wait_ms),
+    }),
+  }),
+  route({
+    method: "get",
+    path: "/workspaces/:id/jobs/:job/log",
+    summary: "Lines of a job's output so far, by range or by search",
+    action: "workspace.read",
+    input: JobPath.extend(LogQuery.shape),
+    answer: LogPage,
+    handle: async ({ core, workspace, input }) => core.logs.read(await core.commands.find(workspace, input.job), input),
   }),
   route({
     method: "get",
@@ -57,7 +109,7 @@ export const jobRoutes = [
     answer: ExecEvent,
     stream: true,
     async handle({ core, settings, workspace, input }) {
-      const job = await core.jobs.find(workspace, input.job);
+      const job = await core.commands.find(workspace, input.job);
       return execStream(core.jobs, job, settings, false);
     },
   }),
@@ -69,7 +121,7 @@ export const jobRoutes = [
     input: Authority,
     answer: OneJob,
     handle: async ({ core, workspace, params }) => ({
-      job: await core.jobs.cancel(await core.jobs.find(workspace, params.job ?? "")),
+      job: await core.jobs.cancel(await core.commands.find(workspace, params.job ?? "")),
     }),
   }),
 ];

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
+import { WaitMs } from "../../contract/jobs.js";
 import { Port, PortCheck, PortRequest, PortShare } from "../../contract/links.js";
 import type { LinkRow } from "../../core/store/schema.js";
 import type { Addresses } from "../addresses.js";
@@ -50,8 +51,11 @@ export const linkRoutes = [
     path: "/workspaces/:id/ports/:port",
     summary: "Dial a port, without waking the workspace",
     action: "workspace.read",
-    input: Authority.extend({ port: z.coerce.number().pipe(Port) }),
+    input: Authority.extend({
+      port: z.coerce.number().pipe(Port),
+      wait_ms: WaitMs.describe("How long to wait for a service to listen."),
+    }),
     answer: PortCheck,
-    handle: ({ core, workspace, input }) => core.links.check(workspace, input.port),
+    handle: ({ core, workspace, input }) => core.ports.check(workspace.id, input.port, input.wait_ms),
   }),
 ];

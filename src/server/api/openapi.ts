@@ -16,7 +16,7 @@ const RefusalBody = z
 export function openApiDocument(routes: Route[]): object {
   const registry = new OpenAPIRegistry();
   registry.registerComponent("securitySchemes", "bearer", { type: "http", scheme: "bearer" });
-  for (const { method, path, summary, input, answer, status = 200, stream } of routes) {
+  for (const { method, path, summary, input, answer, status = 200, stream, upload, download } of routes) {
     const names = [...path.matchAll(/:(\w+)/g)].map(([, name = ""]) => name);
     const fields = Object.entries((input as z.ZodObject).shape).filter(([name]) => !names.includes(name));
     registry.registerPath({
@@ -25,14 +25,17 @@ export function openApiDocument(routes: Route[]): object {
       summary,
       request: {
         params: z.object(Object.fromEntries(names.map((name) => [name, z.string()]))),
-        ...(method === "get"
+        ...(upload && { body: { content: { "application/octet-stream": {} } } }),
+        ...(method === "get" || upload
           ? { query: z.object(Object.fromEntries(fields)) }
           : { body: { content: { "application/json": { schema: input } } } }),
       },
       responses: {
         [status]: {
           description: stream ? "One event a line." : "Done.",
-          content: { [stream ? "application/x-ndjson" : "application/json"]: { schema: answer } },
+          content: download
+            ? { [download]: {} }
+            : { [stream ? "application/x-ndjson" : "application/json"]: { schema: answer } },
         },
         default: { description: "A refusal.", content: { "application/json": { schema: RefusalBody } } },
       },

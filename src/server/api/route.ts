@@ -1,3 +1,4 @@
+import type { Readable } from "node:stream";
 import type { z } from "zod";
 import type { Action } from "../../contract/accounts.js";
 import type { Principal } from "../../core/accounts/principal.js";
@@ -11,6 +12,10 @@ type Call<Path, Input> = Services & {
   workspace: Path extends `/workspaces/:id${string}` ? WorkspaceRow : undefined;
   /** Other parts of the path. */
   params: Record<string, string>;
+  /** Aborts when the client has gone. */
+  signal: AbortSignal;
+  /** An upload's bytes. It fails if they are cut short. */
+  body(): Readable;
 };
 
 /** One declaration gives a route its checks, its handler's types and its entry in the OpenAPI document. */
@@ -29,6 +34,10 @@ export interface Route<
   status?: 201;
   /** The answer is NDJSON, and `answer` describes one line. */
   stream?: true;
+  /** The request's body is bytes, of any length, and `input` is its query. */
+  upload?: true;
+  /** The answer is bytes of this media type, and no `answer`. */
+  download?: string;
   handle(call: Call<Path, z.output<Input>>): Promise<z.output<Answer> | Response>;
 }
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
+import { DiskUsage } from "../../contract/snapshots.js";
 import {
   Archived,
   ArchiveRequest,
@@ -8,10 +9,12 @@ import {
   Forked,
   ForkRequest,
   Lineage,
+  Name,
   Released,
   ReleaseRequest,
+  State,
   WorkspaceEvent,
-  type WorkspaceRef,
+  WorkspaceRef,
   WorkspaceStatus,
   WorkspaceSummary,
 } from "../../contract/workspaces.js";
@@ -40,9 +43,16 @@ export const workspaceRoutes = [
     path: "/workspaces",
     summary: "List the account's workspaces, oldest first",
     action: "workspace.list",
-    input: Authority,
+    input: Authority.extend({
+      match: z.string().optional().describe("Only live ones that these comma-separated patterns match."),
+    }),
     answer: z.object({ workspaces: z.array(WorkspaceSummary) }),
-    handle: async ({ core, principal }) => ({ workspaces: await core.views.list(principal.accountId) }),
+    async handle({ core, principal: { accountId }, input: { match } }) {
+      const all = await core.views.list(accountId);
+      if (match === undefined) return { workspaces: all };
+      const ids = new Set((await core.workspaces.match(accountId, match)).map(({ id }) => id));
+      return { workspaces: all.filter(({ id }) => ids.has(id)) };
+    },
   }),
   route({
     method: "post",
@@ -87,8 +97,14 @@ export const workspaceRoutes = [
     action: "workspace.fork",
     input: ForkRequest,
     answer: Forked,
-    async handle({ core, workspace, input: { name, count } }) {
-      const workspaces = (await core.workspaces.fork(workspace, name ?? undefined, count ?? undefined)).map(refOf);
+    async handle({ core, workspace, input: { name, count, snapshot } }) {
+      const workspaces = (
+        await core.workspaces.fork(workspace, {
+          name: name ?? undefined,
+          count: count ?? undefined,
+          snapshot: snapshot ?? undefined,
+        })
+      ).map(refOf);
       return { workspace: workspaces[0] as WorkspaceRef, workspaces };
     },
   }),
@@ -116,5 +132,40 @@ export const workspaceRoutes = [
       const archived_at_ms = await core.lifecycle.archive(workspace.id, input.pause ?? false);
       return { workspace: refOf(workspace), state: "archived" as const, archived_at_ms };
     },
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/unarchive",
+    summary: "Bring an archived workspace back",
+    action: "workspace.archive",
+    input: Authority.extend({
+      name: Name.nullish().describe("In place of its own, if another workspace has taken that."),
+    }),
+    answer: z.object({ workspace: WorkspaceRef, state: State }),
+    async handle({ core, workspace, input }) {
+      const row = await core.lifecycle.unarchive(workspace.id, input.name ?? undefined);
+      return { workspace: refOf(row), state: await core.views.state(row) };
+    },
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/delete",
+    summary: "Delete a workspace's files, history and logs for good. Its forks stay whole",
+    action: "workspace.delete",
+    input: Authority,
+    answer: z.object({ workspace: WorkspaceRef }),
+    async handle({ core, workspace }) {
+      await core.housekeeping.delete(workspace);
+      return { workspace: refOf(workspace) };
+    },
+  }),
+  route({
+    method: "get",
+    path: "/disk-usage",
+    summary: "Each workspace's own and shared bytes",
+    action: "workspace.list",
+    input: Authority,
+    answer: DiskUsage,
+    handle: ({ core, principal }) => core.housekeeping.usage(principal.accountId),
   }),
 ];

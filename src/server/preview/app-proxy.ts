@@ -2,16 +2,15 @@ import { Agent, type ClientRequestArgs, type IncomingMessage, type ServerRespons
 import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { createProxyServer } from "httpxy";
-import { refusal } from "../../contract/errors.js";
 import { headers } from "../../contract/headers.js";
 import { looksLikeToken } from "../../core/accounts/credentials.js";
-import type { Links } from "../../core/links/links.js";
+import type { PortDialler } from "../../core/links/dialler.js";
 import type { LinkRow } from "../../core/store/schema.js";
 import { isOurCookie } from "./cookies.js";
 
 /** Pools connections into guests. To it, a workspace's id is a host name. */
 class GuestAgent extends Agent {
-  constructor(private readonly links: Links) {
+  constructor(private readonly ports: PortDialler) {
     // Idle connections go before Node's own servers would close them, at 5 s, under a request.
     super({ keepAlive: true, timeout: 4000 });
   }
@@ -21,10 +20,7 @@ class GuestAgent extends Agent {
     callback?: (error: Error | null, socket: Duplex) => void,
   ) {
     const done = callback as (error: unknown, socket?: Duplex) => void;
-    this.links.dial(String(host), Number(port)).then((socket) => {
-      if (socket) return done(null, socket);
-      done(refusal("nothing_listening", { detail: "Nothing is listening on this link's port." }));
-    }, done);
+    this.ports.dial(String(host), Number(port)).then((socket) => done(null, socket), done);
     return undefined;
   }
 }
@@ -34,8 +30,8 @@ export class AppProxy {
   private readonly proxy = createProxyServer({ cookieDomainRewrite: "" });
   private readonly agent: Agent;
 
-  constructor(links: Links) {
-    this.agent = new GuestAgent(links);
+  constructor(ports: PortDialler) {
+    this.agent = new GuestAgent(ports);
     this.proxy.on("proxyRes", (answer, request, response) => {
       tidyAnswer(answer, request.headers.host ?? "");
       // Node sends headers with the first of the body, which in an event stream may be long in coming.

@@ -23,7 +23,7 @@ export class Preview {
   private readonly app: AppProxy;
 
   constructor(private readonly services: Services) {
-    this.app = new AppProxy(services.core.links);
+    this.app = new AppProxy(services.core.ports);
   }
 
   async request(token: string, request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -60,13 +60,14 @@ export class Preview {
 
   /** Only an authorized visit gets as far as waking the workspace. `connection` is cut if the link or the credential is revoked. */
   private async admit(token: string, request: IncomingMessage, connection: ServerResponse | Duplex): Promise<LinkRow> {
-    const { links, bus, credentials } = this.services.core;
+    const { links, bus, credentials, activity } = this.services.core;
     const cut = () => connection.destroy();
     connection.once("close", bus.subscribe("link.revoked", token, cut));
     const { link, workspace } = await links.find(token);
     const visitor = await this.visitor(token, request);
     authorize(visitor, "link.visit", workspace);
-    if (!connection.closed) connection.once("close", credentials.whenOver(visitor, cut));
+    if (!connection.closed)
+      connection.once("close", credentials.whenOver(visitor, cut)).once("close", activity.hold(workspace.id));
     return link;
   }
 

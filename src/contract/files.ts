@@ -1,0 +1,2 @@
+/** Entries of the catalogue in errors.ts. */
+export const fileRefusals = {} as const;

@@ -1,0 +1,5 @@
+import type { Errands } from "../jobs/errands.js";
+
+export class Files {
+  constructor(readonly errands: Errands) {}
+}

@@ -1,0 +1,131 @@
+import type { Readable, Writable } from "node:stream";
+import { refusal } from "../../contract/errors.js";
+import type { Outcome } from "../../contract/jobs.js";
+import { limits } from "../../contract/limits.js";
+import type { JobSpec, Machine } from "../../sandbox/machine.js";
+import { asRefusal } from "../failures.js";
+import { newId, newLayerId } from "../ids.js";
+import type { Db, WorkspaceRow } from "../store/schema.js";
+import type { Activity } from "../workspaces/activity.js";
+import type { Layers } from "../workspaces/layers.js";
+import type { Lifecycle } from "../workspaces/lifecycle.js";
+import { heldLeases, workspaceRow } from "../workspaces/rows.js";
+
+export type ErrandSpec = Pick<JobSpec, "argv" | "cwd" | "defaultCwd" | "user"> &
+  Partial<Pick<JobSpec, "env" | "timeoutMs">>;
+
+/** A command that Coppice runs for its own ends. It is in no list or event log, and its output is not stored. */
+export interface Errand {
+  /** End it, or the command waits for input. Writing after the command's end is harmless. */
+  stdin: Writable;
+  /** Read it, or the command stalls. It is a guest's word, so it can be anything, and of any length. */
+  stdout: Readable;
+  /** With the end of stderr. Nothing that the command started is left by then. */
+  ended: Promise<Outcome & { stderr: string }>;
+  cancel(): void;
+}
+
+/** Somewhere to run errands. Closing it cancels those that still run. */
+export interface Place {
+  run(spec: ErrandSpec): Promise<Errand>;
+  close(): Promise<void>;
+}
+
+const prefix = "errand";
+const stderrKept = 8192;
+
+/**
+ * Work on a guest's files is done by programs in the guest. So paths resolve as they do there, nothing on the host
+ * reads what a guest wrote, and a pause or a fork treats the work like any other process.
+ */
+export class Errands {
+  constructor(
+    private readonly db: Db,
+    private readonly machine: Machine,
+    private readonly lifecycle: Lifecycle,
+    private readonly layers: Layers,
+    private readonly activity: Activity,
+  ) {}
+
+  /** The workspace itself, which wakes at the first errand. */
+  inside({ id }: WorkspaceRow): Place {
+    const release = this.activity.hold(id);
+    return this.place(
+      (start) => this.lifecycle.use(id, start),
+      async () => release(),
+    );
+  }
+
+  /** The workspace's files as they are now, for reading. One that does not run, or is archived, stays so. */
+  async looking(workspace: WorkspaceRow): Promise<Place> {
+    if (await this.lifecycle.guestOf(workspace.id)) return this.inside(workspace);
+    return this.at((await workspaceRow(this.db, workspace.id)).head_snapshot_id);
+  }
+
+  /** A guest of its own on a snapshot. What is written there is dropped at `close`. */
+  async at(snapshotId: string | null): Promise<Place> {
+    const { guests, disks } = this.machine;
+    const guest = newLayerId();
+    const { layers, unpin } = await this.layers.open(snapshotId);
+    const unpinDraft = this.layers.pin([guest]);
+    const drop = async () => {
+      await guests.stop(guest);
+      await disks.remove(guest);
+      unpin();
+      unpinDraft();
+    };
+    await guests.boot(guest, layers).catch(async (error) => {
+      await drop();
+      throw asRefusal(error, "workspace_unavailable");
+    });
+    return this.place(async (start) => start(guest), drop);
+  }
+
+  /** Ends what the errands of a server that died left behind. */
+  async sweep(): Promise<void> {
+    const { guests, processes } = this.machine;
+    const leased = new Set((await heldLeases(this.db).execute()).map(({ guest }) => guest));
+    for (const guest of guests.list()) if (!leased.has(guest)) await guests.stop(guest);
+    for (const id of (await processes.list()).filter((id) => id.startsWith(prefix))) {
+      await processes.cancel(id);
+      await processes.wait(id);
+      await processes.forget(id);
+    }
+  }
+
+  private place(enter: (start: (guest: string) => Errand) => Promise<Errand>, leave: () => Promise<void>): Place {
+    const started: Promise<Errand>[] = [];
+    let closing: Promise<void> | undefined;
+    const close = async () => {
+      for (const errand of await Promise.all(started.map((each) => each.catch(() => undefined)))) {
+        errand?.cancel();
+        await errand?.ended;
+        errand?.stdout.destroy();
+      }
+      await leave();
+    };
+    return {
+      run: (spec) => {
+        if (closing) return Promise.reject(refusal("workspace_stopping"));
+        const errand = enter((guest) => this.start(guest, spec));
+        started.push(errand);
+        return errand;
+      },
+      close: () => (closing ??= close()),
+    };
+  }
+
+  private start(guest: string, { env = {}, timeoutMs = limits.timeoutMs, ...spec }: ErrandSpec): Errand {
+    const { processes } = this.machine;
+    const id = newId(prefix);
+    const { stdin, stdout } = processes.startPiped({ id, guest, env, timeoutMs, killsTree: true, ...spec });
+    const ended = processes.wait(id).then(async (outcome) => {
+      let said = Buffer.alloc(0);
+      for await (const piece of processes.written(id))
+        if (piece !== "gap") said = Buffer.concat([said, piece.data]).subarray(-stderrKept);
+      await processes.forget(id);
+      return { ...outcome, stderr: said.toString() };
+    });
+    return { stdin, stdout, ended, cancel: () => void processes.cancel(id).catch(() => {}) };
+  }
+}

@@ -1,0 +1,85 @@
+import { StringDecoder } from "node:string_decoder";
+import { setImmediate as breathe } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
+import type { LogLine, LogPage, LogQuery } from "../../contract/jobs.js";
+import type { Output, Processes } from "../../sandbox/machine.js";
+import type { Db, JobRow } from "../store/schema.js";
+
+/** A longer line is given as several. */
+const lineLength = 4096;
+/** Enough of a log's end to hold its last line. */
+const endBytes = 4096;
+
+/** Jobs' logs, as lines, and for as long as they are kept. */
+export class JobLogs {
+  constructor(
+    private readonly db: Db,
+    private readonly processes: Processes,
+  ) {}
+
+  /** Takes memory for the lines that it gives, and not for the log. */
+  async read(job: JobRow, { from_line = 1, lines: most = 1000, search, fd }: LogQuery): Promise<LogPage> {
+    const needle = search?.toLowerCase();
+    const page: LogPage = { lines: [], total_lines: 0, matches: 0, truncated: false };
+    const pieces = job.queued ? [] : this.processes.written(job.id);
+    for await (const batch of linesOf(pieces)) {
+      if (batch === "gap") page.truncated = true;
+      else {
+        for (const text of batch.lines) {
+          const n = ++page.total_lines;
+          if ((fd && fd !== batch.fd) || n < from_line || (needle && !text.toLowerCase().includes(needle))) continue;
+          page.matches++;
+          if (from_line < 0 || page.lines.length < most) page.lines.push({ n, fd: batch.fd, text });
+        }
+        if (from_line < 0) page.lines = page.lines.slice(from_line);
+      }
+      await breathe();
+    }
+    return { ...page, lines: page.lines.slice(0, most) };
+  }
+
+  /** The last line that holds anything. A progress bar that is redrawn counts as lines. */
+  async lastLine(job: JobRow): Promise<string> {
+    let end = Buffer.alloc(0);
+    for await (const piece of this.processes.written(job.id, "end")) {
+      if (piece !== "gap") end = Buffer.concat([end, piece.data.subarray(-endBytes)]).subarray(-endBytes);
+    }
+    const lines = stripVTControlCharacters(end.toString()).split(/[\r\n]/);
+    return (lines.findLast((line) => line.trim()) ?? "").trim().slice(0, 400);
+  }
+
+  /** Deletes the logs of jobs that ended before `time`. Their rows, and so their outcomes, stay. */
+  async expire(time: number): Promise<void> {
+    for (const { id } of await this.db.selectFrom("jobs").select("id").where("log_since_ms", "<", time).execute()) {
+      await this.processes.forget(id);
+      await this.db.updateTable("jobs").set({ log_since_ms: null }).where("id", "=", id).execute();
+    }
+  }
+}
+
+async function* linesOf(
+  pieces: AsyncIterable<Output> | Output[],
+): AsyncGenerator<{ fd: LogLine["fd"]; lines: string[] } | "gap"> {
+  const streams = { 1: { decoder: new StringDecoder(), rest: "" }, 2: { decoder: new StringDecoder(), rest: "" } };
+  function* flush() {
+    for (const fd of [1, 2] as const) {
+      const rest = streams[fd].rest + streams[fd].decoder.end();
+      streams[fd].rest = "";
+      if (rest) yield { fd, lines: [rest] };
+    }
+  }
+  const cut = new RegExp(`[^]{1,${lineLength}}`, "gu");
+  const parts = (line: string) => (line.length > lineLength ? (line.match(cut) as string[]) : [line]);
+  for await (const piece of pieces) {
+    if (piece === "gap") {
+      yield* flush();
+      yield piece;
+      continue;
+    }
+    const stream = streams[piece.fd];
+    const lines = (stream.rest + stream.decoder.write(piece.data)).split(/\r?\n/).flatMap(parts);
+    stream.rest = lines.pop() ?? "";
+    yield { fd: piece.fd, lines };
+  }
+  yield* flush();
+}

@@ -1,0 +1,75 @@
+import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { refusal } from "../../contract/errors.js";
+import type { PortCheck } from "../../contract/links.js";
+import type { Ports } from "../../sandbox/machine.js";
+import { jobsOf } from "../jobs/rows.js";
+import { type ServiceRunner, servicesOf } from "../services/runner.js";
+import type { Db, ServiceRow } from "../store/schema.js";
+import type { Lifecycle } from "../workspaces/lifecycle.js";
+
+const retryMs = 10;
+/** A service that has ended this often is not about to listen. */
+const hopelessFailures = 3;
+/** How long after its start a service with no declared port may still turn out to be the one. */
+const undeclaredMs = 10_000;
+
+/** Connections to workspaces' ports. */
+export class PortDialler {
+  constructor(
+    private readonly db: Db,
+    private readonly ports: Ports,
+    private readonly lifecycle: Lifecycle,
+    private readonly runner: ServiceRunner,
+    /** How long a visitor waits for a service to listen. */
+    private readonly patienceMs: number,
+  ) {}
+
+  /** A connection for a visitor. It wakes the workspace, and waits for a service that is starting. */
+  async dial(workspaceId: string, port: number): Promise<Duplex> {
+    const socket = await this.ports.dial(await this.lifecycle.use(workspaceId, (guest) => guest), port);
+    const found = socket ?? (await this.awaitService(workspaceId, port, this.patienceMs));
+    if (found) return found;
+    const service = await this.serviceOn(workspaceId, port);
+    if (!service) throw refusal("nothing_listening", { detail: "Nothing is listening on this link's port." });
+    throw refusal("nothing_listening", {
+      detail: `The service ${service.name} ${this.runner.failures(service) ? "keeps ending" : "is not listening on this link's port yet"}.`,
+      remedy: `See why with \`coppice service logs NAME ${service.name}\`, then reload.`,
+    });
+  }
+
+  /** It wakes nothing, and waits up to `waitMs` for a service. */
+  async check(workspaceId: string, port: number, waitMs: number): Promise<PortCheck> {
+    const guest = await this.lifecycle.guestOf(workspaceId);
+    const socket =
+      guest && ((await this.ports.dial(guest, port)) ?? (await this.awaitService(workspaceId, port, waitMs)));
+    if (socket) socket.destroy();
+    const service = (await this.serviceOn(workspaceId, port))?.name ?? null;
+    return { port, running: guest !== undefined, listening: Boolean(socket), service };
+  }
+
+  private serviceOn(workspaceId: string, port: number): Promise<ServiceRow | undefined> {
+    return servicesOf(this.db, workspaceId).where("port", "=", port).executeTakeFirst();
+  }
+
+  private async awaitService(workspaceId: string, port: number, waitMs: number): Promise<Duplex | undefined> {
+    const declared = await this.serviceOn(workspaceId, port);
+    const candidates = declared
+      ? [declared]
+      : await servicesOf(this.db, workspaceId).where("port", "is", null).execute();
+    let deadline = Date.now() + waitMs;
+    if (!declared && candidates.length > 0) {
+      // Services that this visit has woken start under the lock.
+      await this.lifecycle.guestOf(workspaceId);
+      const latest = await jobsOf(this.db, workspaceId).where("service", "is not", null).limit(1).executeTakeFirst();
+      deadline = Math.min(deadline, (latest?.started_at_ms ?? 0) + undeclaredMs);
+    }
+    while (Date.now() < deadline && candidates.some((service) => this.runner.failures(service) < hopelessFailures)) {
+      await sleep(retryMs);
+      const guest = await this.lifecycle.guestOf(workspaceId);
+      const socket = guest && (await this.ports.dial(guest, port));
+      if (socket || !guest) return socket || undefined;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,106 @@
+import { refusal } from "../../contract/errors.js";
+import { limits } from "../../contract/limits.js";
+import type { Service, ServiceRequest } from "../../contract/services.js";
+import { jobsOf, summaryOf } from "../jobs/rows.js";
+import { Locks } from "../locks.js";
+import type { Db, ServiceRow, WorkspaceRow } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import { record } from "../workspaces/events.js";
+import type { Lifecycle } from "../workspaces/lifecycle.js";
+import { heldLease, requireLive } from "../workspaces/rows.js";
+import { type ServiceRunner, servicesOf } from "./runner.js";
+
+/** Commands that a workspace, and each later fork of it, runs for as long as it runs itself. */
+export class Services {
+  private readonly changes = new Locks();
+  private readonly db: Db;
+
+  constructor(
+    private readonly store: Store,
+    private readonly lifecycle: Lifecycle,
+    private readonly runner: ServiceRunner,
+  ) {
+    this.db = store.db;
+  }
+
+  /** Adds the service, or replaces the one of that name, and starts it. */
+  set(workspace: WorkspaceRow, { name, port, argv, env, cwd, user }: ServiceRequest): Promise<Service> {
+    const workspace_id = requireLive(workspace).id;
+    const command = JSON.stringify({ argv, env: env ?? undefined, cwd: cwd ?? undefined, user: user ?? undefined });
+    const row = { workspace_id, name, command, port: port ?? null };
+    return this.changes.run(workspace_id, async () => {
+      await this.db.transaction().execute(async (db) => {
+        const others = await servicesOf(db, workspace_id).where("name", "!=", name).execute();
+        if (others.length >= limits.services)
+          throw refusal("entitlement_limit", { max_services: limits.services, remedy: "Remove a service first." });
+        await db
+          .insertInto("services")
+          .values(row)
+          .onConflict((conflict) => conflict.columns(["workspace_id", "name"]).doUpdateSet(row))
+          .execute();
+        await record(db, workspace_id, "service.set", { name, port });
+      });
+      await this.store.durable();
+      return this.startAnew(row);
+    });
+  }
+
+  restart(workspace: WorkspaceRow, name: string): Promise<Service> {
+    return this.changes.run(workspace.id, async () => this.startAnew(await this.row(requireLive(workspace), name)));
+  }
+
+  remove(workspace: WorkspaceRow, name: string): Promise<Service> {
+    const workspace_id = workspace.id;
+    return this.changes.run(workspace_id, async () => {
+      const row = await this.row(workspace, name);
+      await this.db.transaction().execute(async (db) => {
+        await db
+          .deleteFrom("services")
+          .where((row) => row.and({ workspace_id, name }))
+          .execute();
+        await record(db, workspace_id, "service.removed", { name });
+      });
+      await this.runner.stop(row);
+      await this.store.durable();
+      return { ...(await this.describe(row)), state: "stopped" };
+    });
+  }
+
+  async list(workspace: WorkspaceRow): Promise<Service[]> {
+    return Promise.all((await servicesOf(this.db, workspace.id).execute()).map((row) => this.describe(row)));
+  }
+
+  async find(workspace: WorkspaceRow, name: string): Promise<Service> {
+    return this.describe(await this.row(workspace, name));
+  }
+
+  private async startAnew(row: ServiceRow): Promise<Service> {
+    await this.runner.stop(row);
+    await this.lifecycle.use(row.workspace_id, () => {});
+    await this.runner.startMissing(row.workspace_id);
+    return this.describe(row);
+  }
+
+  private async row(workspace: WorkspaceRow, name: string): Promise<ServiceRow> {
+    const row = await servicesOf(this.db, workspace.id).where("name", "=", name).executeTakeFirst();
+    if (row) return row;
+    throw refusal("service_not_found", {
+      detail: `${workspace.name} has no service ${JSON.stringify(name.slice(0, 80))}.`,
+    });
+  }
+
+  private async describe(row: ServiceRow): Promise<Service> {
+    const { workspace_id, name, port, command } = row;
+    const runs = (await jobsOf(this.db, workspace_id).where("service", "=", name).limit(2).execute()).map(summaryOf);
+    const waiting = (await heldLease(this.db, workspace_id)) ? "restarting" : "stopped";
+    return {
+      name,
+      argv: JSON.parse(command).argv,
+      port,
+      state: runs[0] && !runs[0].outcome ? "running" : waiting,
+      failures: this.runner.failures(row),
+      exec_id: runs[0]?.exec_id ?? null,
+      last_outcome: runs.find(({ outcome }) => outcome)?.outcome ?? null,
+    };
+  }
+}

@@ -1,0 +1,23 @@
+export const statements = [
+  "alter table workspaces add column origin_snapshot_id text",
+  "alter table workspaces add column deleted_at_ms bigint",
+  "alter table snapshots add column label text",
+  "alter table snapshots add column cause text not null default 'pause'",
+  "create index snapshots_by_workspace on snapshots (workspace_id, id)",
+  "create index snapshots_by_parent on snapshots (parent_id)",
+  "alter table leases add column snapshot_id text",
+  "alter table jobs add column idempotency_key text",
+  "alter table jobs add column request_hash text",
+  "alter table jobs add column service text",
+  "alter table jobs add column batch_id text",
+  "alter table jobs add column changes text",
+  "alter table jobs add column queued integer not null default 0",
+  "alter table jobs add column log_since_ms bigint",
+  "update jobs set log_since_ms = started_at_ms where outcome is not null",
+  "create unique index job_keys on jobs (workspace_id, idempotency_key) where idempotency_key is not null",
+  "create index jobs_by_batch on jobs (batch_id) where batch_id is not null",
+  "create index kept_logs on jobs (log_since_ms) where log_since_ms is not null",
+  `create table services (
+    workspace_id text not null references workspaces, name text not null, command text not null, port integer,
+    primary key (workspace_id, name))`,
+];

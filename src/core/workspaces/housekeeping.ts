@@ -1,0 +1,99 @@
+import type { DiskUsage } from "../../contract/snapshots.js";
+import type { Machine } from "../../sandbox/machine.js";
+import type { Bus } from "../bus.js";
+import type { WorkspaceRow } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import type { Activity } from "./activity.js";
+import { type Layers, layersOf } from "./layers.js";
+import type { Leases } from "./leases.js";
+import type { Lifecycle } from "./lifecycle.js";
+import { heldLeases, workspaceRow } from "./rows.js";
+import { pruneSnapshots } from "./snapshots.js";
+
+interface Parts {
+  store: Store;
+  machine: Machine;
+  lifecycle: Lifecycle;
+  leases: Leases;
+  layers: Layers;
+  activity: Activity;
+  bus: Bus;
+}
+
+/** Gives back what is not in use: the processes of idle workspaces, and the disk of deleted ones. */
+export class Housekeeping {
+  constructor(private readonly parts: Parts) {}
+
+  async pauseIdle(afterMs: number): Promise<void> {
+    const { store, lifecycle, leases, activity } = this.parts;
+    const isIdle = ({ workspace_id, started_at_ms }: { workspace_id: string; started_at_ms: number }) =>
+      activity.idleMs(workspace_id, started_at_ms) >= afterMs;
+    for (const { workspace_id } of (await heldLeases(store.db).execute()).filter(isIdle)) {
+      await lifecycle.locked(workspace_id, async (lease) => lease && isIdle(lease) && leases.end(lease, "idle"));
+    }
+  }
+
+  /** The row stays, empty and hidden, since the meter's record of leases refers to it. Forks go to its parent. */
+  async delete({ id }: WorkspaceRow): Promise<void> {
+    const { store, machine, lifecycle, leases, layers, bus } = this.parts;
+    const { jobs, links } = await lifecycle.locked(id, async (lease) => {
+      if (lease) await leases.end(lease, "discard");
+      return store.db.transaction().execute(async (db) => {
+        const { parent_id, archived_at_ms } = await workspaceRow(db, id);
+        const now = Date.now();
+        const emptied = { name: id, parent_id: null, head_snapshot_id: null, origin_snapshot_id: null };
+        await db.updateTable("workspaces").set({ parent_id }).where("parent_id", "=", id).execute();
+        await db
+          .updateTable("workspaces")
+          .set({ ...emptied, deleted_at_ms: now, archived_at_ms: archived_at_ms ?? now })
+          .where("id", "=", id)
+          .execute();
+        await pruneSnapshots(db);
+        for (const table of ["events", "services"] as const)
+          await db.deleteFrom(table).where("workspace_id", "=", id).execute();
+        return {
+          jobs: await db.deleteFrom("jobs").where("workspace_id", "=", id).returning("id").execute(),
+          links: await db.deleteFrom("links").where("workspace_id", "=", id).returning("token").execute(),
+        };
+      });
+    });
+    for (const { token } of links) bus.publish("link.revoked", token, null);
+    for (const job of jobs) await machine.processes.wait(job.id).then(() => machine.processes.forget(job.id));
+    await layers.collect();
+  }
+
+  async usage(accountId: string): Promise<DiskUsage> {
+    const { db } = this.parts.store;
+    const living = db.selectFrom("workspaces").where("account_id", "=", accountId).where("deleted_at_ms", "is", null);
+    const workspaces = await living.select(["workspaces.id", "name"]).orderBy("id").execute();
+    const snapshots = await living
+      .innerJoin("snapshots", (join) =>
+        join.on((row) =>
+          row.or([
+            row("snapshots.workspace_id", "=", row.ref("workspaces.id")),
+            row("snapshots.id", "=", row.ref("origin_snapshot_id")),
+          ]),
+        ),
+      )
+      .select(["workspaces.id as workspace_id", "layers"])
+      .orderBy("snapshots.id")
+      .execute();
+    const leases = await heldLeases(db).where("account_id", "=", accountId).execute();
+
+    const users = new Map<string, Set<string>>();
+    const note = (layer: string, id: string) => users.set(layer, (users.get(layer) ?? new Set<string>()).add(id));
+    for (const row of [...snapshots, ...leases]) for (const layer of layersOf(row)) note(layer, row.workspace_id);
+    for (const { guest, workspace_id } of leases) note(guest, workspace_id);
+    // A file that a merge has linked into two layers counts in the first, so the most shared go first.
+    const order = [...users].sort(([, a], [, b]) => b.size - a.size);
+    const sizes = await this.parts.machine.disks.sizes(order.map(([layer]) => layer));
+    const rows = new Map(
+      workspaces.map((workspace) => [workspace.id, { workspace: { ...workspace }, own_bytes: 0, shared_bytes: 0 }]),
+    );
+    for (const [index, [, ids]] of order.entries()) {
+      for (const row of [...ids].flatMap((id) => rows.get(id) ?? []))
+        row[ids.size > 1 ? "shared_bytes" : "own_bytes"] += sizes[index] ?? 0;
+    }
+    return { total_bytes: sizes.reduce((sum, size) => sum + size, 0), workspaces: [...rows.values()] };
+  }
+}
