@@ -1,9 +1,11 @@
 import { z } from "zod";
 
+const Transport = z.enum(["stdio", "http", "sse"]);
+
 /** How to reach an external MCP server. Unused fields may be null. */
 export interface ServerConfig {
   name: string;
-  transport: "stdio" | "http" | "sse";
+  transport: z.infer<typeof Transport>;
   command?: string | null;
   args?: string[] | null;
   env?: Record<string, string> | null;
@@ -13,6 +15,68 @@ export interface ServerConfig {
   timeout_ms?: number | null;
 }
 
+const Values = z.record(z.string(), z.string());
+
+/** The types of a ServerConfig's fields. Which of them it needs depends on its transport. */
+export const ServerFields = z.object({
+  name: z.string().nullish(),
+  transport: z.string().nullish().describe("stdio, http or sse."),
+  command: z.string().nullish(),
+  args: z.array(z.string()).nullish(),
+  env: Values.nullish(),
+  url: z.string().nullish(),
+  headers: Values.nullish(),
+  timeout_ms: z.number().nullish().describe("For each tool call. Rounded down to whole seconds, and at least one."),
+});
+
+/** Who may use a server's tools. A list holds account ids. */
+const Access = z.union([z.enum(["administrators", "everyone"]), z.array(z.string())], {
+  error: 'Give "administrators", "everyone" or a list of account ids',
+});
+export type Access = z.infer<typeof Access>;
+
+const Use = z.object({ enabled: z.boolean().optional(), access: Access.optional() });
+export type ServerUse = z.infer<typeof Use>;
+
+export const SaveServer = ServerFields.extend({ ...Use.shape, replace: z.boolean().optional() });
+export type SaveServer = z.infer<typeof SaveServer>;
+
+const Changes = z.record(z.string(), z.string().nullable()).optional().describe("A text sets a value; null drops it.");
+
+/** What it leaves out is kept, down to each variable and header. */
+export const ServerEdit = ServerFields.omit({ name: true }).extend({ ...Use.shape, env: Changes, headers: Changes });
+export type ServerEdit = z.infer<typeof ServerEdit>;
+
+export const SavedServer = z.object({
+  name: z.string(),
+  prefix: z.string().describe("Its tools are named <prefix>__<tool>."),
+  transport: Transport,
+  command: z.string().nullable(),
+  args: z.array(z.string()),
+  url: z.string().nullable().describe("With *** for each part that may be a credential."),
+  env_names: z.array(z.string()),
+  header_names: z.array(z.string()),
+  timeout_ms: z.int(),
+  enabled: z.boolean(),
+  access: Access,
+  state: z.enum(["up", "connecting", "down", "disabled"]),
+  error: z.string().nullable().describe("Why it is down."),
+  tool_count: z.int(),
+  left_out: z.array(z.string()).describe("Its tools that cannot be offered, each with the reason."),
+});
+export type SavedServer = z.infer<typeof SavedServer>;
+
+export const ServerTest = z.union([
+  z.object({ ok: z.literal(true), tool_count: z.int(), tools: z.array(z.string()), latency_ms: z.int() }),
+  z.object({
+    ok: z.literal(false),
+    error: z.string(),
+    detail: z.string().optional().describe("What a server that timed out had printed."),
+    latency_ms: z.int(),
+  }),
+]);
+export type ServerTest = z.infer<typeof ServerTest>;
+
 /** An entry of `tools/list`, named `<server>__<tool>`. */
 export const ExternalTool = z.looseObject({ name: z.string() });
 export type ExternalTool = z.infer<typeof ExternalTool>;
@@ -20,8 +84,21 @@ export type ExternalTool = z.infer<typeof ExternalTool>;
 /** The result of `tools/call`, as the external server gave it. */
 export type ExternalResult = Record<string, unknown>;
 
+/** A line of a call's stream. */
+export const CallEvent = z.union([
+  z.object({
+    ev: z.literal("call.progress"),
+    progress: z.number(),
+    total: z.number().optional(),
+    message: z.string().optional(),
+  }),
+  z.object({ ev: z.literal("call.keepalive") }),
+  z.object({ ev: z.literal("call.end"), result: z.record(z.string(), z.unknown()).optional() }),
+]);
+export type CallEvent = z.infer<typeof CallEvent>;
+
 export interface ExternalCallOptions {
-  /** Aborting cancels the call at the external server. */
+  /** Aborting cancels the call at the external server, and gives a result with `isError`. */
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: { progress: number; total?: number; message?: string }) => void) | undefined;
 }

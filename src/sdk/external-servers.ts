@@ -1,16 +1,48 @@
-import type { ExternalCallOptions, ExternalTools, ServerConfig } from "../contract/external.js";
+import type {
+  ExternalTools,
+  SavedServer,
+  ServerConfig,
+  ServerEdit,
+  ServerTest,
+  ServerUse,
+} from "../contract/external.js";
+import { externalTools } from "./external-tools.js";
 import type { Transport } from "./transport.js";
 
+const root = "/external-servers";
+const pathOf = (name: string) => `${root}/${encodeURIComponent(name)}`;
+
+/** External MCP servers. All but `tools` is for administrators. */
 export class ExternalServers {
-  readonly tools: ExternalTools = {
-    list: async () => [],
-    call: async (_name: string, _args: object, _options?: ExternalCallOptions) => undefined,
-  };
+  readonly tools: ExternalTools;
 
-  constructor(private readonly transport: Transport) {}
+  constructor(private readonly transport: Transport) {
+    this.tools = externalTools(transport);
+  }
 
-  /** @throws the refusal `server_exists`, unless `replace` is set. */
-  add(config: ServerConfig, { replace }: { replace?: boolean } = {}): Promise<object> {
-    return this.transport.json("/external-servers", { ...config, replace });
+  async list(): Promise<SavedServer[]> {
+    return (await this.transport.json<{ servers: SavedServer[] }>(root)).servers;
+  }
+
+  /**
+   * Saves the server, whether or not it can be reached, and waits briefly to say which.
+   * @throws the refusal `server_exists`, unless `replace` is set.
+   */
+  async add(config: ServerConfig, options: ServerUse & { replace?: boolean } = {}): Promise<SavedServer> {
+    return (await this.transport.json<{ server: SavedServer }>(root, { ...config, ...options })).server;
+  }
+
+  async edit(name: string, changes: ServerEdit): Promise<SavedServer> {
+    return (await this.transport.json<{ server: SavedServer }>(`${pathOf(name)}/edit`, changes)).server;
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.transport.json(`${pathOf(name)}/remove`, {});
+  }
+
+  /** Tries a configuration, or the saved server of that name. */
+  test(server: ServerConfig | string): Promise<ServerTest> {
+    const saved = typeof server === "string";
+    return this.transport.json(`${saved ? pathOf(server) : root}/test`, saved ? {} : server);
   }
 }

@@ -1,3 +1,59 @@
+import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import type { SavedServer } from "../../contract/external.js";
+import type { Config } from "./config.js";
+import { maskedUrl } from "./masking.js";
+
 export interface ExternalServerRow {
   name: string;
+  prefix: string;
+  /** An Outline, as JSON. */
+  outline: string;
+  /** The URL, variables and headers: nonce, tag and AES-GCM ciphertext, in base64. Null when there are none. */
+  sealed: string | null;
+  enabled: number;
+  /** An Access, as JSON. */
+  access: string;
+}
+
+/** The part of a configuration that is kept in the clear. */
+export type Outline = Pick<
+  SavedServer,
+  "transport" | "command" | "args" | "url" | "env_names" | "header_names" | "timeout_ms"
+>;
+
+type Stored = Pick<ExternalServerRow, "name" | "outline" | "sealed">;
+
+const cipherName = "aes-256-gcm";
+const nonceEnd = 12;
+const tagEnd = nonceEnd + 16;
+
+export function sealConfig({ name, url, env, headers, ...rest }: Config, key: Buffer): Stored {
+  const names = { env_names: Object.keys(env), header_names: Object.keys(headers) };
+  const outline = JSON.stringify({ ...rest, ...names, url: url && maskedUrl(url) } satisfies Outline);
+  if (!url && names.env_names.length === 0) return { name, outline, sealed: null };
+  const nonce = randomBytes(nonceEnd);
+  // Bound to the outline, so that whoever can write the database cannot hand the values to another command.
+  const cipher = createCipheriv(cipherName, key, nonce).setAAD(Buffer.from(outline));
+  const text = Buffer.concat([cipher.update(JSON.stringify({ url, env, headers })), cipher.final()]);
+  return { name, outline, sealed: Buffer.concat([nonce, cipher.getAuthTag(), text]).toString("base64") };
+}
+
+export const wrongKey =
+  "its saved URL, variables or headers cannot be decrypted with this encryption key. " +
+  "Restore the key file, or save the server again with `coppice servers add --replace`";
+
+/** Undefined under another key. */
+export function openConfig({ name, outline, sealed }: Stored, key: Buffer): Config | undefined {
+  const { transport, command, args, timeout_ms } = JSON.parse(outline) as Outline;
+  const clear = { name, transport, command, args, timeout_ms, url: null, env: {}, headers: {} };
+  if (sealed === null) return clear;
+  const bytes = Buffer.from(sealed, "base64");
+  try {
+    const decipher = createDecipheriv(cipherName, key, bytes.subarray(0, nonceEnd));
+    decipher.setAAD(Buffer.from(outline)).setAuthTag(bytes.subarray(nonceEnd, tagEnd));
+    const text = Buffer.concat([decipher.update(bytes.subarray(tagEnd)), decipher.final()]);
+    return { ...clear, ...JSON.parse(text.toString()) };
+  } catch {
+    return undefined;
+  }
 }

@@ -1,0 +1,50 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { findProgram, findPrograms } from "../../sandbox/programs.js";
+import type { Config } from "./config.js";
+
+const inherited = /^(HOME|LANG|LOGNAME|PATH|SHELL|TMPDIR|TZ|USER|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE)$/;
+/** Not the home, which holds credentials, nor /tmp, where anyone can plant a node_modules for npx to find. */
+const cwd = "/";
+const terminateAfterMs = 250;
+const killAfterMs = 750;
+
+/**
+ * Starts a stdio server in a PID namespace of its own. When the command ends, or Coppice does in any way, the kernel
+ * kills all that is left in there, daemons included.
+ */
+export function startChild(config: Config, serverEnv: NodeJS.ProcessEnv): ChildProcessWithoutNullStreams {
+  const minimal = Object.entries(serverEnv).filter(([name]) => inherited.test(name));
+  const env = { ...Object.fromEntries(minimal), ...config.env };
+  const command = config.command as string;
+  const program = findProgram(command.includes("/") ? resolve(cwd, command) : command, env.PATH);
+  if (!program) {
+    const remedy = /\s/.test(command) ? "Give its arguments in args" : "Install it there, or give its absolute path";
+    throw new Error(`command \`${command}\` was not found on the server's machine, or is not executable. ${remedy}`);
+  }
+  const { unshare, init } = findPrograms(serverEnv);
+  const namespaces = [unshare, ...ownUser(), "--pid", "--fork", "--kill-child", "--mount-proc", "--"];
+  const args = ["--pdeathsig", "KILL", ...namespaces, init, "--", program, ...config.args];
+  return spawn(findProgram("setpriv", "") as string, args, { cwd, env, detached: true });
+}
+
+/** A normal user's Coppice is root in a namespace of one id. Its child is that user again, with no power over guests. */
+function ownUser(): string[] {
+  const [uid, gid] = ["uid_map", "gid_map"].map(
+    (map) => /^\s*0\s+(\d+)\s+1\s*$/.exec(readFileSync(`/proc/self/${map}`, "utf8"))?.[1],
+  );
+  return uid && gid ? [`--map-user=${uid}`, `--map-group=${gid}`] : [];
+}
+
+/** Closes its input, then asks, then kills, as MCP has it. */
+export function stopChild(child: ChildProcessWithoutNullStreams): void {
+  const signalAfter = (ms: number, signal: NodeJS.Signals) =>
+    setTimeout(() => {
+      // The group is unshare and the namespace's init, which passes SIGTERM on.
+      if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, signal);
+    }, ms);
+  child.stdin.end();
+  signalAfter(terminateAfterMs, "SIGTERM");
+  signalAfter(killAfterMs, "SIGKILL");
+}
