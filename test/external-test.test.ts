@@ -100,7 +100,12 @@ test("an HTTP server gets its own Authorization header, never the caller's", asy
     ({ headers: { authorization } }, response) =>
       authorization !== "Bearer its-own" && response.writeHead(401).end(`refused ${authorization}`),
   );
-  expect(await servers.test(web(url, { headers: { Authorization: "Bearer its-own" } }))).toMatchObject({ ok: true });
+  const throughGateway = await fetch(`${server.url}/api/mcp/servers/test`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${server.token}` },
+    body: JSON.stringify(web(url, { headers: { Authorization: "Bearer its-own" } })),
+  });
+  expect(await throughGateway.json()).toMatchObject({ ok: true, tools: ["hello"] });
   expect(requests.map(({ method }) => method)).toContain("DELETE");
   expect(await errorOf(web(url))).toMatch(/HTTP 401.*refused undefined/);
   expect(await errorOf(web(url, { transport: "sse" }))).toContain("HTTP 401");

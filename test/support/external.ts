@@ -2,13 +2,16 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { copyFileSync, readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 
+const require = createRequire(import.meta.url);
+
 export const fixture = (name) => resolve("test/fixtures/mcp-servers", name);
-export const everything = resolve("node_modules/@modelcontextprotocol/server-everything/dist/index.js");
+export const everything = require.resolve("@modelcontextprotocol/server-everything/dist/index.js");
 export const stdio = (name, ...args) => ({ name, transport: "stdio", command: process.execPath, args });
 export const shell = (name, script) => ({ name, transport: "stdio", command: "sh", args: ["-c", script] });
 
