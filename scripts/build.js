@@ -24,6 +24,8 @@ await build({
   platform: "node",
   target: "node20",
   external: ["koffi", "libsql"],
+  // Its `main` is UMD, whose requires a bundler cannot follow.
+  alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   banner: {
     js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
   },

@@ -1,9 +1,37 @@
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
+import { exitCodes } from "../failure.js";
+import { oneLine, shellWords, table } from "../text.js";
 
-export function importCommand(_context: Context): Subcommand {
-  return new Subcommand("import", {
+/** Reasons to skip an entry that leave nothing to mend. */
+const intended = ["disabled", "loop", "duplicate"];
+
+export function importCommand({ client, env, output }: Context): Subcommand {
+  const command = new Subcommand("import", {
     summary: "Save the servers of a client's config",
-    examples: ["coppice servers import .mcp.json"],
+    details:
+      "Reads the configs of Claude, Codex, Cursor, Gemini, OpenCode and VS Code. Variables are filled in from this " +
+      "shell. A saved command runs on the server's machine, so look at a stranger's file with --dry-run first.",
+    examples: ["coppice servers import .mcp.json", "coppice servers import ~/.codex/config.toml --dry-run"],
   });
+  return command
+    .argument("<file>", "the config, or - for standard input")
+    .option("--dry-run", "save nothing; with --json, print each server in full, secrets included")
+    .option("--replace", "overwrite saved servers of the same names")
+    .action(async (file: string, { dryRun, replace = false }: { dryRun?: boolean; replace?: boolean }) => {
+      const { readServersIn, saveServers } = await import("../client-configs/import-file.js");
+      const read = await readServersIn(file, env);
+      const { servers, skipped, notes } = dryRun ? read : await saveServers(read, client, replace);
+
+      const rows = servers.map(({ name, transport, command, args, url }) =>
+        dryRun
+          ? ["Would save", name, transport, url ?? shellWords([command ?? "", ...(args ?? [])])]
+          : ["Saved", name, transport],
+      );
+      const skips = skipped.map(({ name, detail }) => oneLine(`Skipped ${name}: ${detail}`));
+      const value = dryRun ? { servers } : { saved: servers.map(({ name }) => name) };
+      output.result({ ...value, skipped, notes }, [table(rows), ...skips].filter(Boolean).join("\n"));
+      for (const { name, detail } of notes) output.note(oneLine(`${name}: ${detail}`));
+      if (!dryRun && skipped.some(({ reason }) => !intended.includes(reason))) command.exitCode = exitCodes.failed;
+    });
 }

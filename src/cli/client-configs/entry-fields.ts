@@ -1,0 +1,62 @@
+import { z } from "zod";
+import { ConfigProblem, isTable } from "./syntax.js";
+
+const word = z.union([z.string(), z.number(), z.bigint(), z.boolean()], "expected text").transform(String);
+const words = z.array(word, "expected a list");
+const wordsByName = z
+  .record(z.string(), word.nullable(), "expected names with values")
+  .transform((values) => Object.entries(values).filter((pair): pair is [string, string] => pair[1] !== null));
+const digits = z.string().regex(/^\d+(\.\d+)?$/, "expected a number");
+const amount = z.union([z.number().nonnegative(), digits.transform(Number)], "expected a number");
+
+/** All that Coppice takes from an entry, under every client's name for it. */
+const Fields = z
+  .object({
+    type: z.string(),
+    transport: z.string(),
+    enabled: z.boolean(),
+    disabled: z.boolean(),
+    command: z.union([z.string().transform((program) => [program]), words], "expected text, or a list"),
+    args: words,
+    env: wordsByName,
+    environment: wordsByName,
+    env_vars: z.array(z.union([z.string(), z.object({ name: z.string() }).transform(({ name }) => name)])),
+    url: z.string(),
+    httpUrl: z.string(),
+    serverUrl: z.string(),
+    headers: wordsByName,
+    http_headers: wordsByName,
+    env_http_headers: wordsByName,
+    bearer_token_env_var: z.string(),
+    timeout: z.union(
+      [amount, z.object({ execution: amount.optional() }).transform(({ execution }) => execution)],
+      "expected milliseconds",
+    ),
+    timeout_ms: amount,
+    tool_timeout_sec: amount,
+  })
+  .partial();
+export type Fields = z.infer<typeof Fields>;
+
+const consequences: [RegExp, string][] = [
+  [/^cwd$/, "the server does not start in that folder, so its paths must be absolute"],
+  [/^envFile$/, "the server gets none of that file's variables, so put them in env"],
+  [/^(include|exclude|enabled|disabled)_?tools$/i, "all of the server's tools are offered"],
+  [/^(oauth|auth|authProviderType|scopes|headersHelper)$/, "Coppice does not sign in, and sends only fixed headers"],
+  [/^sandbox/, "the server runs unconfined"],
+];
+
+/** Checks an entry, and notes each field that Coppice cannot honour. Null counts as left out. */
+export function readFields(entry: unknown, note: (text: string) => void): Fields {
+  if (!isTable(entry)) throw new ConfigProblem("It is not an object with a command or a url.");
+  const given = Object.entries(entry).filter(([, value]) => value !== null);
+  const { data, error } = Fields.safeParse(Object.fromEntries(given));
+  if (error)
+    throw new ConfigProblem(error.issues.map(({ path, message }) => `${path.join(".")}: ${message}.`).join(" "));
+
+  for (const [name] of given.filter(([name]) => !Object.hasOwn(Fields.shape, name))) {
+    const consequence = consequences.find(([pattern]) => pattern.test(name))?.[1];
+    note(`${name} is left out${consequence ? `: ${consequence}` : ""}.`);
+  }
+  return data;
+}

@@ -1,0 +1,88 @@
+import type { ServerConfig } from "../../contract/external.js";
+import { readFields } from "./entry-fields.js";
+import { type FoundEntry, findEntries } from "./find-entries.js";
+import { isAt, runsCoppice } from "./itself.js";
+import { toServerConfig } from "./server-config.js";
+import { ConfigProblem, parseJson, parseToml, valueAt } from "./syntax.js";
+import { References, type Variables } from "./variables.js";
+
+export interface Skipped {
+  name: string;
+  /** `disabled`, `loop`, `duplicate`, `invalid`, or the code with which saving it failed. */
+  reason: string;
+  detail: string;
+}
+
+export interface ServersRead {
+  servers: ServerConfig[];
+  skipped: Skipped[];
+  /** Where a server differs from its entry. */
+  notes: { name: string; detail: string }[];
+}
+
+interface Surroundings {
+  variables?: Variables;
+  /** The addresses of the Coppice that the servers are for. */
+  ownUrls?: string[];
+}
+
+/**
+ * The servers in any client's config. It and its imports use nothing of Node, so that a browser can run it.
+ * @throws ConfigProblem for a text that cannot be parsed, or that declares no server.
+ */
+export function readServers(text: string, { variables = {}, ownUrls = [] }: Surroundings = {}): ServersRead {
+  const isJson = /^\s*([{/]|\[\s*\{|"[^"\n]*"\s*:)/.test(text);
+  if (!isJson && /^\s*[^\s\w#["']/.test(text)) throw new ConfigProblem("It starts as neither JSON nor TOML does.");
+  const entries = findEntries(isJson ? parseJson(text) : parseToml(text));
+  if (!entries.length) {
+    throw new ConfigProblem("It has no server under mcpServers, servers, mcp or mcp_servers, nor at its top level.");
+  }
+
+  const result: ServersRead = { servers: [], skipped: [], notes: [] };
+  const taken = new Map<string, string>();
+  const declaredNames = new Set(entries.map(({ name }) => name));
+
+  function read({ name, fields, project, switchedOff }: FoundEntry): Omit<Skipped, "name"> | undefined {
+    if (switchedOff || valueAt(fields, ["disabled"]) === true || valueAt(fields, ["enabled"]) === false) {
+      return { reason: "disabled", detail: "The file disables it." };
+    }
+    const notes = new Set(project ? [`It comes from the project ${project}.`] : []);
+    const note = (detail: string) => void notes.add(detail);
+    const references = new References(variables, note);
+    // Codex has no references inside its strings.
+    const expand = (value: string, field: string) => (isJson ? references.expand(value, field) : value);
+    const config = toServerConfig(toolPrefix(name), readFields(fields, note), { references, expand, note });
+
+    const words = [config.command ?? config.url ?? "", ...(config.args ?? [])];
+    if (runsCoppice(words) || words.some((word) => isAt(word, ownUrls))) {
+      return { reason: "loop", detail: "It is Coppice itself." };
+    }
+    const [base, content] = [config.name, JSON.stringify(config)];
+    for (let n = 2; taken.has(config.name) || (config.name !== name && declaredNames.has(config.name)); n++) {
+      if (taken.get(config.name) === content) return { reason: "duplicate", detail: "It repeats an earlier entry." };
+      config.name = `${base}-${n}`;
+    }
+    if (config.name !== name) note(`The file calls it ${name}.`);
+    taken.set(config.name, content);
+    result.servers.push(config);
+    for (const detail of notes) result.notes.push({ name: config.name, detail });
+    return undefined;
+  }
+
+  for (const entry of entries) {
+    try {
+      const skip = read(entry);
+      if (skip) result.skipped.push({ name: entry.name, ...skip });
+    } catch (error) {
+      if (!(error instanceof ConfigProblem)) throw error;
+      result.skipped.push({ name: entry.name, reason: "invalid", detail: error.message });
+    }
+  }
+  return result;
+}
+
+/** Clients allow any name, but here it starts `<server>__<tool>`. */
+function toolPrefix(name: string): string {
+  const words = name.match(/[A-Za-z0-9]+([_-][A-Za-z0-9]+)*/g);
+  return words?.join("-") ?? "server";
+}
