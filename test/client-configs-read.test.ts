@@ -136,10 +136,12 @@ test.each([
   expect(reasons(one(entry))).toEqual(isLoop ? ["a: loop"] : []);
 });
 
-test("a name that cannot start a tool's is changed aloud, and takes no other entry's", () => {
-  const result = read({ "Brave Search": { command: "one" }, "Brave-Search": { command: "two" }, a__b: a });
-  expect(result.servers.map(({ name }) => name)).toEqual(["Brave-Search-2", "Brave-Search", "a-b"]);
-  expect(notes(result)).toContain("The file calls it Brave Search.");
+test("names are kept, but for a second server of one name, which takes no other entry's", () => {
+  const project = (mcpServers) => ({ mcpServers });
+  const projects = { "/a": project({ "My DB": { command: "two" } }), "/b": project({ "My DB-2": a }) };
+  const result = read({ mcpServers: { "My DB": a }, projects });
+  expect(result.servers.map(({ name }) => name)).toEqual(["My DB", "My DB-3", "My DB-2"]);
+  expect(result.notes).toContainEqual({ name: "My DB-3", detail: "The file calls it My DB." });
 });
 
 test.each([

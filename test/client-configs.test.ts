@@ -120,9 +120,9 @@ describe("coppice servers import", () => {
     const entry = { command: "true", env: { KEY: "s3cret" } };
     const run = (mcpServers, ...flags) =>
       json(["servers", "import", "-", ...flags], { input: JSON.stringify({ mcpServers }) });
-    const tooLong = "x".repeat(300);
-    const first = await run({ a: entry, [tooLong]: entry, "My Notes": entry });
-    expect(first).toMatchObject({ code: 1, saved: ["a", "My-Notes"], skipped: [{ reason: "invalid_server" }] });
+    const bad = { command: "true", env: { "A=B": "1" } };
+    const first = await run({ a: entry, bad, "My Notes": entry });
+    expect(first).toMatchObject({ code: 1, saved: ["a", "My Notes"], skipped: [{ reason: "invalid_server" }] });
     expect(JSON.stringify(first)).not.toContain("s3cret");
     expect(await run({ a: entry, b: entry })).toMatchObject({
       code: 1,

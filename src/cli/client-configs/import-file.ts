@@ -47,8 +47,8 @@ export async function saveServers(read: ServersRead, client: Coppice, replace: b
       const isAboutEntry = ["server_exists", "invalid_server", "body_too_large"].includes(reason);
       // Once a server is saved, the result must say so, whatever goes wrong next.
       if (!isAboutEntry && !result.servers.length) throw error;
-      const exists = "A server of this name is saved already. --replace overwrites it.";
-      result.skipped.push({ name, reason, detail: reason === "server_exists" ? exists : detail });
+      const hint = reason === "server_exists" && !replace ? " --replace overwrites a server of the same name." : "";
+      result.skipped.push({ name, reason, detail: detail + hint });
     }
   }
   return result;

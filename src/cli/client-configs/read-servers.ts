@@ -51,16 +51,16 @@ export function readServers(text: string, { variables = {}, ownUrls = [] }: Surr
     const references = new References(variables, note);
     // Codex has no references inside its strings.
     const expand = (value: string, field: string) => (isJson ? references.expand(value, field) : value);
-    const config = toServerConfig(toolPrefix(name), readFields(fields, note), { references, expand, note });
+    const config = toServerConfig(name, readFields(fields, note), { references, expand, note });
 
     const words = [config.command ?? config.url ?? "", ...(config.args ?? [])];
     if (runsCoppice(words) || words.some((word) => isAt(word, ownUrls))) {
       return { reason: "loop", detail: "It is Coppice itself." };
     }
-    const [base, content] = [config.name, JSON.stringify(config)];
+    const content = JSON.stringify(config);
     for (let n = 2; taken.has(config.name) || (config.name !== name && declaredNames.has(config.name)); n++) {
       if (taken.get(config.name) === content) return { reason: "duplicate", detail: "It repeats an earlier entry." };
-      config.name = `${base}-${n}`;
+      config.name = `${name}-${n}`;
     }
     if (config.name !== name) note(`The file calls it ${name}.`);
     taken.set(config.name, content);
@@ -79,10 +79,4 @@ export function readServers(text: string, { variables = {}, ownUrls = [] }: Surr
     }
   }
   return result;
-}
-
-/** Clients allow any name, but here it starts `<server>__<tool>`. */
-function toolPrefix(name: string): string {
-  const words = name.match(/[A-Za-z0-9]+([_-][A-Za-z0-9]+)*/g);
-  return words?.join("-") ?? "server";
 }
