@@ -25,6 +25,15 @@ export class Coppice extends Client {
 
 export type { Action, Balance, ServerInfo, SignIn } from "../contract/accounts.js";
 export { Refusal, type RefusalBody, type RefusalCode } from "../contract/errors.js";
+export type {
+  ExternalCallOptions,
+  ExternalResult,
+  ExternalTool,
+  SavedServer,
+  ServerConfig,
+  ServerEdit,
+  ServerTest,
+} from "../contract/external.js";
 export type { Device, OpenedSession, PairingCode, Session } from "../contract/gateway.js";
 export type { JobSummary, Outcome } from "../contract/jobs.js";
 export type { PortCheck, PortShare } from "../contract/links.js";
