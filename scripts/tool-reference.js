@@ -16,7 +16,7 @@ const { toolbox } = await import(`data:text/javascript,${encodeURIComponent(bund
 function typeOf({ type, items, additionalProperties, minimum, maximum }) {
   if (type === "array") return `array of ${items.type}s`;
   if (type === "object") return `object of ${additionalProperties.type}s`;
-  return minimum === undefined ? type : `${type}, ${minimum} to ${maximum}`;
+  return minimum === undefined || minimum < -1e15 ? type : `${type}, ${minimum} to ${maximum}`;
 }
 
 function section({ tool, listing: { name, description, inputSchema, annotations } }) {

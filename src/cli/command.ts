@@ -1,4 +1,5 @@
 import { Command, type ParseOptionsResult } from "commander";
+import { variables } from "./arguments.js";
 
 /** A command of the CLI: it takes `--json`, and its help ends with examples. */
 export class Subcommand extends Command {
@@ -17,7 +18,7 @@ export class Subcommand extends Command {
 }
 
 /**
- * A command of the form `NAME [options] [--] PROGRAM [ARGS...]`. Its options end where the program starts, so that
+ * A command of the form `NAME... [options] [--] PROGRAM [ARGS...]`. Its options end where the program starts, so that
  * `coppice run app npm ls --json` gives the flag to npm.
  */
 export class SubcommandWithArgv extends Subcommand {
@@ -26,12 +27,22 @@ export class SubcommandWithArgv extends Subcommand {
     this.passThroughOptions();
   }
 
+  /** Where, with what and as whom the program runs. */
+  withSetting(): this {
+    return this.option("--cwd <dir>", "where to run; relative to $HOME/work if that exists, or else to $HOME")
+      .option("--env <name=value>", "set a variable; may be repeated", variables)
+      .option("--user <user>", "a user of the workspace, by name or number (default: root)");
+  }
+
   override parseOptions(args: string[]): ParseOptionsResult {
-    const first = super.parseOptions(args);
-    const [name, ...rest] = first.operands;
-    if (name === undefined) return first;
-    const { operands, unknown } = super.parseOptions(rest);
-    return { operands: [name, ...operands], unknown };
+    const names: string[] = [];
+    let parsed = super.parseOptions(args);
+    while (names.length < this.registeredArguments.length - 1 && parsed.operands.length > 0) {
+      const [name = "", ...rest] = parsed.operands;
+      names.push(name);
+      parsed = super.parseOptions(rest);
+    }
+    return { ...parsed, operands: [...names, ...parsed.operands] };
   }
 }
 

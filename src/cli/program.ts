@@ -6,11 +6,15 @@ import { connectCommands } from "./commands/connect.js";
 import { exportCommands } from "./commands/exports.js";
 import { fileCommands } from "./commands/files.js";
 import { gatewayCommands } from "./commands/gateway.js";
+import { historyCommands } from "./commands/history.js";
+import { housekeepingCommands } from "./commands/housekeeping.js";
 import { jobCommands } from "./commands/jobs.js";
 import { linkCommands } from "./commands/links.js";
 import { mcpCommands } from "./commands/mcp.js";
+import { runCommands } from "./commands/run.js";
 import { serverCommands } from "./commands/server.js";
 import { externalServerCommands } from "./commands/servers.js";
+import { serviceCommands } from "./commands/services.js";
 import { shellCommands } from "./commands/shell.js";
 import { statusCommands } from "./commands/status.js";
 import { workspaceCommands } from "./commands/workspaces.js";
@@ -21,8 +25,9 @@ type Family = (context: Context) => Subcommand[];
 
 /** Each heading of the help, with the families under it. */
 const headings: Record<string, Family[]> = {
-  "Workspaces:": [workspaceCommands, statusCommands, exportCommands],
-  "Jobs:": [jobCommands, shellCommands],
+  "Workspaces:": [workspaceCommands, statusCommands, housekeepingCommands, exportCommands],
+  "Jobs:": [runCommands, jobCommands, serviceCommands, shellCommands],
+  "Snapshots:": [historyCommands],
   "Code and files:": [codeCommands, fileCommands],
   "Links:": [linkCommands],
   "Agents:": [connectCommands, mcpCommands, externalServerCommands, gatewayCommands],
@@ -31,10 +36,11 @@ const headings: Record<string, Family[]> = {
 
 const loop = `
 Example:
-  coppice create app --repo https://github.com/you/app
+  coppice create app --from .
   coppice run app -- npm ci
-  coppice fork app --count 3
-  coppice run app-2 -- npm test`;
+  coppice fork app --count 20
+  coppice run 'app-*' -- npm test
+  coppice pull app-7 --apply`;
 
 /** Runs one command line, and resolves to its exit code. */
 export async function runProgram(args: string[], context: Context): Promise<number> {

@@ -1,4 +1,5 @@
 import type { JobSummary, Outcome } from "../contract/jobs.js";
+import type { Service } from "../contract/services.js";
 import { clip } from "./text.js";
 
 /** How a command ended, in one line. */
@@ -13,7 +14,16 @@ export function describeOutcome({ exit_code, signal, duration_ms, timed_out, end
   return exit_code === null ? `killed by ${signal} ${after}` : `exit code ${exit_code} ${after}`;
 }
 
-export function describeJob({ exec_id, argv, started_at_ms, outcome }: JobSummary): string {
-  const started = new Date(started_at_ms).toISOString().replace(/\.\d+/, "");
-  return `${exec_id} ${started} ${clip(JSON.stringify(argv), 120)}: ${outcome ? describeOutcome(outcome) : "still running"}`;
+export const timeOf = (ms: number) => new Date(ms).toISOString().replace(/\.\d+/, "");
+
+export function describeJob({ exec_id, argv, started_at_ms, queued, outcome }: JobSummary): string {
+  return `${exec_id} ${timeOf(started_at_ms)} ${clip(JSON.stringify(argv), 120)}: ${outcome ? describeOutcome(outcome) : queued ? "waiting for its turn" : "still running"}`;
+}
+
+export function describeService({ name, argv, port, state, failures, last_outcome }: Service): string {
+  const trouble =
+    failures > 0 && last_outcome
+      ? `; ended early ${failures} times in a row, last with ${describeOutcome(last_outcome)}`
+      : "";
+  return `${name}${port ? `, port ${port}` : ""} ${clip(JSON.stringify(argv), 120)}: ${state}${trouble}`;
 }

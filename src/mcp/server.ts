@@ -7,12 +7,14 @@ import type { ProgressEvent } from "./progress.js";
 import { listTools } from "./toolbox.js";
 
 const instructions = `Coppice gives you Linux environments whose files persist and that fork in milliseconds. The loop:
-1. create_environment, with \`repo\` to clone into /root/work. list_environments shows those that already exist.
-2. run_command to install and build, once. It has no shell unless you pass ["sh", "-c", "..."].
-3. checkpoint_environment to fork before a risky change, or with \`count\` to try several things. Forks copy files, never processes.
-4. To show an app, start it in the background (["sh", "-c", "npm run dev >/tmp/dev.log 2>&1 &"]), then expose_port for a link.
-5. pause_environment when done: processes end, files stay, and the next command wakes it. delete_environment archives it for good.
-UNKNOWN is neither success nor failure. Do not run the command again: get_environment has its real outcome.`;
+1. push_code brings the local working tree to /root/work, if that tool is listed. Or create_environment, with \`repo\` to clone.
+2. run_command to install and build, once. It has no shell unless you pass ["sh", "-c", "..."]. After 50 s it gives a job for get_job.
+3. checkpoint_environment with \`count\` forks it for several attempts. Change each with edit_file and write_file; see it with read_file and search_files.
+4. run_many tests them all, as in environments "app-*", and gives one table. diff_environment shows what one changed.
+5. pull_code brings the winner home. delete_environment archives the rest, and takes the same patterns.
+To show an app: set_service, then expose_port. Services come back after a pause; plain processes do not. Idle environments pause by themselves, and keep their files.
+snapshot_environment and rewind_environment undo a risky change.
+UNKNOWN and STILL RUNNING are neither success nor failure. Do not run the command again: get_job has its real outcome.`;
 
 /** What differs between transports. */
 export interface Channel {

@@ -5,13 +5,17 @@ import { Interrupted } from "../sdk/transport.js";
 import type { Reach } from "./caller.js";
 import { clip, fitResult } from "./text.js";
 import type { Answer, Tool, ToolContext } from "./tool.js";
+import { runMany } from "./tools/batches.js";
 import { codeTools } from "./tools/code.js";
 import { runCommand } from "./tools/commands.js";
 import { getCreditBalance } from "./tools/credits.js";
 import { fileTools } from "./tools/files.js";
+import { historyTools } from "./tools/history.js";
 import { getEnvironment, listEnvironments } from "./tools/inspect.js";
+import { jobTools } from "./tools/jobs.js";
 import { checkpointEnvironment, createEnvironment, deleteEnvironment, pauseEnvironment } from "./tools/lifecycle.js";
 import { exposePort, listPorts, revokePort } from "./tools/ports.js";
+import { serviceTools } from "./tools/services.js";
 
 const tools = [
   createEnvironment,
@@ -27,6 +31,10 @@ const tools = [
   getCreditBalance,
   ...fileTools,
   ...codeTools,
+  runMany,
+  ...jobTools,
+  ...serviceTools,
+  ...historyTools,
 ];
 
 /** Each declaration beside its entry in `tools/list`. */

@@ -1,11 +1,14 @@
 import type { Balance, ServerInfo, SignIn } from "../contract/accounts.js";
 import type { Device, OpenedSession, PairingCode, Session, SessionRequest } from "../contract/gateway.js";
+import { isPattern } from "../contract/patterns.js";
+import type { DiskUsage } from "../contract/snapshots.js";
 import type { Created, WorkspaceSummary } from "../contract/workspaces.js";
+import { Batches } from "./batches.js";
 import { CloneFailed } from "./clone-failed.js";
 import { Exports } from "./exports.js";
 import { ExternalServers } from "./external-servers.js";
 import type { FollowOptions } from "./job.js";
-import { type Connect, type Fetch, Transport } from "./transport.js";
+import { type Connect, type Fetch, queryOf, Transport } from "./transport.js";
 import { Workspace } from "./workspace.js";
 
 export interface CreateOptions extends FollowOptions {
@@ -24,10 +27,12 @@ export class Client {
   readonly servers: ExternalServers;
   /** Workspaces as single files. */
   readonly exports: Exports;
+  readonly batches: Batches;
 
   constructor(connect: Connect, fetch?: Fetch) {
     this.transport = new Transport(connect, fetch);
     this.exports = new Exports(this.transport);
+    this.batches = new Batches(this.transport);
     this.servers = new ExternalServers(this.transport);
   }
 
@@ -63,6 +68,19 @@ export class Client {
   /** The account's workspaces, archived ones included, oldest first. */
   async list(): Promise<WorkspaceSummary[]> {
     return (await this.transport.json<{ workspaces: WorkspaceSummary[] }>("/workspaces")).workspaces;
+  }
+
+  /** The live workspaces that a pattern such as `app-*` or `a,b` matches. A plain name gives its handle. */
+  async match(match: string): Promise<Workspace[]> {
+    if (!isPattern(match)) return [this.workspace(match)];
+    const { workspaces } = await this.transport.json<{ workspaces: WorkspaceSummary[] }>(
+      `/workspaces${queryOf({ match })}`,
+    );
+    return workspaces.map(({ id, name }) => new Workspace(this.transport, id, name));
+  }
+
+  diskUsage(): Promise<DiskUsage> {
+    return this.transport.json("/disk-usage");
   }
 
   balance(): Promise<Balance> {

@@ -24,6 +24,7 @@ export class Coppice extends Client {
 }
 
 export type { Action, Balance, ServerInfo, SignIn } from "../contract/accounts.js";
+export type { Batch } from "../contract/batches.js";
 export { Refusal, type RefusalBody, type RefusalCode } from "../contract/errors.js";
 export type {
   ExternalCallOptions,
@@ -35,12 +36,15 @@ export type {
   ServerTest,
 } from "../contract/external.js";
 export type { Device, OpenedSession, PairingCode, Session } from "../contract/gateway.js";
-export type { JobSummary, Outcome } from "../contract/jobs.js";
+export type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js";
 export type { PortCheck, PortShare } from "../contract/links.js";
+export type { Service, ServiceRequest } from "../contract/services.js";
+export type { DiskUsage, Rewound, Snapshot } from "../contract/snapshots.js";
 export type { Lineage, State, WorkspaceEvent, WorkspaceStatus, WorkspaceSummary } from "../contract/workspaces.js";
+export type { BatchOptions, BatchWait } from "./batches.js";
 export type { CreateOptions } from "./client.js";
 export { CloneFailed } from "./clone-failed.js";
 export { ConnectionError, OutcomeUnknown } from "./errors.js";
 export type { FollowOptions, Job } from "./job.js";
-export type { ExecOptions, ExecResult, RunResult, StartOptions, Workspace } from "./workspace.js";
+export type { ExecOptions, ExecResult, ForkOptions, RunResult, StartOptions, Workspace } from "./workspace.js";
 export type { Terminal, TerminalOptions };

@@ -1,9 +1,10 @@
 import { Refusal } from "../contract/errors.js";
 import { headers } from "../contract/headers.js";
-import type { ExecEvent, JobSummary, Outcome } from "../contract/jobs.js";
-import { clientMarginMs, defaults } from "../contract/limits.js";
+import type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js";
+import { limits } from "../contract/limits.js";
 import { OutcomeUnknown } from "./errors.js";
-import type { Transport } from "./transport.js";
+import { execEvents } from "./exec-events.js";
+import { type Bytes, queryOf, type Transport } from "./transport.js";
 
 export interface FollowOptions {
   /** Gets each piece of output. While its promise is pending no more is read, which in time slows the command. */
@@ -16,13 +17,22 @@ export interface FollowOptions {
 
 /** A command in a workspace. It runs on whether or not anyone follows it. */
 export class Job {
+  /** The snapshot that was taken before it, if it was started with `snapshot`. */
+  readonly snapshotId: string | undefined;
+  /** Its idempotency key had started it already. */
+  readonly isReplay: boolean;
+  private readonly ended = new AbortController();
+
   constructor(
     private readonly transport: Transport,
     private readonly workspacePath: string,
     readonly id: string,
     /** The stream that started the job, until someone reads it. */
     private stream?: Response,
-  ) {}
+  ) {
+    this.snapshotId = stream?.headers.get(headers.snapshotId) ?? undefined;
+    this.isReplay = stream?.headers.has(headers.replayed) ?? false;
+  }
 
   private get path() {
     return `${this.workspacePath}/jobs/${encodeURIComponent(this.id)}`;
@@ -30,6 +40,28 @@ export class Job {
 
   async status(): Promise<JobSummary> {
     return (await this.transport.json<{ job: JobSummary }>(this.path)).job;
+  }
+
+  /** The job once it has ended, or as it is after `waitMs`. */
+  async wait(waitMs = Number.POSITIVE_INFINITY): Promise<JobSummary> {
+    for (const deadline = Date.now() + waitMs; ; ) {
+      const wait_ms = Math.max(0, Math.min(limits.waitMs, deadline - Date.now()));
+      const { job } = await this.transport.json<{ job: JobSummary }>(this.path + queryOf({ wait_ms }));
+      if (job.outcome || Date.now() >= deadline) return job;
+    }
+  }
+
+  /** Lines of the output so far, by range or by search. */
+  log(query: LogQuery = {}): Promise<LogPage> {
+    return this.transport.json(`${this.path}/log${queryOf(query)}`);
+  }
+
+  /** Sends the input that `start` announced, until it or the job ends. Its failure shows in the job's outcome. */
+  feed(input: Bytes): void {
+    this.transport
+      .upload(`${this.path}/stdin`, input, this.ended.signal)
+      .then((answer) => answer.text())
+      .catch(() => {});
   }
 
   /** Kills the command and all that it started. Harmless once the job has ended. */
@@ -42,23 +74,28 @@ export class Job {
    * @throws OutcomeUnknown when the stream ends early. Following again is safe, and gives the real outcome.
    */
   async follow(options: FollowOptions = {}): Promise<Outcome> {
+    return (await this.watch(undefined, options).finally(() => this.ended.abort())) as Outcome;
+  }
+
+  /** The same, but resolves to nothing once `until` aborts. The job then runs on. */
+  async watch(until: AbortSignal | undefined, options: FollowOptions = {}): Promise<Outcome | undefined> {
     const { signal } = options;
     // If the cancel is lost, so is the stream, and that is reported.
     const cancel = () => void this.cancel().catch(() => {});
     if (signal?.aborted) cancel();
     signal?.addEventListener("abort", cancel);
     try {
-      return await this.read(options);
+      return await this.read(options, until);
     } finally {
       signal?.removeEventListener("abort", cancel);
     }
   }
 
-  private async read({ onOutput, onWaiting }: FollowOptions): Promise<Outcome> {
+  private async read({ onOutput, onWaiting }: FollowOptions, until?: AbortSignal): Promise<Outcome | undefined> {
     const started = this.stream;
     this.stream = undefined;
     const stream = started ?? (await this.transport.send(`${this.path}/stream`));
-    for await (const event of events(stream, this.id)) {
+    for await (const event of execEvents(stream, this.id, until)) {
       if (event.ev === "exec.out") await onOutput?.(event.fd, decodeBase64(event.data_b64));
       else if (event.ev === "exec.waiting") onWaiting?.(event.reason);
       else if (event.ev === "exec.end") {
@@ -68,50 +105,9 @@ export class Job {
         return outcome;
       }
     }
+    if (until?.aborted) return undefined;
     throw new OutcomeUnknown(this.id, "the stream ended before the command's result");
   }
-}
-
-/** How long a client waits on a stream, from the two numbers that the server sent with it. */
-export function patienceMs(stream: Response): number {
-  const timeout = Number(stream.headers.get(headers.timeoutMs) ?? defaults.execTimeoutMs);
-  return timeout + Number(stream.headers.get(headers.graceMs) ?? defaults.execGraceMs) + clientMarginMs;
-}
-
-async function* events(stream: Response, id: string): AsyncGenerator<ExecEvent> {
-  const reader = (stream.body as ReadableStream<Uint8Array>).getReader();
-  const decoder = new TextDecoder();
-  const patience = patienceMs(stream);
-  let waited = 0;
-  let late = false;
-  let rest = "";
-  try {
-    for (;;) {
-      // Only time spent waiting for the server counts: a slow consumer must not use up the deadline.
-      const since = performance.now();
-      const timer = setTimeout(() => {
-        late = true;
-        reader.cancel().catch(() => {});
-      }, patience - waited);
-      const { done, value } = await reader.read().finally(() => clearTimeout(timer));
-      waited += performance.now() - since;
-      if (done) break;
-      const lines = (rest + decoder.decode(value, { stream: true })).split("\n");
-      rest = lines.pop() ?? "";
-      for (const line of lines) if (line.trim()) yield JSON.parse(line) as ExecEvent;
-    }
-  } catch (cause) {
-    throw new OutcomeUnknown(id, "the connection broke before the command's result", { cause });
-  } finally {
-    // Reading to the end, where it is near, keeps the connection for the next request.
-    const timer = setTimeout(() => reader.cancel().catch(() => {}), 100);
-    await reader
-      .read()
-      .then(({ done }) => (done ? undefined : reader.cancel()))
-      .catch(() => {});
-    clearTimeout(timer);
-  }
-  if (late) throw new OutcomeUnknown(id, `the server gave no result within ${Math.round(patience / 1000)} s`);
 }
 
 function decodeBase64(text: string): Uint8Array {

@@ -2,12 +2,14 @@ import { refusal } from "../contract/errors.js";
 import { headers } from "../contract/headers.js";
 import type { JobSummary, Outcome } from "../contract/jobs.js";
 import type { PortCheck, PortShare } from "../contract/links.js";
+import type { Rewound, Snapshot } from "../contract/snapshots.js";
 import type { Archived, Forked, Lineage, Released, WorkspaceEvent, WorkspaceStatus } from "../contract/workspaces.js";
 import { Code } from "./code.js";
 import { OutcomeUnknown } from "./errors.js";
 import { Files } from "./files.js";
 import { type FollowOptions, Job } from "./job.js";
-import { Interrupted, type Transport } from "./transport.js";
+import { Services } from "./services.js";
+import { type Bytes, Interrupted, queryOf, type Transport } from "./transport.js";
 
 export interface StartOptions {
   /** Relative to the default, which is `$HOME/work` if it exists, or else `$HOME`. */
@@ -15,7 +17,22 @@ export interface StartOptions {
   /** Takes the default's place, if the workspace has this directory. */
   defaultCwd?: string | undefined;
   env?: Record<string, string> | undefined;
+  /** A user of the workspace, by name or number. Default: root. */
+  user?: string | undefined;
+  /** The command's input. A stream is sent as the command reads it; if it fails part way, the command is killed. */
+  stdin?: string | Bytes | undefined;
   timeoutMs?: number | undefined;
+  /** Take a snapshot first. */
+  snapshot?: boolean | undefined;
+  /** Starting again with the same key gives the same job, and runs nothing. */
+  idempotencyKey?: string | undefined;
+}
+
+/** Longer input goes in a request of its own. */
+const inlineInput = 65_536;
+
+export interface ForkOptions {
+  snapshot?: string | undefined;
 }
 
 export type ExecOptions = StartOptions & FollowOptions;
@@ -26,6 +43,7 @@ export type RunResult = ExecResult & { stdout: string; stderr: string };
 /** A handle on one workspace. Making it sends nothing. */
 export class Workspace {
   private readonly path: string;
+  readonly services: Services;
   readonly files: Files;
   /** The repository in `$HOME/work`. */
   readonly code: Code;
@@ -39,6 +57,7 @@ export class Workspace {
     // A URL cannot hold these as a path segment, so the server would never see them.
     if (/^\.{0,2}$/.test(id)) throw refusal("workspace_not_found", { detail: `No workspace is called "${id}".` });
     this.path = `/workspaces/${encodeURIComponent(id)}`;
+    this.services = new Services(transport, this.path);
     this.files = new Files(transport, this.path);
     this.code = new Code(transport, this.path);
   }
@@ -62,16 +81,25 @@ export class Workspace {
   }
 
   /** Starts a command, with no shell, waking the workspace if need be. Follow the job, or it holds a connection. */
-  async start(argv: string[], { cwd, defaultCwd, env, timeoutMs }: StartOptions = {}): Promise<Job> {
+  async start(argv: string[], options: StartOptions = {}): Promise<Job> {
+    const {
+      cwd,
+      env,
+      user,
+      snapshot,
+      stdin,
+      defaultCwd: default_cwd,
+      timeoutMs: timeout_ms,
+      idempotencyKey: idempotency_key,
+    } = options;
+    const isInline = stdin === undefined || (typeof stdin === "string" && stdin.length <= inlineInput);
+    const input = isInline ? { stdin } : { stdin_follows: true };
     try {
-      const stream = await this.transport.send(`${this.path}/exec`, {
-        argv,
-        cwd,
-        default_cwd: defaultCwd,
-        env,
-        timeout_ms: timeoutMs,
-      });
-      return new Job(this.transport, this.path, stream.headers.get(headers.execId) ?? "", stream);
+      const body = { argv, cwd, default_cwd, env, user, timeout_ms, snapshot, idempotency_key, ...input };
+      const stream = await this.transport.send(`${this.path}/exec`, body);
+      const job = new Job(this.transport, this.path, stream.headers.get(headers.execId) ?? "", stream);
+      if (!isInline) job.feed(typeof stdin === "string" ? new TextEncoder().encode(stdin) : stdin);
+      return job;
     } catch (cause) {
       if (!(cause instanceof Interrupted)) throw cause;
       throw new OutcomeUnknown(undefined, "the connection broke before the server answered", { cause });
@@ -108,15 +136,39 @@ export class Workspace {
     return (await this.transport.json<{ jobs: JobSummary[] }>(`${this.path}/jobs?limit=${limit}`)).jobs;
   }
 
-  /** A fork with the files as they are now. Processes are not copied. */
-  async fork(name?: string): Promise<Workspace> {
-    const { workspace } = await this.transport.json<Forked>(`${this.path}/fork`, { name });
+  /** The job that an idempotency key started. With none, that command has not run. */
+  async jobByKey(idempotency_key: string): Promise<Job | undefined> {
+    const { jobs } = await this.transport.json<{ jobs: JobSummary[] }>(
+      `${this.path}/jobs${queryOf({ idempotency_key })}`,
+    );
+    return jobs[0] && this.job(jobs[0].exec_id);
+  }
+
+  /** Saves the files as they are now. Processes run on. */
+  async snapshot(label?: string): Promise<Snapshot> {
+    return (await this.transport.json<{ snapshot: Snapshot }>(`${this.path}/snapshots`, { label })).snapshot;
+  }
+
+  /** The newest first. */
+  async snapshots(limit?: number): Promise<Snapshot[]> {
+    return (await this.transport.json<{ snapshots: Snapshot[] }>(`${this.path}/snapshots${queryOf({ limit })}`))
+      .snapshots;
+  }
+
+  /** Ends every process, saves the present files, and goes back to those of a snapshot, by id or label. */
+  rewind(snapshot: string): Promise<Rewound> {
+    return this.transport.json(`${this.path}/rewind`, { snapshot });
+  }
+
+  /** A fork with the services, and the files as they are now or in `snapshot`. Processes are not copied. */
+  async fork(name?: string, { snapshot }: ForkOptions = {}): Promise<Workspace> {
+    const { workspace } = await this.transport.json<Forked>(`${this.path}/fork`, { name, snapshot });
     return new Workspace(this.transport, workspace.id, workspace.name);
   }
 
   /** Forks of one moment, named STEM-1, STEM-2 and so on. The stem is this workspace's name unless given. */
-  async forkMany(count: number, stem?: string): Promise<Workspace[]> {
-    const { workspaces } = await this.transport.json<Forked>(`${this.path}/fork`, { count, name: stem });
+  async forkMany(count: number, stem?: string, { snapshot }: ForkOptions = {}): Promise<Workspace[]> {
+    const { workspaces } = await this.transport.json<Forked>(`${this.path}/fork`, { count, name: stem, snapshot });
     return workspaces.map(({ id, name }) => new Workspace(this.transport, id, name));
   }
 
@@ -128,6 +180,16 @@ export class Workspace {
   /** Frees the name and deletes nothing. A running workspace is refused unless `pause` is set. */
   archive({ pause }: { pause?: boolean } = {}): Promise<Archived> {
     return this.transport.json(`${this.path}/archive`, { pause });
+  }
+
+  /** `name` replaces its own, if another workspace has taken that. */
+  unarchive(name?: string): Promise<Pick<WorkspaceStatus, "workspace" | "state">> {
+    return this.transport.json(`${this.path}/unarchive`, { name });
+  }
+
+  /** Deletes its files, snapshots, logs and links for good. Its forks stay whole. */
+  delete(): Promise<Pick<WorkspaceStatus, "workspace">> {
+    return this.transport.json(`${this.path}/delete`, {});
   }
 
   /** The port's link: the same one for as long as it is open. */
@@ -145,8 +207,8 @@ export class Workspace {
     return (await this.transport.json<{ port_share: PortShare }>(path, { port })).port_share;
   }
 
-  /** Dials the port, without waking the workspace. */
-  checkPort(port: number): Promise<PortCheck> {
-    return this.transport.json(`${this.path}/ports/${port}`);
+  /** Dials the port, without waking the workspace. It waits up to `waitMs` for a service that is starting. */
+  checkPort(port: number, waitMs?: number): Promise<PortCheck> {
+    return this.transport.json(`${this.path}/ports/${port}${queryOf({ wait_ms: waitMs })}`);
   }
 }

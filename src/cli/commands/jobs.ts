@@ -1,45 +1,42 @@
-import { refusal } from "../../contract/errors.js";
-import { timeoutMs, variables, wholeNumber } from "../arguments.js";
-import { Subcommand, SubcommandWithArgv } from "../command.js";
+import { timeoutMs, wholeNumber } from "../arguments.js";
+import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { exitCodes } from "../failure.js";
+import { exitCodes, Failure } from "../failure.js";
 import { followJob } from "../follow.js";
-import { interruptible } from "../interrupt.js";
-import { describeOutcome } from "../outcome.js";
+import { type LogOptions, showLog, withLogOptions } from "../log.js";
+import { describeOutcome, exitCodeOf } from "../outcome.js";
 import { ago, duration, shellWords, shorten, table } from "../text.js";
 
 export function jobCommands(context: Context): Subcommand[] {
-  return [run(context), jobs(context), cancel(context)];
+  return [jobs(context), logs(context), wait(context), cancel(context)];
 }
 
-interface RunOptions {
-  cwd?: string;
-  env?: Record<string, string>;
-  timeout?: number;
+const naming = (command: Subcommand) =>
+  command.argument("<name>", "the workspace").argument("<job>", "the job's id, from `coppice jobs`");
+
+function logs(context: Context) {
+  const command = new Subcommand("logs", {
+    summary: "Read or search a job's output so far",
+    examples: ["coppice logs app JOB --tail 20", "coppice logs app JOB --search error"],
+  });
+  return withLogOptions(naming(command)).action(async (name: string, id: string, options: LogOptions) => {
+    command.exitCode = await showLog(context, name, context.client.workspace(name).job(id), options);
+  });
 }
 
-function run(context: Context) {
-  const command = new SubcommandWithArgv("run", {
-    summary: "Run a command in a workspace",
-    details:
-      "There is no shell and no standard input. Exits with the command's code: 128+N for signal N, 124 for a " +
-      "timeout, and 125 when Coppice itself failed or the outcome is UNKNOWN. Ctrl-C cancels the command.",
-    examples: ["coppice run app -- npm test", "coppice run app --env CI=1 --timeout 30m -- sh -c 'npm ci && make'"],
+function wait({ client, output, progress }: Context) {
+  const command = new Subcommand("wait", {
+    summary: "Wait for a job, and exit as `run` does",
+    examples: ["coppice wait app $(coppice run app --detach -- make)"],
   });
   command.failureCode = exitCodes.coppiceFailed;
-  return command
-    .usage("<name> [options] -- <argv...>")
-    .argument("<name>", "the workspace, which wakes if it is paused")
-    .argument("[argv...]", "the program and its arguments")
-    .option("--cwd <dir>", "where to run; relative to $HOME/work if that exists, or else to $HOME")
-    .option("--env <name=value>", "set a variable; may be repeated", variables)
-    .option("--timeout <time>", "kill it after this long: 90s, 10m, 2h (default: the server's, 10m)", timeoutMs)
-    .action(async (name: string, argv: string[], { cwd, env, timeout }: RunOptions) => {
-      if (argv.length === 0) {
-        throw refusal("empty_argv", { remedy: `Give the program and its arguments: coppice run ${name} -- npm test` });
-      }
-      const job = () => context.client.workspace(name).start(argv, { cwd, env, timeoutMs: timeout });
-      command.exitCode = await interruptible((interrupt) => followJob(context, { workspace: name, job, interrupt }));
+  return naming(command)
+    .option("--timeout <time>", "give up after this long, which kills nothing", timeoutMs)
+    .action(async (name: string, id: string, { timeout }: { timeout?: number }) => {
+      const job = await progress.during("Waiting", () => client.workspace(name).job(id).wait(timeout));
+      if (!job.outcome) throw new Failure("still_running", `Job ${id} is still running.`, "Wait again, or cancel it.");
+      output.result({ job }, describeOutcome(job.outcome));
+      command.exitCode = exitCodeOf(job.outcome);
     });
 }
 
@@ -62,9 +59,9 @@ function jobs(context: Context) {
         return;
       }
       const found = await client.workspace(name).jobs(limit);
-      const rows = found.map(({ exec_id, argv, started_at_ms, outcome }) => [
+      const rows = found.map(({ exec_id, argv, started_at_ms, queued, outcome }) => [
         exec_id,
-        describeOutcome(outcome),
+        queued ? "waiting" : describeOutcome(outcome),
         ago(started_at_ms),
         outcome ? duration(outcome.duration_ms) : "-",
         shorten(shellWords(argv), 80),
@@ -76,13 +73,14 @@ function jobs(context: Context) {
 }
 
 function cancel({ client, output, progress }: Context) {
-  return new Subcommand("cancel", {
-    summary: "Kill a job and all that it started",
-    details: "Harmless once the job has ended.",
-    examples: ["coppice cancel app JOB"],
-  })
-    .argument("<name>", "the workspace")
-    .argument("<job>", "the job's id, from `coppice jobs`")
+  return naming(
+    new Subcommand("cancel", {
+      summary: "Kill a job and all that it started",
+      details: "Harmless once the job has ended.",
+      examples: ["coppice cancel app JOB"],
+    }),
+  )
+    .alias("kill")
     .action(async (name: string, id: string) => {
       const job = await progress.during("Cancelling", () => client.workspace(name).job(id).cancel());
       const hadEnded = job.outcome && job.outcome.ended_by !== "cancel";

@@ -28,15 +28,18 @@ function expose({ client, output }: Context) {
       const link = await workspace.expose(port);
       const check = await workspace.checkPort(port);
       output.result({ port_share: link, check, access }, link.url);
-      if (!check.listening) output.note(silence(name, check));
+      if (!check.listening && !check.service) output.note(silence(name, check));
       output.note(access);
-      output.note("It is an address, not a copy. A pause ends the app; a visit wakes the workspace, but not the app.");
+      const atPause = check.service
+        ? `After a pause, a visit starts the service ${check.service} again.`
+        : "A pause ends the app, unless it is a service.";
+      output.note(`It is an address, not a copy. ${atPause}`);
     });
 }
 
 function silence(name: string, { port, running }: PortCheck): string {
   const why = running ? "yet" : `because ${name} is not running`;
-  return `Nothing listens on port ${port} ${why}. Start the app: coppice run ${name} -- sh -c 'COMMAND &'`;
+  return `Nothing listens on port ${port} ${why}. Start the app: coppice service add ${name} web --port ${port} -- COMMAND`;
 }
 
 function ports({ client, output }: Context) {

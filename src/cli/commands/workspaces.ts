@@ -7,7 +7,7 @@ import { interruptible } from "../interrupt.js";
 import { printable } from "../text.js";
 
 export function workspaceCommands(context: Context): Subcommand[] {
-  return [create(context), fork(context), pause(context), archive(context)];
+  return [create(context), fork(context)];
 }
 
 const reference = ({ id, name }: Workspace) => ({ id, name });
@@ -43,47 +43,21 @@ function fork({ client, output, progress }: Context) {
     summary: "Copy a workspace's files as they are now",
     details:
       "Prints the forks' names: NAME-1, NAME-2 and so on, continuing after earlier forks. " +
-      "The original runs on, and its processes are not copied.",
+      "The original runs on, and its processes are not copied. Forks inherit its services.",
     examples: ["coppice fork app --count 20", "coppice fork app --name before-upgrade"],
   })
     .argument("<name>", "the workspace to fork")
     .option("--count <n>", `how many forks to make, up to ${limits.forksAtOnce}`, wholeNumber(1, limits.forksAtOnce))
     .option("--name <name>", "the fork's name; with --count, the stem of their names")
-    .action(async (name: string, options: { count?: number; name?: string }) => {
+    .option("--snapshot <snapshot>", "fork from this snapshot, by id or label")
+    .action(async (name: string, options: { count?: number; name?: string; snapshot?: string }) => {
       const original = client.workspace(name);
       const forks = await progress.during(`Forking ${name}`, async () =>
         options.name !== undefined && options.count === undefined
-          ? [await original.fork(options.name)]
-          : original.forkMany(options.count ?? 1, options.name),
+          ? [await original.fork(options.name, options)]
+          : original.forkMany(options.count ?? 1, options.name, options),
       );
       const workspaces = forks.map(reference);
       output.result({ workspace: workspaces[0], workspaces }, forks.map((made) => made.name).join("\n"));
-    });
-}
-
-function pause({ client, output, progress }: Context) {
-  return new Subcommand("pause", {
-    summary: "End a workspace's processes and keep its files",
-    details: "The next command, or a visit to one of its links, wakes it. Harmless when it is not running.",
-    examples: ["coppice pause app"],
-  })
-    .argument("<name>", "the workspace")
-    .action(async (name: string) => {
-      const result = await progress.during(`Pausing ${name}`, () => client.workspace(name).pause());
-      const shown = result.workspace.name;
-      output.result(result, result.released ? `Paused ${shown}. Its files are kept.` : `${shown} was not running.`);
-    });
-}
-
-function archive({ client, output, progress }: Context) {
-  return new Subcommand("archive", {
-    summary: "Pause a workspace for good, and free its name",
-    details: "Nothing is deleted, and its forks are untouched.",
-    examples: ["coppice archive app-3"],
-  })
-    .argument("<name>", "the workspace")
-    .action(async (name: string) => {
-      const result = await progress.during(`Archiving ${name}`, () => client.workspace(name).archive({ pause: true }));
-      output.result(result, `Archived ${result.workspace.name} (${result.workspace.id}). Nothing was deleted.`);
     });
 }

@@ -112,7 +112,9 @@ export class Jobs {
     }
     if (input.closed) return;
     await new Promise((resolve) => {
-      source.on("error", () => void this.cancel(job).catch(() => {})).pipe(input);
+      // A client that offered input and sent none has only gone away, which kills nothing.
+      const onCut = () => (source.readableDidRead && !input.destroyed ? this.cancel(job).catch(() => {}) : input.end());
+      source.on("error", onCut).pipe(input);
       input.on("close", resolve);
     });
   }

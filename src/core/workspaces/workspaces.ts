@@ -39,6 +39,17 @@ export class Workspaces {
     });
   }
 
+  /** The newest archived workspace of this one's name. */
+  archivedNamesake({ account_id, name }: WorkspaceRow): Promise<WorkspaceRow | undefined> {
+    return this.store.db
+      .selectFrom("workspaces")
+      .selectAll()
+      .where((row) => row.and({ account_id, name }))
+      .where("archived_at_ms", "is not", null)
+      .orderBy("archived_at_ms", "desc")
+      .executeTakeFirst();
+  }
+
   /** The live workspaces that comma-separated names, ids and patterns stand for, oldest first within each. */
   async match(accountId: string, patterns: string): Promise<WorkspaceRow[]> {
     const live = await this.store.db

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import type { JobSummary } from "../../contract/jobs.js";
+import type { Snapshot } from "../../contract/snapshots.js";
 import type { Lineage, State } from "../../contract/workspaces.js";
 import { forkTree } from "../fork-tree.js";
-import { describeJob } from "../outcome.js";
-import { countByState, counted, fitLines, listBytes } from "../text.js";
+import { describeJob, describeService, timeOf } from "../outcome.js";
+import { clip, countByState, counted, fitLines, listBytes } from "../text.js";
 import { environment, readOnly, tool } from "../tool.js";
 
 const rank: Record<State, number> = { running: 0, sealing: 0, paused: 1, never_started: 1, archived: 2 };
@@ -47,15 +47,26 @@ export const getEnvironment = tool({
   name: "get_environment",
   title: "Show an environment",
   description:
-    "Shows an environment's state, head snapshot, log position, recent jobs with their outcomes, and fork tree, " +
+    "Shows an environment's state, head snapshot, log position, services, recent jobs with their outcomes, snapshots and fork tree, " +
     "without waking it. Every command is a job: after an UNKNOWN from run_command, its real outcome is here.",
   input: z.strictObject({ environment }),
   annotations: readOnly,
   action: "workspace.read",
   async run({ environment }, { client }) {
     const handle = client.workspace(environment);
-    const [{ workspace, state, log_seq, image }, { head_snapshot: head, ancestors, descendants }, jobs] =
-      await Promise.all([handle.status(), handle.lineage(), handle.jobs(jobsShown + 1)]);
+    const [
+      { workspace, state, log_seq, image },
+      { head_snapshot: head, ancestors, descendants },
+      jobs,
+      services,
+      snapshots,
+    ] = await Promise.all([
+      handle.status(),
+      handle.lineage(),
+      handle.jobs(jobsShown + 1),
+      handle.services.list(),
+      handle.snapshots(1000),
+    ]);
     const origin = ancestors.find(({ id }) => id === head?.workspace_id);
     const changed = ". The host's programs have changed since this environment was created, so versions may differ.";
     const summary = [
@@ -65,7 +76,9 @@ export const getEnvironment = tool({
       `Log position: ${log_seq}`,
       `Image: ${image.name}${image.changed ? changed : ""}`,
       ...describeAncestors(ancestors),
-      ...describeJobs(jobs),
+      ...section("Services, which start again after a pause", services.map(describeService), 10),
+      ...section("Jobs, newest first", jobs.map(describeJob), jobsShown),
+      ...section("Snapshots, newest first", notable(snapshots).map(describeSnapshot), 12),
       `Forks: ${descendants.length || "none"}`,
     ].join("\n");
     return [summary, ...forkTree(workspace.id, descendants, listBytes - Buffer.byteLength(summary))].join("\n");
@@ -79,10 +92,21 @@ function describeAncestors(ancestors: Lineage["ancestors"]): string[] {
   return [`Forked from: ${nearest.join(", a fork of ")}${more ? ` (${counted(more, "more ancestor")} left out)` : ""}`];
 }
 
-function describeJobs(jobs: JobSummary[]): string[] {
-  if (!jobs.length) return ["Jobs: none"];
+function section(heading: string, lines: string[], most: number): string[] {
+  if (!lines.length) return [`${heading.split(",")[0]}: none`];
   return [
-    `Jobs, newest first${jobs.length > jobsShown ? " (older ones left out)" : ""}:`,
-    ...jobs.slice(0, jobsShown).map((job) => `  ${describeJob(job)}`),
+    `${heading}${lines.length > most ? " (more left out)" : ""}:`,
+    ...lines.slice(0, most).map((line) => `  ${line}`),
   ];
+}
+
+/** Pauses and forks take snapshots too, which must not crowd out those that were asked for. */
+function notable(snapshots: Snapshot[]): Snapshot[] {
+  return snapshots.filter(
+    ({ cause }, index) => index < 4 || index === snapshots.length - 1 || /request|command|rewind/.test(cause),
+  );
+}
+
+function describeSnapshot({ id, cause, label, created_at_ms }: Snapshot): string {
+  return `${id} ${timeOf(created_at_ms)} ${cause}${label ? ` ${JSON.stringify(clip(label, 80))}` : ""}`;
 }

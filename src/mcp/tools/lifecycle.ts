@@ -3,6 +3,7 @@ import { limits } from "../../contract/limits.js";
 import { Tail } from "../tail.js";
 import { counted, fitLines } from "../text.js";
 import { environment, tool } from "../tool.js";
+import { environments } from "./arguments.js";
 
 const nameRule = `Up to ${limits.nameLength} letters, digits, dots, dashes and underscores.`;
 
@@ -46,8 +47,8 @@ export const checkpointEnvironment = tool({
   title: "Fork an environment",
   description:
     "Forks an environment in milliseconds: each fork is a new environment with all the files as they are now, " +
-    "and from then on neither sees the other's changes. A fork copies files, never processes or links, " +
-    "so start servers again in it. The original is untouched, and goes on running if it was. " +
+    "and from then on neither sees the other's changes. A fork inherits services, which start at its first use, " +
+    "but no plain processes or links. The original is untouched, and goes on running if it was. " +
     "Fork before a risky change, or prepare once and fork with `count` to try several things side by side.",
   input: z.strictObject({
     environment,
@@ -55,6 +56,7 @@ export const checkpointEnvironment = tool({
       .string()
       .optional()
       .describe(`The fork's name; with \`count\`, the stem of NAME-1, NAME-2 and so on. ${nameRule}`),
+    snapshot: z.string().optional().describe("Fork from this snapshot, by id or label, and not from the present."),
     count: z
       .int()
       .optional()
@@ -62,16 +64,17 @@ export const checkpointEnvironment = tool({
   }),
   annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: false },
   action: "workspace.fork",
-  async run({ environment, name, count }, { client, progress }) {
+  async run({ environment, name, count, snapshot }, { client, progress }) {
     const source = client.workspace(environment);
     progress(`Taking a snapshot of ${environment}`, 0.5, count ?? 1);
-    const forks = count === undefined ? [await source.fork(name)] : await source.forkMany(count, name);
+    const forks =
+      count === undefined ? [await source.fork(name, { snapshot })] : await source.forkMany(count, name, { snapshot });
     for (const [index, fork] of forks.entries())
       progress(`Fork ${index + 1} of ${forks.length}: ${fork.name}`, index + 1, forks.length);
     const { lines, leftOut } = fitLines(forks, (fork) => `${fork.name} (${fork.id})`);
     if (leftOut.length) lines.push(`Also made: ${leftOut.length} more, up to ${leftOut.at(-1)?.name}.`);
     return [
-      `Made ${counted(forks.length, "fork")} of ${environment}, with its files and none of its processes:`,
+      `Made ${counted(forks.length, "fork")} of ${environment}, with its files and services, and none of its plain processes:`,
       ...lines,
     ].join("\n");
   },
@@ -82,16 +85,21 @@ export const pauseEnvironment = tool({
   title: "Pause an environment",
   description:
     "Kills all of an environment's processes, keeps all of its files, and stops the meter. " +
-    "The next run_command, or a visit to one of its links, wakes it; its processes do not come back. " +
-    "Harmless when it is already paused.",
-  input: z.strictObject({ environment }),
+    "The next run_command, or a visit to one of its links, wakes it: services start again then, and plain processes do not. " +
+    "An idle environment pauses by itself. Harmless when it is already paused.",
+  input: z.strictObject({ environment: environments }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
   action: "workspace.pause",
   async run({ environment }, { client }) {
-    const { workspace, state, released } = await client.workspace(environment).pause();
-    return released
-      ? `${workspace.name} is paused: its processes have ended, its files are kept, and it uses no credits. run_command wakes it.`
-      : `${workspace.name} was not running, so nothing changed. Its state is ${state}.`;
+    const results = await Promise.all((await client.match(environment)).map((each) => each.pause()));
+    const idle = results.filter(({ released }) => !released);
+    const paused = results.filter(({ released }) => released);
+    const kept =
+      "Processes have ended, files are kept, and no credits are used. The next use wakes it, and starts its services but no plain process.";
+    return [
+      ...(paused.length ? [`${namesOf(paused)} ${paused.length > 1 ? "are" : "is"} paused. ${kept}`] : []),
+      ...(idle.length ? [`${namesOf(idle)} ${idle.length > 1 ? "were" : "was"} not running, so nothing changed.`] : []),
+    ].join("\n");
   },
 });
 
@@ -99,14 +107,17 @@ export const deleteEnvironment = tool({
   name: "delete_environment",
   title: "Archive an environment",
   description:
-    "Archives an environment: kills all of its processes and frees its name. It never runs again. " +
+    "Archives an environment: kills all of its processes and frees its name. It runs no more, unless a person unarchives it. " +
     "Its files and history are kept on the server, and its forks are unaffected. " +
     "To stop one that you may use again, call pause_environment.",
-  input: z.strictObject({ environment }),
+  input: z.strictObject({ environment: environments }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
   action: "workspace.archive",
   async run({ environment }, { client }) {
-    const { workspace } = await client.workspace(environment).archive({ pause: true });
-    return `${workspace.name} (${workspace.id}) is archived. Its files, history and forks are kept, and its name is free.`;
+    const results = await Promise.all((await client.match(environment)).map((each) => each.archive({ pause: true })));
+    return `${namesOf(results)} ${results.length > 1 ? "are" : "is"} archived. Files, history and forks are kept, and the name is free.`;
   },
 });
+
+const namesOf = (results: { workspace: { name: string } }[]) =>
+  results.map(({ workspace }) => workspace.name).join(", ");

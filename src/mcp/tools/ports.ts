@@ -5,17 +5,20 @@ import { environment, readOnly, tool } from "../tool.js";
 
 const port = z.int().meta({ minimum: 1, maximum: 65535, description: "The port inside the environment." });
 
+/** How long the check waits for a service that is starting. */
+const serviceMs = 10_000;
+
 const aboutLinks =
   "The link is not public: it opens for a browser signed in with `coppice open`, or for a script that sends a " +
   "credential in X-Coppice-Token. It is an address, not a copy: it shows whatever listens on the port at that moment. " +
-  "It survives a pause, but the pause kills the app: a visit wakes the environment and does not restart its processes.";
+  "It survives a pause, and a visit wakes the environment. A service then starts again, and the visit waits for it; a plain process stays dead.";
 
 export const exposePort = tool({
   name: "expose_port",
   title: "Get a link to a port",
   description:
     "Gives a link to a port of an environment, for HTTP and WebSockets; the same link for as long as it is open. " +
-    `Start the app in the background with run_command first. Listening on localhost is enough. ${aboutLinks}`,
+    `Start the app with set_service first. Listening on localhost is enough. ${aboutLinks}`,
   input: z.strictObject({
     environment,
     port,
@@ -32,11 +35,18 @@ export const exposePort = tool({
 
 async function dial(workspace: Workspace, port: number): Promise<string> {
   try {
-    const { running, listening } = await workspace.checkPort(port);
-    if (listening) return `Port ${port} is listening.`;
+    const { running, listening, service } = await workspace.checkPort(port, serviceMs);
+    if (service && listening)
+      return `Port ${port} is listening. It is the service ${service}'s, so the link works after a pause too.`;
+    if (listening)
+      return `Port ${port} is listening, but no service has declared it. If a plain process listens, it dies at a pause.`;
+    if (service && !running)
+      return `The environment is paused. A visit wakes it, and waits for the service ${service}.`;
+    if (service)
+      return `Nothing answers on port ${port}, though the service ${service} should. Read its log with get_job.`;
     return running
-      ? `Nothing answers on port ${port}. Start the app in the background with run_command; if you just did, read its log, as it may still be starting.`
-      : `Nothing answers on port ${port}, because the environment is not running. Start the app in the background with run_command.`;
+      ? `Nothing answers on port ${port}. Start the app with set_service; if you just started it, it may still be starting.`
+      : `Nothing answers on port ${port}, because the environment is not running. Start the app with set_service.`;
   } catch (error) {
     return `The link is open, but port ${port} could not be checked: ${(error as Error).message}`;
   }

@@ -72,7 +72,8 @@ async function answerTo(route: Route, request: HonoRequest, services: Services, 
   if (user_id && user_id !== principal.accountId) {
     throw refusal("not_authorized", { detail: "user_id is not the account of this credential." });
   }
-  const { id, ...params } = request.param() as Record<string, string>;
+  const params = request.param() as Record<string, string>;
+  const { id } = params;
   const workspace = id === undefined ? undefined : await workspaces.find(principal.accountId, id);
   authorize(principal, route.action, workspace);
   const input = parseInput(route.input, { ...fields, ...params });

@@ -23,7 +23,8 @@ export const batchRoutes = [
       for (const { workspaces, argv } of input.commands) {
         for (const workspace of await core.workspaces.match(principal.accountId, workspaces)) {
           authorize(principal, "workspace.exec", workspace);
-          commands.push({ workspace, command: { ...commandOf(input, settings), argv } });
+          const env = { ...input.env, COPPICE_WORKSPACE: workspace.name };
+          commands.push({ workspace, command: { ...commandOf(input, settings), argv, env } });
         }
         if (commands.length > limits.jobsInBatch) {
           throw refusal("invalid_request", {

@@ -10,7 +10,7 @@ type Call<Path, Input> = Services & {
   input: Input;
   /** The workspace that `:id` names. */
   workspace: Path extends `/workspaces/:id${string}` ? WorkspaceRow : undefined;
-  /** Other parts of the path. */
+  /** The named parts of the path. */
   params: Record<string, string>;
   /** Aborts when the client has gone. */
   signal: AbortSignal;

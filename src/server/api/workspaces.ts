@@ -8,6 +8,7 @@ import {
   CreateRequest,
   Forked,
   ForkRequest,
+  idPattern,
   Lineage,
   Name,
   Released,
@@ -18,6 +19,7 @@ import {
   WorkspaceStatus,
   WorkspaceSummary,
 } from "../../contract/workspaces.js";
+import { authorize } from "../../core/accounts/principal.js";
 import { cloneCommand } from "../../core/jobs/clone.js";
 import { refOf } from "../../core/workspaces/views.js";
 import { route } from "./route.js";
@@ -142,8 +144,11 @@ export const workspaceRoutes = [
       name: Name.nullish().describe("In place of its own, if another workspace has taken that."),
     }),
     answer: z.object({ workspace: WorkspaceRef, state: State }),
-    async handle({ core, workspace, input }) {
-      const row = await core.lifecycle.unarchive(workspace.id, input.name ?? undefined);
+    async handle({ core, principal, params, workspace, input }) {
+      // A name finds a live workspace first, and here the archived one is meant.
+      const archived = idPattern.test(params.id ?? "") ? undefined : await core.workspaces.archivedNamesake(workspace);
+      if (archived) authorize(principal, "workspace.archive", archived);
+      const row = await core.lifecycle.unarchive((archived ?? workspace).id, input.name ?? undefined);
       return { workspace: refOf(row), state: await core.views.state(row) };
     },
   }),

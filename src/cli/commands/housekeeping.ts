@@ -1,0 +1,127 @@
+import { isPattern } from "../../contract/patterns.js";
+import type { Workspace } from "../../sdk/index.js";
+import { Subcommand } from "../command.js";
+import type { Context } from "../context.js";
+import { Failure } from "../failure.js";
+import { size, table } from "../text.js";
+
+export function housekeepingCommands(context: Context): Subcommand[] {
+  return [pause(context), archive(context), unarchive(context), remove(context), du(context)];
+}
+
+const several = "the workspace; or several, as in 'app-*' or a,b, which skips archived ones";
+
+/** Does the same to one workspace, or to each that a pattern matches. With a pattern, the JSON is `{results}`. */
+async function toEach<Result>(
+  { client, output, progress }: Context,
+  name: string,
+  doing: string,
+  work: (workspace: Workspace) => Promise<Result>,
+  say: (result: Result) => string,
+): Promise<void> {
+  const results = await progress.during(`${doing} ${name}`, async () =>
+    Promise.all((await client.match(name)).map(work)),
+  );
+  output.result(isPattern(name) ? { results } : results[0], results.map(say).join("\n"));
+}
+
+function pause(context: Context) {
+  return new Subcommand("pause", {
+    summary: "End a workspace's processes and keep its files",
+    details:
+      "The next command, or a visit to one of its links, wakes it, and its services start again. Harmless when it is not running.",
+    examples: ["coppice pause app", "coppice pause 'app-*'"],
+  })
+    .argument("<name>", several)
+    .action((name: string) =>
+      toEach(
+        context,
+        name,
+        "Pausing",
+        (workspace) => workspace.pause(),
+        ({ workspace, released }) =>
+          released ? `Paused ${workspace.name}. Its files are kept.` : `${workspace.name} was not running.`,
+      ),
+    );
+}
+
+function archive(context: Context) {
+  return new Subcommand("archive", {
+    summary: "Pause a workspace, put it away, and free its name",
+    details: "Nothing is deleted, and its forks are untouched.",
+    examples: ["coppice archive app-3", "coppice archive 'app-*'"],
+  })
+    .argument("<name>", several)
+    .action((name: string) =>
+      toEach(
+        context,
+        name,
+        "Archiving",
+        (workspace) => workspace.archive({ pause: true }),
+        ({ workspace }) => `Archived ${workspace.name} (${workspace.id}). Nothing was deleted.`,
+      ),
+    );
+}
+
+function unarchive({ client, output }: Context) {
+  return new Subcommand("unarchive", {
+    summary: "Bring an archived workspace back",
+    examples: ["coppice unarchive app-3"],
+  })
+    .argument("<name>", "the newest archived workspace of this name, or an id from `coppice list --all`")
+    .option("--name <name>", "a new name, if another workspace has taken its own")
+    .action(async (name: string, options: { name?: string }) => {
+      const result = await client.workspace(name).unarchive(options.name);
+      output.result(result, `${result.workspace.name} is back.`);
+    });
+}
+
+function remove(context: Context) {
+  return new Subcommand("delete", {
+    summary: "Delete a workspace for good",
+    details: "Its files, snapshots, logs and links go, and their disk space comes back. Its forks stay whole.",
+    examples: ["coppice delete app-3 --yes"],
+  })
+    .argument("<name>", several)
+    .option("--yes", "do it, though it cannot be undone")
+    .action(async (name: string, { yes }: { yes?: boolean }) => {
+      if (!yes)
+        throw new Failure(
+          "confirmation_needed",
+          `Deleting ${name} cannot be undone.`,
+          "Add --yes, or use `coppice archive`, which keeps everything.",
+        );
+      await toEach(
+        context,
+        name,
+        "Deleting",
+        (workspace) => workspace.delete(),
+        ({ workspace }) => `Deleted ${workspace.name} (${workspace.id}).`,
+      );
+    });
+}
+
+function du({ client, output, progress }: Context) {
+  return new Subcommand("du", {
+    summary: "Show the disk that workspaces use",
+    details: "OWN is what deleting one would free, its history included. SHARED it has in common with relatives.",
+    examples: ["coppice du", "coppice du 'app-*'"],
+  })
+    .argument("[name]", `${several} (default: all)`)
+    .action(async (name: string | undefined) => {
+      const wanted =
+        name === undefined ? undefined : await Promise.all((await client.match(name)).map((each) => each.status()));
+      const usage = await progress.during("Measuring", () => client.diskUsage());
+      const workspaces = usage.workspaces.filter(
+        ({ workspace }) => wanted?.some((each) => each.workspace.id === workspace.id) ?? true,
+      );
+      const rows = workspaces.map(({ workspace, own_bytes, shared_bytes }) => [
+        workspace.name,
+        size(own_bytes),
+        size(shared_bytes),
+        workspace.id,
+      ]);
+      output.result({ ...usage, workspaces }, table([["NAME", "OWN", "SHARED", "ID"], ...rows]));
+      output.note(`All workspaces together: ${size(usage.total_bytes)}.`);
+    });
+}
