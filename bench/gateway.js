@@ -19,7 +19,6 @@ async function relay({ client, url, token }) {
       ours: () => callsPerSecond(`${url}/mcp`, "bench__echo", { authorization: `Bearer ${token}` }),
       ...Object.fromEntries(peers.map((peer) => [peer.name, () => callsPerSecond(peer.url, "echo")])),
     });
-    console.error(others);
     const [against, baseline] = Object.entries(others).sort(([, a], [, b]) => b - a)[0];
     return {
       work: "An external echo tool through `/mcp`, 32 clients",

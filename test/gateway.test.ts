@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { readdirSync } from "node:fs";
 import { request } from "node:http";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import {
@@ -175,4 +176,36 @@ test("a WebSocket takes its bearer in three ways, and is refused with a fitting 
   ]);
   expect(refusals).toEqual([403, 401, 401, 401, 400, 400, 404, 403]);
   expect(server.log).not.toMatch(/cp[a-z]_/);
+});
+
+test("clients that leave in the middle of a reply leave nothing open", async () => {
+  const session = await open();
+  const descriptors = () => readdirSync(`/proc/${server.pid}/fd`).length;
+  await app.run(["true"]);
+  const before = descriptors();
+  const message = toolCall(
+    "run_command",
+    { environment: "app", argv: shell("echo go; sleep 0.5; seq 100000") },
+    { progressToken: 1 },
+  );
+  const headers = {
+    authorization: `Bearer ${server.token}`,
+    "x-revka-session": session.session_id,
+    accept: "text/event-stream",
+  };
+  const leave = async (path, body) => {
+    const sent = request(`${server.url}/api/mcp/${path}`, { method: body ? "POST" : "GET", headers, agent: false });
+    const [answer] = await once(sent.end(body), "response");
+    await once(answer, "data");
+    sent.destroy();
+  };
+  for (let client = 0; client < 10; client++) {
+    await leave("call", JSON.stringify(message));
+    await leave(`session/${session.session_id}/events`);
+  }
+  await eventually(async () =>
+    expect((await app.jobs(10)).map(({ outcome }) => outcome?.exit_code)).toEqual(Array(10).fill(0)),
+  );
+  await eventually(() => expect(descriptors()).toBeLessThanOrEqual(before + 2));
+  expect(textOf(await answerOf(call(session, toolCall("list_environments", null))))).toContain("app");
 });

@@ -111,7 +111,7 @@ test("a session's cwd is echoed, and is where commands start only if the workspa
 test("a session that names a workspace has it as its default, and can touch no other", async () => {
   const session = await open({ workspace: "app" });
   const { tools } = (await inSession(server, session, toolList)).body.result;
-  expect(tools.map(({ name }) => name).join()).not.toMatch(/create_environment|list_environments/);
+  expect(tools.map(({ name }) => name).join()).not.toMatch(/create_environment|list_environments|checkpoint/);
   expect(tools.find(({ name }) => name === "run_command").inputSchema.required).toEqual(["argv"]);
   const call = async (...args) => textOf(await inSession(server, session, toolCall(...args)));
   expect(await call("get_environment")).toContain(app.id);
@@ -148,11 +148,13 @@ test("sessions are capped, and expire when idle, but not under a call or a reade
   );
   const [idle, busy, watched] = opened.filter(({ token }) => token);
   const stream = gather(await ask(`${listenerOf(small)}/session/${watched.session_id}/events`, watched.token));
+  const socket = await openSocket(small, eventsPath(watched));
+  await once(socket, "ping");
   await inSession(small, busy, toolCall("run_command", { environment, argv: shell("sleep 2.5") }));
   const statuses = await Promise.all(
     [idle, busy, watched].map(async (session) => (await inSession(small, session, toolList)).status),
   );
-  expect(statuses).toEqual([401, 200, 200]);
+  expect([statuses, socket.readyState]).toEqual([[401, 200, 200], socket.OPEN]);
   expect(stream.text).toMatch(/^(: keep-alive\n\n){5,}$/);
   expect(await open({}, small)).toHaveProperty("token");
 });

@@ -11,8 +11,11 @@ import {
   listenerOf,
   openSocket,
   pair,
+  textOf,
+  toolCall,
   toolList,
 } from "./support/gateway.js";
+import { gate } from "./support/mcp.js";
 import { eventually, startServer } from "./support/server.js";
 
 async function start(env = {}) {
@@ -55,7 +58,7 @@ test("five wrong codes lock pairing for a while, even when sent at once, and a c
   expect(await pair(server)).toMatch(/^cpd_/);
 });
 
-test("a revoked device takes its sessions, streams, terminals, biscuits and devices with it", async () => {
+test("a revoked device takes its sessions, calls, streams, terminals, biscuits and devices with it", async () => {
   const { server } = await start();
   const app = await server.client.create({ name: "app" });
   const [bearer, spared] = [await pair(server, { "user-agent": "Phone" }), await pair(server)];
@@ -68,10 +71,15 @@ test("a revoked device takes its sessions, streams, terminals, biscuits and devi
     await openSocket(server, "/ws/terminal?workspace=app", { bearer }),
   ];
 
+  const command = gate(app);
+  const call = inSession(server, session, toolCall("run_command", command.args));
+  await command.started();
+
   const [, id] = /^(\S+) .*Phone$/m.exec((await server.cli(["devices", "list"])).stdout);
   expect((await server.cli(["devices", "revoke", id])).code).toBe(0);
   await Promise.all([stream.ended, ...sockets.map(({ closed }) => closed)]);
-  await eventually(async () => expect((await app.jobs())[0].outcome).not.toBeNull());
+  expect(textOf(await call)).toMatch(/^operator_token_revoked/);
+  await eventually(async () => expect((await app.jobs()).at(-1).outcome).not.toBeNull());
   const status = async (token) => (await ask(`${server.url}/api/mcp/health`, token)).status;
   expect(await Promise.all([bearer, ...derived, spared].map(status))).toEqual([401, 401, 401, 200]);
   expect((await inSession(server, session, toolList)).status).toBe(401);

@@ -1,4 +1,5 @@
 import { type CallToolResult, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
+import { refusal } from "../contract/errors.js";
 import type { Caller } from "./caller.js";
 import { CallProgress, type ProgressEvent } from "./progress.js";
 import { clip, fitResult } from "./text.js";
@@ -36,15 +37,30 @@ export async function runCall(
       watched?.send(event);
       if (!signal.aborted) notify?.(event);
     });
-  const context = { ...caller, signal, progress: events?.report ?? (() => {}) };
+  const stopped = new AbortController();
+  const stop = () => stopped.abort();
+  if (signal.aborted) stop();
+  signal.addEventListener("abort", stop);
+  let unwatch: (() => void) | undefined;
+  const revoked = new Promise<CallToolResult>((resolve) => {
+    unwatch = caller.whenRevoked?.(() => {
+      resolve(failure(refusal("operator_token_revoked", { detail: "The outcome of this call is UNKNOWN." })));
+      stop();
+    });
+  });
+  const context = { ...caller, signal: stopped.signal, progress: events?.report ?? (() => {}) };
   let result: CallToolResult | undefined;
   try {
-    result = await (tool ? callTool(tool, given, context) : relay(name, given, context, events !== undefined));
+    result = await Promise.race([
+      revoked,
+      tool ? callTool(tool, given, context) : relay(name, given, context, events !== undefined),
+    ]);
     if (!result) throw unknownTool(name);
     return result;
   } finally {
     events?.end(signal.aborted ? "Cancelled" : result && !result.isError ? "Finished" : "Failed");
     watched?.end();
+    unwatch?.();
   }
 }
 
@@ -56,6 +72,10 @@ async function relay(name: string, given: object, { external, signal, progress }
     });
     return result as CallToolResult | undefined;
   } catch (error) {
-    return { content: [{ type: "text" as const, text: fitResult((error as Error).message) }], isError: true };
+    return failure(error as Error);
   }
+}
+
+function failure({ message }: Error): CallToolResult {
+  return { content: [{ type: "text", text: fitResult(message) }], isError: true };
 }

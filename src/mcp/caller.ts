@@ -12,6 +12,8 @@ export interface Caller {
   external: ExternalTools;
   /** On stdio only: the directories of this machine that tools may read and write. */
   roots?: () => Promise<string[]>;
+  /** Calls `end` if the credential is revoked. Returns the function that stops watching. */
+  whenRevoked?: (end: () => void) => () => void;
   session?: CallerSession | undefined;
 }
 

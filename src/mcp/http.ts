@@ -26,6 +26,10 @@ export function createEndpoint(allowedOrigins: string[]): Endpoint {
     if (!bearer) throw refusal("no_authority", { detail: "The request has no bearer token." });
     const caller = await admit(bearer);
     const body = await readJson(request);
+    // Some clients send null for no arguments, which the SDK would make a protocol error.
+    for (const message of [body].flat() as ({ params?: { arguments?: unknown } } | null)[]) {
+      if (message?.params?.arguments === null) delete message.params.arguments;
+    }
     const nameOf = (id: unknown) =>
       JSON.stringify([bearer, caller.session?.id, request.headers.get("mcp-session-id"), id]);
     return answer({ request, body, caller, nameOf }, calls, pace);

@@ -4,7 +4,7 @@ import { clientMarginMs, defaults } from "../contract/limits.js";
 import { OutcomeUnknown } from "./errors.js";
 
 /** How long a client waits on a stream, from the two numbers that the server sent with it. */
-function patienceMs(stream: Response): number {
+export function patienceMs(stream: Response): number {
   const timeout = Number(stream.headers.get(headers.timeoutMs) ?? defaults.execTimeoutMs);
   return timeout + Number(stream.headers.get(headers.graceMs) ?? defaults.execGraceMs) + clientMarginMs;
 }

@@ -1,7 +1,7 @@
 import { Refusal } from "../contract/errors.js";
 import type { CallEvent, ExternalCallOptions, ExternalTool, ExternalTools } from "../contract/external.js";
 import { cancelledCall, unknownCall } from "../contract/external-results.js";
-import { patienceMs } from "./job.js";
+import { patienceMs } from "./exec-events.js";
 import { Interrupted, type Transport } from "./transport.js";
 
 const isNotOffered = (error: unknown) =>

@@ -59,7 +59,7 @@ export function actionsFor(via: Principal["via"], administrator: boolean): Actio
 export function narrowed(principal: Principal, limit: Pick<Principal, "actions" | "workspaceId">): Principal {
   const workspaceId = principal.workspaceId ?? limit.workspaceId;
   if (limit.workspaceId && limit.workspaceId !== workspaceId) {
-    throw refusal("not_authorized", { detail: `This ${names[principal.via]} is for another workspace.` });
+    throw refusal("not_authorized", { detail: "This token is for another workspace." });
   }
   const actions = principal.actions.filter((action) => limit.actions.includes(action));
   return { ...principal, workspaceId, actions: workspaceId ? except(actions, acrossWorkspaces) : actions };
@@ -72,7 +72,7 @@ export function authorize(principal: Principal, action: Action, workspace?: Work
     throw refusal("workspace_not_found");
   }
   if (workspace && principal.workspaceId && principal.workspaceId !== workspace.id) {
-    throw refusal("not_authorized", { detail: `This ${names[principal.via]} is for another workspace.` });
+    throw refusal("not_authorized", { detail: "This token is for another workspace." });
   }
   if (!principal.actions.includes(action)) {
     const remedy = ofRank.includes(action) ? { remedy: "Use an administrator's credential." } : {};

@@ -33,13 +33,15 @@ export class Sessions {
     authorize(opener, "session.open", workspace);
     await this.review();
     const [token, now] = [newToken(sessionPrefix), Date.now()];
+    const workspace_id = workspace?.id ?? opener.workspaceId ?? null;
     const row: SessionRow = {
       id: newId("ses"),
       hash: hashOf(token),
       account_id: opener.accountId,
       credential_id: opener.credentialId,
-      actions: JSON.stringify(opener.actions),
-      workspace_id: workspace?.id ?? opener.workspaceId ?? null,
+      // A fork would be a second workspace.
+      actions: JSON.stringify(opener.actions.filter((action) => !workspace_id || action !== "workspace.fork")),
+      workspace_id,
       cwd: cwd ?? defaultCwd,
       label: label ?? null,
       created_at_ms: now,

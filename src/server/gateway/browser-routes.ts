@@ -84,6 +84,7 @@ export function browserRoutes(services: Services, { listener, discovery, callers
       proxied((context) => within(sessionMs, listener.openSession(context.var.bearer, forwarded(context)))),
     )
     .post("/api/mcp/call", proxied(call))
+    .all("/api/mcp/call", (context) => context.body(null, 405, { allow: "POST" }))
     .get(
       "/api/mcp/session/:id/events",
       proxied(async ({ req, var: { principal } }) => {

@@ -19,17 +19,17 @@ export class Callers {
     private readonly api: Hono,
   ) {}
 
-  ofBearer(bearer: string | undefined): Promise<Caller> {
-    return this.caller(() => this.services.core.credentials.authenticate(bearer));
+  async ofBearer(bearer: string | undefined): Promise<Caller> {
+    const identify = () => this.services.core.credentials.authenticate(bearer);
+    return this.caller(identify, await identify());
   }
 
   /** With a `bearer` too, the call may do only what both may. */
   async inSession(session: SessionRow, bearer?: string): Promise<Caller> {
     const { sessions, credentials } = this.services.core;
-    const caller = await this.caller(async () => {
-      const principal = await sessions.principal(session);
-      return bearer === undefined ? principal : narrowed(principal, await credentials.authenticate(bearer));
-    });
+    const others = async () => (bearer === undefined ? [] : [await credentials.authenticate(bearer)]);
+    const identify = async () => (await others()).reduce(narrowed, await sessions.principal(session));
+    const caller = this.caller(identify, await identify(), await others());
     await sessions.touch(session.id);
     return {
       ...caller,
@@ -37,9 +37,9 @@ export class Callers {
     };
   }
 
-  /** `identify` runs again for each of a tool's requests, so a revocation reaches a call that is under way. */
-  private async caller(identify: InProcess["identify"]): Promise<Caller> {
-    const principal: Principal = await identify();
+  /** `identify` runs again for each of a tool's requests. A call ends when the credential of any principal does. */
+  private caller(identify: InProcess["identify"], principal: Principal, others: Principal[] = []): Caller {
+    const { credentials, external } = this.services.core;
     const client = new Client(
       () => ({ endpoint: "http://localhost" }),
       (url, init) => this.api.fetch(new Request(url, init), { identify } satisfies InProcess),
@@ -47,7 +47,15 @@ export class Callers {
     return {
       client,
       reach: async () => ({ actions: principal.actions, workspace_id: principal.workspaceId ?? null }),
-      external: this.services.core.external.toolsFor(principal),
+      external: external.toolsFor(principal),
+      whenRevoked(end) {
+        const watches = [principal, ...others].map(({ accountId, credentialId }) =>
+          credentials.whenOver({ accountId, credentialId }, end),
+        );
+        return () => {
+          for (const unwatch of watches) unwatch();
+        };
+      },
     };
   }
 
