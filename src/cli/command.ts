@@ -10,7 +10,8 @@ export class Subcommand extends Command {
 
   constructor(name: string, { summary, details, examples }: Help) {
     super(name);
-    this.summary(summary)
+    this.enablePositionalOptions()
+      .summary(summary)
       .description(details ? `${summary}. ${details}` : `${summary}.`)
       .option("--json", "print the result, or the error, as one line of JSON")
       .addHelpText("after", `\nExample${examples.length > 1 ? "s" : ""}:\n  ${examples.join("\n  ")}`);
