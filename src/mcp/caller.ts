@@ -10,6 +10,8 @@ export interface Caller {
   client: Client;
   reach(): Promise<Reach>;
   external: ExternalTools;
+  /** On stdio only: the same, for noticing changes. Asking it starts no server. */
+  watched?: ExternalTools;
   /** On stdio only: the directories of this machine that tools may read and write. */
   roots?: () => Promise<string[]>;
   /** Calls `end` if the credential is revoked. Returns the function that stops watching. */

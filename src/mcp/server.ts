@@ -3,6 +3,7 @@ import { version } from "../contract/version.js";
 import { runCall } from "./call.js";
 import type { Caller } from "./caller.js";
 import { feedLength } from "./feed.js";
+import { watchTools } from "./list-watch.js";
 import type { ProgressEvent } from "./progress.js";
 import { listTools } from "./toolbox.js";
 
@@ -30,13 +31,15 @@ export interface Channel {
 export function createServer(caller: Caller, channel: Channel): Server {
   const server = new Server(
     { name: "coppice", title: "Coppice", version },
-    { capabilities: { tools: {} }, instructions },
+    { capabilities: { tools: caller.watched ? { listChanged: true } : {} }, instructions },
   );
 
+  let watching: Promise<void> | undefined;
   server.setRequestHandler("tools/list", (_request, { mcpReq }) =>
     channel.supervise(mcpReq, async () => {
       const reach = await caller.reach();
       const external = reach.actions.includes("external.use") ? await caller.external.list() : [];
+      if (caller.watched) watching ??= watchTools(caller.watched, external, () => server.sendToolListChanged());
       return { tools: [...listTools(reach, caller.roots !== undefined), ...external] } as ListToolsResult;
     }),
   );
