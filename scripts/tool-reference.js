@@ -10,7 +10,13 @@ const marker = "<!-- Generated from here on by `node scripts/tool-reference.js`.
 const { values, positionals } = parseArgs({ options: { check: { type: "boolean" } }, allowPositionals: true });
 const page = positionals[0] ?? inRepo("docs/mcp.md");
 
-const bundle = await build({ entryPoints: [inRepo("src/mcp/toolbox.ts")], bundle: true, format: "esm", write: false });
+const bundle = await build({
+  entryPoints: [inRepo("src/mcp/toolbox.ts")],
+  bundle: true,
+  format: "esm",
+  platform: "node",
+  write: false,
+});
 const { toolbox } = await import(`data:text/javascript,${encodeURIComponent(bundle.outputFiles[0].text)}`);
 
 function typeOf({ type, items, additionalProperties, minimum, maximum }) {

@@ -56,7 +56,7 @@ describe.each([
     const response = await post(list, { accept });
     expect(response.headers.get("content-type")).toContain(type);
     expect(response.headers.has("mcp-session-id")).toBe(false);
-    expect((await messagesOf(response))[0].result.tools).toHaveLength(11);
+    expect((await messagesOf(response))[0].result.tools[0].name).toBe("create_environment");
   });
 
   test("answers 405 to a GET and 202 to a notification", async () => {

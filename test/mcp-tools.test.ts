@@ -163,7 +163,8 @@ test("expose_port gives a lasting link, says whether anything answers, and expla
 
   await run(shell("node -e 'http.createServer().listen(8123)' >/tmp/dev.log 2>&1 &"));
   await vi.waitFor(
-    async () => expect((await call("expose_port", port)).text).toContain(`${url}\nPort 8123 is listening.`),
+    async () =>
+      expect((await call("expose_port", port)).text).toContain(`${url}\nPort 8123 is listening, but no service`),
     20_000,
   );
   expect((await call("list_ports", { environment: "app" })).text).toBe(`8123: ${url}`);

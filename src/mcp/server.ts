@@ -34,12 +34,13 @@ export function createServer(caller: Caller, channel: Channel): Server {
     { capabilities: { tools: caller.watched ? { listChanged: true } : {} }, instructions },
   );
 
-  let watching: Promise<void> | undefined;
+  let isWatching = false;
   server.setRequestHandler("tools/list", (_request, { mcpReq }) =>
     channel.supervise(mcpReq, async () => {
       const reach = await caller.reach();
       const external = reach.actions.includes("external.use") ? await caller.external.list() : [];
-      if (caller.watched) watching ??= watchTools(caller.watched, external, () => server.sendToolListChanged());
+      if (caller.watched && !isWatching) void watchTools(caller.watched, external, () => server.sendToolListChanged());
+      isWatching = true;
       return { tools: [...listTools(reach, caller.roots !== undefined), ...external] } as ListToolsResult;
     }),
   );

@@ -12,7 +12,7 @@ async function call(name, args, answer) {
 
 test("only the tools that a credential may use are listed", () => {
   const names = (actions) => listTools({ actions }).map(({ name }) => name);
-  expect(names(["workspace.read", "workspace.exec"])).toEqual(["get_environment", "run_command"]);
+  expect(names(["workspace.pause", "account.credits"])).toEqual(["pause_environment", "get_credit_balance"]);
   expect(names(["link.visit", "server.read"])).toEqual([]);
 });
 
@@ -39,6 +39,8 @@ test("a change of the host's programs is pointed out", async () => {
         ancestors: [],
         descendants: [],
         jobs: [],
+        services: [],
+        snapshots: [],
       }),
     );
   expect((await show(true)).text).toContain("Image: host. The host's programs have changed");
