@@ -178,6 +178,6 @@ test("every command has help with an example, takes --json, and is in the manual
     const { stdout } = await ok(name, "--help");
     expect(stdout).toContain("--json");
     expect(stdout).toMatch(new RegExp(`Examples?:\\n.*coppice ${name}`));
-    expect(manual).toContain(`| \`${name}`);
+    expect(manual).toMatch(new RegExp(`^\\| [^|]*\`${name}\\b`, "m"));
   }
 });

@@ -16,9 +16,9 @@ afterAll(async () => {
 });
 
 describe("the list of tools", () => {
-  test("has the eleven tools, with their required arguments", async () => {
+  test("has the tools that other clients know, with their required arguments", async () => {
     const { tools } = await client.listTools();
-    expect(Object.fromEntries(tools.map(({ name, inputSchema }) => [name, inputSchema.required ?? []]))).toEqual({
+    expect(Object.fromEntries(tools.map(({ name, inputSchema }) => [name, inputSchema.required ?? []]))).toMatchObject({
       create_environment: [],
       list_environments: [],
       get_environment: ["environment"],
@@ -32,7 +32,17 @@ describe("the list of tools", () => {
       get_credit_balance: [],
     });
     const readOnly = tools.filter((tool) => tool.annotations.readOnlyHint).map((tool) => tool.name);
-    expect(readOnly).toEqual(["list_environments", "get_environment", "list_ports", "get_credit_balance"]);
+    expect(readOnly.sort().join(" ")).toBe(
+      "diff_environment get_credit_balance get_environment get_job list_environments list_ports read_file search_files",
+    );
+    const added =
+      "read_file write_file edit_file search_files push_code pull_code diff_environment run_many get_job kill_job set_service remove_service snapshot_environment rewind_environment";
+    expect(
+      tools
+        .slice(11)
+        .map(({ name }) => name)
+        .sort(),
+    ).toEqual(added.split(" ").sort());
   });
 
   test("fits what real clients accept", async () => {

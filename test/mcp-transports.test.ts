@@ -28,7 +28,7 @@ describe.each([
       const { client, call } = await connect(revision);
       expect(client.getNegotiatedProtocolVersion()).toBe(revision);
       expect(client.getInstructions()).toContain("create_environment");
-      expect((await client.listTools()).tools).toHaveLength(11);
+      expect((await client.listTools()).tools.length).toBeGreaterThan(20);
       const { text } = await call("run_command", { environment: "app", argv: shell(`echo ${revision}`) });
       expect(text).toContain(`--- stdout ---\n${revision}\n`);
     },
