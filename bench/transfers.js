@@ -20,7 +20,10 @@ const transfers = {
   },
   async "command output"(app) {
     let bytes = 0;
-    await app.exec(["head", "-c", "1G", "/dev/zero"], { onOutput: (_, data) => void (bytes += data.length) });
+    const onOutput = (_, data) => {
+      bytes += data.length;
+    };
+    await app.exec(["head", "-c", "1G", "/dev/zero"], { onOutput });
     return bytes;
   },
 };

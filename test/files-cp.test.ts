@@ -44,6 +44,9 @@ inEachMode("coppice cp", (as) => {
     expect(local(`cd back; ${describeTree}`)).toBe(before);
   });
 
+  // The rest does not depend on who owns the files.
+  if (as === "root") return;
+
   test("follows cp's rules for a directory that exists, in both directions", async () => {
     local(
       "mkdir -p src/sub here/sub; echo new >src/sub/f; echo old | tee here/sub/f here/kept; echo c >a:b; chmod 700 a:b",
@@ -90,8 +93,6 @@ inEachMode("coppice cp", (as) => {
     expect(await once(child, "exit")).toEqual([130, null]);
     expect(local("ls -A cut; cat cut/endless")).toBe("endless\nold");
   });
-
-  if (as !== "root") return;
 
   test("shows progress on a terminal", () => {
     const { command, args, ...options } = server.command(["cp", "slow", "app:slow"]);

@@ -156,8 +156,7 @@ test("an edit does not overwrite what a command wrote meanwhile", async () => {
   // The stage's `cat` runs between the edit's read and its rename.
   const own = await server.client.create();
   await sh(own, `echo old >f; printf '#!/bin/sh\\necho more >>/root/f; exec /bin/cat' >/tmp/cat; chmod +x /tmp/cat`);
-  const planted = await own.run(["sh", "-c", 'cp /tmp/cat "${PATH%%:*}/cat"']);
-  expect(planted.stderr).toBe("");
+  await sh(own, 'cp /tmp/cat "$(echo "$PATH" | cut -d: -f1)"');
   await expect(own.files.edit("f", "old", "new")).rejects.toMatchObject({ code: "file_changed" });
   expect(await sh(own, "/bin/cat f; ls -A | grep -c coppice || :")).toBe("old\nmore\n0");
 });

@@ -14,9 +14,7 @@ import { list, stat } from "./listing.js";
 import { read } from "./reading.js";
 import { Scripts } from "./scripts.js";
 import { search } from "./searching.js";
-import { commit, stage, wholeArchive } from "./staging.js";
-
-type Kind = "file" | "directory";
+import { commit, type Kind, stage, wholeArchive } from "./staging.js";
 
 /** A workspace's files. A change wakes it, and a look does not. */
 export class Files {

@@ -1,4 +1,4 @@
-const quote = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+export const quote = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 const wildcards = new Map([
   ["**/", "(?:.*/)?"],
@@ -20,5 +20,3 @@ function translate(glob: string): string {
 export function globExpression(glob: string): string {
   return `(?s)${glob.includes("/") ? "^\\./" : "/"}${translate(glob.replace(/^\.\//, ""))}\\z`;
 }
-
-export { quote as literalExpression };

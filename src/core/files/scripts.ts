@@ -40,7 +40,7 @@ const causes = new Map<string, RefusalCode>([
   ["Not a valid archive", "invalid_archive"],
 ]);
 
-export type Variables = Record<string, string | number | boolean | undefined>;
+type Variables = Record<string, string | number | boolean | undefined>;
 
 /** Runs shell scripts on one path of a guest, and turns their failures into refusals. */
 export class Scripts {

@@ -1,6 +1,6 @@
 import type { Found, SearchRequest } from "../../contract/file-messages.js";
 import { fileLimits } from "../../contract/files.js";
-import { globExpression, literalExpression } from "./glob.js";
+import { globExpression, quote } from "./glob.js";
 import { fieldsOf, type Scripts } from "./scripts.js";
 
 /**
@@ -50,7 +50,7 @@ const outputBytes = 4 * 1024 * 1024;
 
 /** `$` matches before a CRLF, and a leading `^` after a BOM, as they would in the text that a read shows. */
 function lineExpression(pattern: string, isLiteral: boolean): string {
-  return isLiteral ? literalExpression(pattern) : `(*ANYCRLF)(?m)${pattern.replace(/^\^/, "^\uFEFF?+")}`;
+  return isLiteral ? quote(pattern) : `(*ANYCRLF)(?m)${pattern.replace(/^\^/, "^\uFEFF?+")}`;
 }
 
 export async function search(scripts: Scripts, request: SearchRequest): Promise<Found> {

@@ -7,7 +7,7 @@ import { fieldBytes, fieldsOf, type Scripts } from "./scripts.js";
 
 export const stagePrefix = ".coppice-upload";
 
-type Kind = "file" | "directory";
+export type Kind = "file" | "directory";
 
 export interface Staged {
   kind: Kind;
