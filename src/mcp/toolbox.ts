@@ -107,5 +107,5 @@ async function parseArguments({ name, input }: Tool, given: object, { reach }: T
 
 function describeFailure({ annotations }: Tool, error: Error): string {
   if (!(error instanceof Interrupted) || annotations.readOnlyHint) return error.message;
-  return `UNKNOWN: ${error.message} It may or may not have acted: look with list_environments before trying again.`;
+  return `UNKNOWN: ${error.message} It may or may not have acted: look, with list_environments, get_environment or read_file, before trying again.`;
 }

@@ -35,6 +35,7 @@ export type {
   ServerEdit,
   ServerTest,
 } from "../contract/external.js";
+export type { Edited, FileContent, FileInfo, Found, Listing, TextPage, Written } from "../contract/file-messages.js";
 export type { Device, OpenedSession, PairingCode, Session } from "../contract/gateway.js";
 export type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js";
 export type { PortCheck, PortShare } from "../contract/links.js";
@@ -44,7 +45,9 @@ export type { Lineage, State, WorkspaceEvent, WorkspaceStatus, WorkspaceSummary 
 export type { BatchOptions, BatchWait } from "./batches.js";
 export type { CreateOptions } from "./client.js";
 export { CloneFailed } from "./clone-failed.js";
+export { type Copied, type CopyOptions, copy, type Location } from "./copy.js";
 export { ConnectionError, OutcomeUnknown } from "./errors.js";
+export type { Files, PageOptions, PathOptions, ReadOptions, SearchOptions, TransferOptions } from "./files.js";
 export type { FollowOptions, Job } from "./job.js";
 export type { ExecOptions, ExecResult, ForkOptions, RunResult, StartOptions, Workspace } from "./workspace.js";
 export type { Terminal, TerminalOptions };

@@ -39,7 +39,8 @@ export async function readText(request: Request, maxBytes: number): Promise<stri
  */
 export async function* bytesOf(request: Request, incoming: IncomingMessage | undefined): AsyncGenerator<Uint8Array> {
   try {
-    yield* incoming?.iterator({ destroyOnReturn: false }) ?? request.body ?? [];
+    // Not `yield*`, which would pass the reader's own abort on to the request.
+    for await (const chunk of incoming?.iterator({ destroyOnReturn: false }) ?? request.body ?? []) yield chunk;
   } catch {
     throw refusal("upload_cut");
   }
