@@ -1,2 +1,40 @@
 /** Entries of the catalogue in errors.ts. */
-export const codeRefusals = {} as const;
+export const codeRefusals = {
+  no_code: { status: 409, remedy: "Bring code in with `coppice push`, or clone a repository into $HOME/work." },
+  not_a_fork: { status: 409, remedy: "Compare with the push, or with another workspace." },
+  push_conflict: {
+    status: 409,
+    remedy:
+      "Nothing was changed. Bring that work home first (`coppice pull`, or pull_code), or push with force to discard it.",
+  },
+  invalid_pack: {
+    status: 400,
+    remedy: "Nothing was changed. Send a git pack with every object that the workspace lacks.",
+  },
+  no_repository: {
+    status: 409,
+    remedy: "A branch needs a git repository on both sides. Pull with apply, which needs none.",
+  },
+  diff_too_large: { status: 413, remedy: "Limit it to some paths, or list what was generated in .gitignore." },
+  git_failed: { status: 409, remedy: "Mend what git names, with a command in the workspace, and try again." },
+  // Clients find these on their own machine.
+  invalid_directory: { status: 400, remedy: "Give a directory of this machine that holds the project." },
+  outside_roots: { status: 403, remedy: "Give a directory inside one of the roots, or add this one to the client's." },
+  invalid_branch: { status: 400, remedy: "Give a name that git accepts for a branch, such as coppice/app." },
+  branch_diverged: { status: 409, remedy: "It was not moved. Pull to a branch with another name, and merge the two." },
+  branch_checked_out: {
+    status: 409,
+    remedy: "It was not moved. Pull to a branch with another name, or pull with apply to change the files.",
+  },
+  unsafe_pull: { status: 502, remedy: "Nothing was changed here. Look at the workspace's files and commits." },
+} as const;
+
+export const codeLimits = { listedFiles: 5000, namedFiles: 50, haves: 10_000 } as const;
+
+/** On a pack that is pulled: what it holds, as JSON. */
+export const packHeader = "x-coppice-pack";
+
+export const objectIdPattern = /^[0-9a-f]{40}$/;
+
+/** The committer of a workspace's uncommitted work. Amending the commit replaces it. */
+export const pullCommitter = (workspaceId: string) => `${workspaceId}@coppice.invalid`;

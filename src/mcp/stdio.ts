@@ -1,6 +1,7 @@
 import { PassThrough } from "node:stream";
 import { setImmediate, setTimeout } from "node:timers/promises";
-import { SdkError } from "@modelcontextprotocol/server";
+import { fileURLToPath } from "node:url";
+import { SdkError, type Server } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio as serveConnection } from "@modelcontextprotocol/server/stdio";
 import type { Client } from "../sdk/client.js";
 import { callerOf } from "./caller.js";
@@ -32,7 +33,11 @@ export async function serveStdio(client: Client): Promise<void> {
   // At the end of its input the SDK drops what it has not answered, which would leave `echo ... | coppice mcp` mute.
   const input = process.stdin.pipe(new PassThrough(), { end: false });
   const transport = new StdioServerTransport(input, process.stdout);
-  const connection = serveConnection(() => createServer(callerOf(client), channel), {
+  const serve = () => {
+    const server: Server = createServer({ ...callerOf(client), roots: () => rootsOf(server) }, channel);
+    return server;
+  };
+  const connection = serveConnection(serve, {
     transport,
     onerror: (error) => console.error(`coppice mcp: ${error.message}`),
   });
@@ -52,4 +57,11 @@ export async function serveStdio(client: Client): Promise<void> {
   await Promise.race([Promise.allSettled(pending), setTimeout(drainMs, undefined, { ref: false })]);
   await setImmediate();
   await connection.close();
+}
+
+/** Asked at each call, since they can change. From revision 2026-07-28 a server has no way to send this request. */
+async function rootsOf(server: Server): Promise<string[]> {
+  const canAsk = server.getClientCapabilities()?.roots && (server.getNegotiatedProtocolVersion() ?? "") < "2026-07-28";
+  const roots = canAsk ? (await server.listRoots()).roots : [];
+  return roots.length > 0 ? roots.map(({ uri }) => fileURLToPath(uri)) : [process.cwd()];
 }

@@ -1,3 +1,131 @@
-import type { Route } from "./route.js";
+import { z } from "zod";
+import { Authority } from "../../contract/accounts.js";
+import { codeLimits, packHeader } from "../../contract/code.js";
+import { Diff, DiffRequest, GuestPath, ObjectId, Pushed, PushRequest } from "../../contract/code-schemas.js";
+import { refusal } from "../../contract/errors.js";
+import { authorize, type Principal } from "../../core/accounts/principal.js";
+import type { Comparison, Download } from "../../core/code/code.js";
+import type { Core } from "../../core/core.js";
+import { route } from "./route.js";
 
-export const codeRoutes: Route[] = [];
+const packType = "application/x-git-packed-objects";
+const bytesType = "application/octet-stream";
+const patchType = "text/x-diff";
+
+export const codeRoutes = [
+  route({
+    method: "get",
+    path: "/workspaces/:id/code/haves",
+    summary: "What a push need not send: the last push's files, as `git ls-tree -rtz` lists them",
+    action: "workspace.read",
+    input: Authority.extend({
+      repository: GuestPath.optional().describe(
+        "List the tips of this repository instead, one a line. `.` is the top.",
+      ),
+    }),
+    answer: z.never(),
+    download: bytesType,
+    handle: async ({ core, workspace, input, signal }) =>
+      respond(await core.code.haves(workspace, input.repository), bytesType, signal),
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/code/push",
+    summary: "Bring a working tree to $HOME/work. The body is a git pack",
+    action: "workspace.write",
+    input: Authority.extend(PushRequest.shape),
+    answer: Pushed,
+    upload: true,
+    async handle({ core, workspace, input, body }) {
+      const saved = input.force
+        ? await core.history.take(workspace, { cause: "request", label: "before a forced push" })
+        : undefined;
+      return { ...(await core.code.push(workspace, input, body())), snapshot_id: saved?.id };
+    },
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/code/diff",
+    summary: "The files that changed since the push or the fork, or that differ from another workspace's",
+    action: "workspace.read",
+    input: Authority.extend(DiffRequest.shape),
+    answer: Diff,
+    handle: async ({ core, workspace, input, principal }) =>
+      core.code.diff(workspace, await comparison(core, principal, input)),
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/code/patch",
+    summary: "The same changes, as a patch for `git apply`",
+    action: "workspace.read",
+    input: Authority.extend({
+      ...DiffRequest.shape,
+      binary: z.boolean().nullish().describe("False only names binary files. Default: true."),
+    }),
+    answer: z.never(),
+    download: patchType,
+    async handle({ core, workspace, input, principal, signal }) {
+      const patch = await core.code.patch(workspace, await comparison(core, principal, input), input.binary ?? true);
+      return respond(patch, patchType, signal);
+    },
+  }),
+  route({
+    method: "get",
+    path: "/workspaces/:id/code/changes",
+    summary: `A git pack of the files that changed since the push. ${packHeader} names its trees, before and after`,
+    action: "workspace.read",
+    input: Authority,
+    answer: z.never(),
+    download: packType,
+    handle: async ({ core, workspace, signal }) => respond(await core.code.changes(workspace), packType, signal),
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/code/commits",
+    summary: `A git pack of HEAD, with the uncommitted work as a commit on top. ${packHeader} names its tip`,
+    action: "workspace.read",
+    input: Authority.extend({
+      haves: z.array(ObjectId).max(codeLimits.haves).nullish().describe("Commits to leave out, with their history."),
+    }),
+    answer: z.never(),
+    download: packType,
+    handle: async ({ core, workspace, input, signal }) =>
+      respond(await core.code.commits(workspace, input.haves ?? []), packType, signal),
+  }),
+];
+
+async function comparison(
+  core: Core,
+  principal: Principal,
+  { since, against, paths }: DiffRequest,
+): Promise<Comparison> {
+  if (against == null) return { since, paths };
+  if (since) throw refusal("invalid_request", { detail: "Give `since` or `against`, not both." });
+  const other = await core.workspaces.find(principal.accountId, against);
+  authorize(principal, "workspace.read", other);
+  return { against: other, paths };
+}
+
+function respond({ about, body, close }: Download, type: string, signal: AbortSignal): Response {
+  const leave = () => void close().catch(() => {});
+  if (signal.aborted) leave();
+  signal.addEventListener("abort", leave);
+  const chunks = body[Symbol.asyncIterator]();
+  const stream = new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      const { done, value } = await chunks.next().catch((error) => {
+        leave();
+        throw error;
+      });
+      if (!done) return controller.enqueue(value);
+      await close();
+      controller.close();
+    },
+    cancel: leave,
+  });
+  const ascii = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  // Unless it is told to chunk, the Node adapter reads ahead, and takes a failure there for the end.
+  const headers = new Headers({ "content-type": type, "transfer-encoding": "chunked" });
+  if (about) headers.set(packHeader, JSON.stringify(about).replace(/[^ -~]/g, ascii));
+  return new Response(stream, { headers });
+}

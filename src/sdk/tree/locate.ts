@@ -1,0 +1,47 @@
+import { realpath, stat } from "node:fs/promises";
+import { resolve } from "node:path";
+import { refusal } from "../../contract/errors.js";
+import { Git, GitFailed, textOf } from "./git.js";
+import { isWithin } from "./paths.js";
+
+export interface TreeOptions {
+  /** Default: the working directory, or with `roots` the first of them, to which it is then relative. */
+  dir?: string | undefined;
+  /** The only directories that may be read and written. */
+  roots?: string[] | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export interface Location {
+  /** The directory that was named, with no symlink in it. */
+  dir: string;
+  /** The top of the repository that it is part of. Undefined for a plain folder. */
+  top: string | undefined;
+  /** It is part of a repository that reaches outside the roots, so it counts as a plain folder. */
+  confined: boolean;
+}
+
+export async function locate({ dir: given = ".", roots }: TreeOptions): Promise<Location> {
+  const named = resolve(roots?.[0] ?? ".", given);
+  const invalid = (why: string) => refusal("invalid_directory", { detail: `${named} ${why}.` });
+  const dir = await realpath(named).catch(({ code }) => {
+    throw invalid(code === "ENOENT" ? "does not exist" : `cannot be opened (${code})`);
+  });
+  const real = await Promise.all((roots ?? []).map((root) => realpath(root).catch(() => undefined)));
+  const allowed = (path: string) => !roots || real.some((root) => root && isWithin(root, path));
+  if (!allowed(dir)) throw refusal("outside_roots", { detail: `${named} is outside the roots.`, roots });
+  if (!(await stat(dir)).isDirectory()) throw invalid("is no directory");
+
+  const git = new Git(dir);
+  const found = await git.line("rev-parse", "--show-toplevel").catch((error) => {
+    if (!(error instanceof GitFailed)) throw error;
+    if (/not a git repository \(or any/.test(error.message)) return undefined;
+    throw invalid(`is no working tree that git can read: ${error.message}`);
+  });
+  const plain = { dir, top: undefined, confined: false };
+  if (found === undefined) return plain;
+  const top = await realpath(textOf(found));
+  // A folder in which the repository above tracks nothing, as under a home with dotfiles, is not part of it.
+  if (top !== dir && !(await git.line("ls-files"))) return plain;
+  return allowed(top) ? { dir, top, confined: false } : { ...plain, confined: true };
+}
