@@ -29,7 +29,14 @@ export const codeRefusals = {
   unsafe_pull: { status: 502, remedy: "Nothing was changed here. Look at the workspace's files and commits." },
 } as const;
 
-export const codeLimits = { listedFiles: 5000, namedFiles: 50, haves: 10_000 } as const;
+export const codeLimits = {
+  listedFiles: 5000,
+  namedFiles: 50,
+  haves: 10_000,
+  appliedFileBytes: 2 ** 30,
+  appliedBytes: 8 * 2 ** 30,
+  mergedTextBytes: 2 ** 27,
+} as const;
 
 /** On a pack that is pulled: what it holds, as JSON. */
 export const packHeader = "x-coppice-pack";

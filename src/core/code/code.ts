@@ -100,8 +100,10 @@ export class Code {
         input,
       });
       // They travel in a header.
-      let room = 2000;
-      const submodules = answer.texts("submodule").filter((path) => (room -= Buffer.byteLength(path) + 3) > 0);
+      const submodules = answer
+        .texts("submodule")
+        .slice(0, 20)
+        .map((path) => path.slice(0, 100));
       return {
         body: answer.body,
         about: { workspace_id: id, workspace_name: name, tip: answer.id("tip"), submodules },

@@ -1,5 +1,6 @@
 import { mkdir, realpath } from "node:fs/promises";
 import { join } from "node:path";
+import { codeLimits } from "../../contract/code.js";
 import { refusal } from "../../contract/errors.js";
 import type { Workspace } from "../workspace.js";
 import { Git, textOf } from "./git.js";
@@ -36,7 +37,7 @@ export async function applyChanges(workspace: Workspace, options: TreeOptions = 
     return last.replace(async (sides, journal) => {
       const refuseUnsafe = await guard(root, top);
       const checkOut = async (side: "before" | "after") => {
-        const paths = await scratch.git.list(["ls-tree", "-rz", "--name-only", about[side]]);
+        const paths = await pathsOf(scratch.git, about[side]);
         paths.forEach(refuseUnsafe);
         const into = join(sides, side);
         await mkdir(into);
@@ -48,6 +49,21 @@ export async function applyChanges(workspace: Workspace, options: TreeOptions = 
       const paths = new Set([...(await checkOut("before")), ...(await checkOut("after"))]);
       options.signal?.throwIfAborted();
       return mergeAll({ root, sides, paths, scratch, last, journal });
+    });
+  });
+}
+
+/** A small pack can stand for any amount of data, so sizes are checked before anything is written. */
+async function pathsOf(git: Git, tree: string): Promise<string[]> {
+  let total = 0;
+  return (await git.list(["ls-tree", "-rlz", tree])).map((entry) => {
+    const [, size, path = ""] = /^\d+ blob \w+ +(\d+)\t(.*)$/s.exec(entry) ?? [];
+    if (!size) throw unsafe(`The workspace sent something that is no file: ${JSON.stringify(textOf(entry))}.`);
+    total += Number(size);
+    if (Number(size) <= codeLimits.appliedFileBytes && total <= codeLimits.appliedBytes) return path;
+    throw refusal("diff_too_large", {
+      detail: `At ${JSON.stringify(textOf(path))}, the changes pass 1 GiB for a file or 8 GiB in all.`,
+      remedy: "Nothing was changed. Delete or ignore such files in the workspace, or bring them with `coppice cp`.",
     });
   });
 }

@@ -1,5 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { codeLimits } from "../../contract/code.js";
 import { bytesOf } from "./git.js";
 import type { Scratch } from "./scratch.js";
 import { same, type Version } from "./versions.js";
@@ -15,7 +16,8 @@ export interface Merged {
 type Side = Version | undefined;
 
 const raw = ({ data }: Version) => data.toString("latin1");
-const isText = ({ kind, data }: Version) => kind !== "symlink" && !data.subarray(0, 8000).includes(0);
+const isText = ({ kind, data }: Version) =>
+  kind !== "symlink" && data.length <= codeLimits.mergedTextBytes && !data.subarray(0, 8000).includes(0);
 const labels = ["local", "pushed", "workspace"];
 
 export const hasMarkers = (version: Side) =>

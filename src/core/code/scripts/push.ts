@@ -43,7 +43,8 @@ if [[ $work != $tmp/nothing ]]; then
     index=$tmp/target raw read-tree "$now"
     entries "$base" "$FILES" | index=$tmp/target raw update-index --index-info
     target=$(index=$tmp/target raw write-tree)
-    comm -z -12 <(changed "$base" "$now") <(changed "$now" "$target") |
+    changed "$base" "$now" >$tmp/theirs
+    changed "$now" "$target" | comm -z -12 - $tmp/theirs |
       while each path; do is_merged "$path" || printf '%s\\0' "$path"; done >$tmp/clashes
   fi
 fi
@@ -67,7 +68,6 @@ for one in "\${described[@]}"; do
   [[ $(<"$one/path") != . ]] || { commit=$(<"$one/head"); commit=\${commit:-unborn}; }
 done
 set_base "$FILES" "$PUSH_ID" "$commit"
-say written "$(changed "$now" "$target" | count)"
-say kept "$(changed "$FILES" "$target" | count)"
-say kept_head "$stayed"
-echo`;
+written=$(changed "$now" "$target" | count)
+kept=$(changed "$FILES" "$target" | count)
+say written "$written"; say kept "$kept"; say kept_head "$stayed"; echo`;

@@ -19,7 +19,8 @@ open_base; say base "$base"; echo`;
 /** The files as a pack, for a guest that has the tree $HAVE, or by default this one's base. */
 export const oldSide = `${store}
 open_base; scan; unlock
-tree=$(raw write-tree) have=\${HAVE:-$base}
+tree=$(raw write-tree)
+have=\${HAVE:-$base}
 raw cat-file -e "$have" 2>/dev/null || have=$empty
 say tree "$tree"; say push_id "$push_id"; echo
 printf '%s\\n' "$tree" "^$have" | raw pack-objects -q --revs --window=0 --stdout`;
@@ -47,7 +48,8 @@ need_code
 open_base; scan; unlock
 now=$(raw write-tree)
 side() { entries "$1" "$2" | sed '/^000000/d' | raw update-index --index-info; raw write-tree; }
-before=$(index=$tmp/before side "$now" "$base") after=$(index=$tmp/after side "$base" "$now")
+before=$(index=$tmp/before side "$now" "$base")
+after=$(index=$tmp/after side "$base" "$now")
 say before "$before"; say after "$after"; say push_id "$push_id"; say commit "$base_commit"; echo
 printf '%s\\n' "$before" "$after" | raw pack-objects -q --revs --stdout`;
 
@@ -64,7 +66,8 @@ top() { GIT_INDEX_FILE=$tmp/staged GIT_OBJECT_DIRECTORY=$tmp/objects GIT_ALTERNA
 # A repository that is no submodule would become a link to a commit that nobody else has.
 mapfile -d '' nested < <(top ls-files -zo --exclude-standard | sed -zn 's,/$,,p')
 top -c core.safecrlf=false add -A -- . "\${nested[@]/#/:(exclude,literal)}"
-tree=$(top write-tree) head=$(top rev-parse -q --verify HEAD || :)
+tree=$(top write-tree)
+head=$(top rev-parse -q --verify HEAD || :)
 tip=$head
 if [[ ! $head || $tree != $(top rev-parse 'HEAD^{tree}') ]]; then
   tip=$(GIT_COMMITTER_NAME=Coppice GIT_COMMITTER_EMAIL=$COMMITTER \\

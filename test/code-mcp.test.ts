@@ -1,0 +1,73 @@
+import { pathToFileURL } from "node:url";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { connectHttp, connectStdio, modernRevision, shell } from "./support/mcp.js";
+import { committed, project } from "./support/projects.js";
+import { sh, startServer } from "./support/server.js";
+
+let server;
+beforeAll(async () => {
+  server = await startServer();
+});
+afterAll(() => server.close());
+
+test.each(["2025-06-18", modernRevision])(
+  "an agent at %s goes from a dirty tree to a fork's changes in it",
+  async (revision) => {
+    const home = project(server, `${committed}; echo dirty >>a.txt; echo KEY >.env`);
+    const { call, close } = await connectStdio(server, { revision });
+    onTestFinished(close);
+    const [environment, path] = [`app-${revision}`, home.dir];
+    const pushed = await call("push_code", { environment, path });
+    expect(pushed.text).toMatch(/^Created app-.*Left out, since git ignores them: \.env/s);
+    expect((await call("push_code", { environment, path })).text).toMatch(/^Pushed/);
+    await call("checkpoint_environment", { environment, count: 2 });
+    const winner = `${environment}-2`;
+    await call("run_command", { environment: winner, argv: shell("sed -i 1s/1/won/ a.txt; seq 9000 >long") });
+
+    const { text } = await call("diff_environment", { environment: winner });
+    expect(text).toMatch(/^2 files changed since the fork, \+9001 -1\n.*\n\+won\n.*rest of the patch is left out/s);
+    expect(Buffer.byteLength(text)).toBeLessThan(10_000);
+    expect(await call("pull_code", { environment: winner, path, apply: true })).toMatchObject({ isError: false });
+    expect(home.run("sed -n '1p;$p' a.txt")).toBe("won\ndirty");
+    expect((await call("pull_code", { environment: winner, path })).text).toContain(`coppice/${winner} is new`);
+    expect((await call("push_code", { environment, path: "/usr" })).text).toMatch(/^outside_roots/);
+  },
+);
+
+test("local paths are confined to the client's roots, whatever symlinks and repositories lead out of them", async () => {
+  const home = project(
+    server,
+    `${committed}; mkdir -p part/node_modules; touch part/x part/node_modules/y; ln -s .. part/up; git add part`,
+  );
+  const client = new Client({ name: "coppice-tests", version: "1.0.0" }, { capabilities: { roots: {} } });
+  client.setRequestHandler("roots/list", () => ({ roots: [{ uri: pathToFileURL(`${home.dir}/part`).href }] }));
+  await client.connect(new StdioClientTransport(server.command(["mcp"])));
+  onTestFinished(() => client.close());
+  const call = async (name, more) =>
+    (await client.callTool({ name, arguments: { environment: "confined", ...more } })).content[0].text;
+
+  for (const path of [home.dir, "..", "up", server.dir])
+    for (const name of ["push_code", "pull_code"]) expect(await call(name, { path })).toMatch(/^outside_roots/);
+  expect(await call("push_code", { include: ["up/a.txt"] })).toMatch(/^invalid_request/);
+  expect(await call("push_code")).toMatch(/^Created confined.*no git history/s);
+  expect(await sh(server.client.workspace("confined"), "ls -A; echo new >x")).toBe("up\nx");
+  await call("pull_code", { apply: true });
+  expect(home.run("cat part/x")).toBe("new");
+});
+
+test("a remote server lists the diff, and no tool that touches local files", async () => {
+  const { client, call, close } = await connectHttp(`${server.url}/mcp`, server.token);
+  onTestFinished(close);
+  const names = (await client.listTools()).tools.map(({ name }) => name);
+  expect(names.filter((name) => /_code|^diff/.test(name))).toEqual(["diff_environment"]);
+  await expect(call("push_code", { environment: "x" })).rejects.toThrow(/Unknown tool/);
+});
+
+test("a token for one workspace cannot compare it with another", async () => {
+  const [mine, other] = [await server.client.create(), await server.client.create()];
+  const { call, close } = await connectHttp(`${server.url}/mcp`, await mine.token());
+  onTestFinished(close);
+  expect((await call("diff_environment", { against: other.name })).text).toMatch(/^not_authorized/);
+});
