@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { applyChanges } from "../src/sdk/tree/apply.js";
 import { pullBranch } from "../src/sdk/tree/branch.js";
@@ -84,6 +85,15 @@ test("a piped diff is exact enough for git apply", async () => {
   const { command, args, env } = server.command(["diff", workspace.name]);
   writeFileSync(`${server.dir}/patch`, execFileSync(command, args, { env }));
   expect(home.run(`git apply ../patch; ${listing}`)).toBe(await sh(workspace, listing));
+});
+
+test("a patch that fails is never taken for a whole one", async () => {
+  const { workspace } = await pushed(committed);
+  await expect(workspace.code.patch({ paths: [":(bogus)x"] })).rejects.toThrow(/Invalid pathspec/);
+  await sh(workspace, "seq 4000000 >long");
+  const patch = await workspace.code.patch();
+  await workspace.pause();
+  await expect(buffer(patch)).rejects.toThrow(/broke off/);
 });
 
 test("a pull makes a branch, follows more work, and moves no branch that has diverged or is checked out", async () => {

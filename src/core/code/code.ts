@@ -66,7 +66,7 @@ export class Code {
 
   patch(workspace: WorkspaceRow, comparison: Comparison, binary: boolean): Promise<Download> {
     return this.download(workspace, async (place) => {
-      return { body: (await this.compare(place, workspace, comparison, [binary ? "--binary" : "-p"])).answer.body };
+      return { body: (await this.compare(place, workspace, comparison, binary ? "--binary" : "-p")).answer.body };
     });
   }
 
@@ -111,17 +111,12 @@ export class Code {
     });
   }
 
-  private async compare(
-    place: Place,
-    workspace: WorkspaceRow,
-    { since, against, paths }: Comparison,
-    options: string[],
-  ) {
+  private async compare(place: Place, workspace: WorkspaceRow, { since, against, paths }: Comparison, OPTIONS: string) {
     const run = (OLD = "", input?: Bytes, UNLESS_PUSHED_SINCE = "") =>
       ask(place, {
         script: scripts.diff,
-        args: [...options, "--", ...(paths ?? [])],
-        env: { OLD, UNLESS_PUSHED_SINCE },
+        args: paths ?? [],
+        env: { OPTIONS, OLD, UNLESS_PUSHED_SINCE },
         input,
       });
 

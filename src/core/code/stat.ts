@@ -2,7 +2,7 @@ import { codeLimits } from "../../contract/code.js";
 import type { Diff, FileChange } from "../../contract/code-schemas.js";
 import { nonsense } from "./answer.js";
 
-export const statOptions = ["--raw", "--numstat", "-z"];
+export const statOptions = "--raw --numstat -z";
 
 const statuses: Record<string, FileChange["status"]> = { A: "added", D: "deleted", R: "renamed" };
 

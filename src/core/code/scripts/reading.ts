@@ -27,7 +27,7 @@ printf '%s\\n' "$tree" "^$have" | raw pack-objects -q --revs --window=0 --stdout
 
 /**
  * Compares with the base, or with the tree $OLD, whose pack is the input. $UNLESS_PUSHED_SINCE is the id of the push
- * that $OLD came after. The arguments are diff-tree's options, and then its paths.
+ * that $OLD came after. $OPTIONS choose the form, and the arguments are pathspecs.
  */
 export const diff = `${store}
 need_code
@@ -40,8 +40,10 @@ if [[ $OLD ]]; then
   raw diff-index --cached -z --name-only --diff-filter=D "$OLD" |
     while each path; do ! is_file "$path" || printf '%s\\0' "$path"; done | add_files
 fi
+# A bad pathspec has to fail before the answer starts.
+[[ $# == 0 ]] || raw ls-files -- "$@" >/dev/null
 say old "$OLD"; echo
-raw diff-index --cached -M "\${OLD:-$base}" "$@"`;
+raw diff-index --cached -M $OPTIONS "\${OLD:-$base}" -- "$@"`;
 
 export const changes = `${store}
 need_code
