@@ -1,6 +1,6 @@
 import type { ServerFile } from "../contract/local-home.js";
 import type { Environment } from "../contract/settings.js";
-import { Coppice } from "../sdk/index.js";
+import { Coppice } from "../sdk/coppice.js";
 import { startInBackground } from "./background-server.js";
 import { Output } from "./output.js";
 import { Progress } from "./progress.js";

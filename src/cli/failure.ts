@@ -1,5 +1,6 @@
 import { Refusal } from "../contract/errors.js";
-import { CloneFailed, ConnectionError } from "../sdk/index.js";
+import { CloneFailed } from "../sdk/clone-failed.js";
+import { ConnectionError } from "../sdk/errors.js";
 import type { Output } from "./output.js";
 
 export const exitCodes = {

@@ -1,4 +1,5 @@
-import { type Job, OutcomeUnknown } from "../sdk/index.js";
+import { OutcomeUnknown } from "../sdk/errors.js";
+import type { Job } from "../sdk/job.js";
 import type { Context } from "./context.js";
 import { exitCodes, Failure } from "./failure.js";
 import { exitCodeOf } from "./outcome.js";

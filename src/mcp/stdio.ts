@@ -3,6 +3,7 @@ import { setImmediate, setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { SdkError, type Server } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio as serveConnection } from "@modelcontextprotocol/server/stdio";
+import type { ExternalTools } from "../contract/external.js";
 import type { Client } from "../sdk/client.js";
 import { callerOf } from "./caller.js";
 import { type Channel, createServer } from "./server.js";
@@ -13,7 +14,7 @@ const drainMs = 5000;
 const settleMs = 10;
 
 /** Serves this process's standard streams until the client goes. Commands that it leaves behind run on. */
-export async function serveStdio(client: Client): Promise<void> {
+export async function serveStdio(client: Client, watched: ExternalTools): Promise<void> {
   const pending = new Set<Promise<unknown>>();
   const channel: Channel = {
     streams: true,
@@ -34,7 +35,7 @@ export async function serveStdio(client: Client): Promise<void> {
   const input = process.stdin.pipe(new PassThrough(), { end: false });
   const transport = new StdioServerTransport(input, process.stdout);
   const serve = () => {
-    const server: Server = createServer({ ...callerOf(client), roots: () => rootsOf(server) }, channel);
+    const server: Server = createServer({ ...callerOf(client), watched, roots: () => rootsOf(server) }, channel);
     return server;
   };
   const connection = serveConnection(serve, {

@@ -8,7 +8,7 @@ import { text } from "node:stream/consumers";
 import { allLimitations } from "../sandbox/limitations.js";
 import { findProgram, findPrograms } from "../sandbox/programs.js";
 import { runProgram } from "../sandbox/run-program.js";
-import { Coppice } from "../sdk/index.js";
+import { Coppice } from "../sdk/coppice.js";
 import { checkFormat, makeHome } from "./home.js";
 
 export interface Finding {

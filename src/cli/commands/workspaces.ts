@@ -3,40 +3,13 @@ import type { Workspace } from "../../sdk/index.js";
 import { wholeNumber } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { interruptible } from "../interrupt.js";
-import { printable } from "../text.js";
+import { createCommand } from "./create.js";
 
 export function workspaceCommands(context: Context): Subcommand[] {
-  return [create(context), fork(context)];
+  return [createCommand(context), fork(context)];
 }
 
 const reference = ({ id, name }: Workspace) => ({ id, name });
-
-function create({ client, output, progress }: Context) {
-  return new Subcommand("create", {
-    summary: "Create a workspace",
-    details: "Prints its name. It starts at its first use.",
-    examples: ["coppice create scratch", "coppice create app --repo https://github.com/vitejs/vite --ref main"],
-  })
-    .argument("[name]", "made up when left out")
-    .option("--repo <url>", "an http(s) git repository to clone into $HOME/work")
-    .option("--ref <ref>", "the branch, tag or commit of the repository")
-    .action(async (name: string | undefined, { repo, ref }: { repo?: string; ref?: string }) => {
-      const workspace = await progress.during(repo ? "Cloning" : "Creating the workspace", (update) => {
-        const onOutput = (_: number, data: Uint8Array) => {
-          const latest = Buffer.from(data)
-            .toString()
-            .trim()
-            .split(/[\r\n]/)
-            .at(-1);
-          if (latest) update(`git: ${printable(latest)}`);
-        };
-        return interruptible((signal) => client.create({ name, repo, ref, onOutput, signal }));
-      });
-      output.result({ workspace: reference(workspace) }, workspace.name);
-      output.note(`Created. Run a command in it: coppice run ${workspace.name} -- ls`);
-    });
-}
 
 function fork({ client, output, progress }: Context) {
   return new Subcommand("fork", {

@@ -5,7 +5,6 @@ import { Refusal, refusal } from "../../contract/errors.js";
 import { newId } from "../ids.js";
 import type { Errands, Place } from "../jobs/errands.js";
 import type { WorkspaceRow } from "../store/schema.js";
-import type { Store } from "../store/store.js";
 import { type Answer, ask, type Bytes } from "./answer.js";
 import { ForkPoints } from "./fork-points.js";
 import { push } from "./scripts/push.js";
@@ -28,7 +27,7 @@ export class Code {
   private readonly errands: Errands;
   private readonly forkPoints: ForkPoints;
 
-  constructor({ errands }: { store?: Store; errands: Errands }) {
+  constructor(errands: Errands) {
     this.errands = errands;
     this.forkPoints = new ForkPoints(errands);
   }

@@ -1,3 +1,4 @@
+import { recordClone } from "../code/scripts/store.js";
 import type { Command } from "./jobs.js";
 
 // The URL and the ref are variables, never part of the script.
@@ -15,14 +16,15 @@ fi
 [ ! -f .gitmodules ] || git submodule update --init --recursive --progress || {
   echo "The repository is in $HOME/work, but not all of its submodules are." >&2
   exit 1
-}`;
+}
+bash -c "$1" || true`;
 
 const hourMs = 3600_000;
 
 /** Clones in the guest: git never runs on the host. */
 export function cloneCommand(repo: string, ref: string | undefined): Command {
   return {
-    argv: ["sh", "-c", script],
+    argv: ["sh", "-c", script, "sh", recordClone],
     env: { COPPICE_REPO: repo, COPPICE_REF: ref ?? "", GIT_TERMINAL_PROMPT: "0" },
     timeoutMs: hourMs,
     shownAs: ["git", "clone", repo.replace(/^(\w+:\/\/)[^/]*@/, "$1"), ...(ref ? ["--branch", ref] : [])],

@@ -75,13 +75,7 @@ export const fileRoutes = [
       upload: true,
       input: Upload,
       answer: Written,
-      handle({ core, workspace, input, body }) {
-        // A loop that is left early would destroy the request with an error. Then nothing drains it, and the
-        // connection's next request hangs.
-        const bytes = body();
-        const chunks = bytes.iterator({ destroyOnReturn: false });
-        return core.files.upload(workspace, kind, input, chunks).finally(() => bytes.destroy());
-      },
+      handle: ({ core, workspace, input, body }) => core.files.upload(workspace, kind, input, body()),
     }),
     route({
       method: "get",

@@ -1,0 +1,24 @@
+import { Client } from "./client.js";
+import { type ConnectOptions, configuredConnection } from "./local.js";
+import type { Terminal, TerminalOptions } from "./terminal.js";
+import type { Connect, Fetch } from "./transport.js";
+
+export interface CoppiceOptions extends ConnectOptions {
+  fetch?: Fetch | undefined;
+}
+
+/** The client, for Node. With no options it finds its server and credential as the CLI does. */
+export class Coppice extends Client {
+  private readonly connect: Connect;
+
+  constructor(options: CoppiceOptions = {}) {
+    const connect = configuredConnection(options);
+    super(connect, options.fetch);
+    this.connect = connect;
+  }
+
+  /** A shell on a terminal in the workspace, which wakes for it. */
+  async terminal(workspace: string, options: TerminalOptions): Promise<Terminal> {
+    return (await import("./terminal.js")).openTerminal(await this.connect(), workspace, options);
+  }
+}
