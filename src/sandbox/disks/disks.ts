@@ -8,6 +8,7 @@ import type { Disks } from "../machine.js";
 import { runProgram } from "../run-program.js";
 import { mergeLayers } from "./merge.js";
 import { removeTree } from "./remove-tree.js";
+import { sizesOf } from "./sizes.js";
 
 const syncfs = bind<[number]>("syncfs", ["int"]);
 
@@ -55,7 +56,11 @@ export class LocalDisks implements Disks {
   }
 
   async sizes(ids: string[]): Promise<number[]> {
-    return ids.map(() => 0);
+    const { disk, diskView, drafts, layers } = this.layout;
+    // Drafts first: one that is sealed meanwhile is then found as a layer.
+    const places = ids.flatMap((id) => [drafts, layers].map((dir) => relative(disk, join(dir, id))));
+    const sizes = await sizesOf(places, diskView);
+    return ids.map((_, index) => Math.max(...sizes.slice(2 * index, 2 * index + 2)));
   }
 
   async capture(guest: string, layer: string): Promise<string[]> {
@@ -63,7 +68,10 @@ export class LocalDisks implements Disks {
       // A guest can thaw itself with a timer, and swap a directory for a symlink under cp. In the view, that fails.
       const viewed = (...path: string[]) => join(this.layout.diskView, relative(this.layout.disk, join(...path)));
       const sources = parts.map((part) => viewed(this.layout.drafts, guest, part));
-      return this.whileFrozen(guest, () => runProgram("cp", ["-a", "--reflink=auto", "--", ...sources, viewed(dir)]));
+      return this.whileFrozen(
+        guest,
+        async () => void (await runProgram("cp", ["-a", "--reflink=auto", "--", ...sources, viewed(dir)])),
+      );
     });
     return [layer];
   }
