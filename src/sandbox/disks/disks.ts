@@ -1,29 +1,27 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, opendirSync, openSync, renameSync } from "node:fs";
-import { open, readdir } from "node:fs/promises";
+import { existsSync, opendirSync, renameSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { type Layout, type Mode, parts } from "../layout.js";
-import { bind } from "../linux/libc.js";
 import type { Disks } from "../machine.js";
-import { runProgram } from "../run-program.js";
+import { Captures, type WhileFrozen } from "./captures.js";
 import { mergeLayers } from "./merge.js";
 import { removeTree } from "./remove-tree.js";
+import { Shelf } from "./shelf.js";
 import { sizesOf } from "./sizes.js";
 
-const syncfs = bind<[number]>("syncfs", ["int"]);
-
-export type WhileFrozen = (guest: string, work: () => Promise<void>) => Promise<void>;
-
-/** Layers as directories. Each is made elsewhere, flushed, and renamed into place, so none is ever half there. */
+/** Layers and drafts as directories. */
 export class LocalDisks implements Disks {
-  private readonly fd: number;
+  private readonly shelf: Shelf;
+  private readonly captures: Captures;
 
   constructor(
     private readonly layout: Layout,
     private readonly mode: Mode,
-    private readonly whileFrozen: WhileFrozen,
+    whileFrozen: WhileFrozen,
   ) {
-    this.fd = openSync(layout.disk, "r");
+    this.shelf = new Shelf(layout);
+    this.captures = new Captures(layout, mode, this.shelf, whileFrozen);
   }
 
   /** Deletes what an earlier server was making or deleting when it died. */
@@ -33,6 +31,7 @@ export class LocalDisks implements Disks {
 
   async seal(guest: string): Promise<boolean> {
     const draft = join(this.layout.drafts, guest);
+    this.captures.forget(guest);
     if (existsSync(join(this.layout.layers, guest))) return true;
     if (!this.hasChanges(guest)) {
       await this.remove(guest);
@@ -40,7 +39,7 @@ export class LocalDisks implements Disks {
     }
     // Overlayfs's work directories may hold files that were half copied up.
     for (const part of parts) await removeTree(join(draft, `${part}-work`));
-    await this.publish(draft, guest);
+    await this.shelf.publish(draft, guest);
     return true;
   }
 
@@ -63,29 +62,21 @@ export class LocalDisks implements Disks {
     return ids.map((_, index) => Math.max(...sizes.slice(2 * index, 2 * index + 2)));
   }
 
-  async capture(guest: string, layer: string): Promise<string[]> {
-    await this.make(layer, (dir) => {
-      // A guest can thaw itself with a timer, and swap a directory for a symlink under cp. In the view, that fails.
-      const viewed = (...path: string[]) => join(this.layout.diskView, relative(this.layout.disk, join(...path)));
-      const sources = parts.map((part) => viewed(this.layout.drafts, guest, part));
-      return this.whileFrozen(
-        guest,
-        async () => void (await runProgram("cp", ["-a", "--reflink=auto", "--", ...sources, viewed(dir)])),
-      );
-    });
-    return [layer];
+  capture(guest: string, layer: string): Promise<string[]> {
+    return this.captures.take(guest, layer);
   }
 
   merge(layers: string[], into: string): Promise<void> {
-    return this.make(into, async (dir) => {
+    return this.shelf.make(into, async (dir) => {
       for (const part of parts) {
-        const sources = layers.map((layer) => join(this.layout.layers, layer, part));
+        const sources = layers.map((layer) => this.shelf.viewed(this.layout.layers, layer, part));
         await mergeLayers(sources, join(dir, part), this.mode);
       }
     });
   }
 
   async remove(id: string): Promise<void> {
+    this.captures.forget(id);
     for (const dir of [join(this.layout.drafts, id), join(this.layout.layers, id)].filter(existsSync)) {
       const doomed = join(this.layout.scratch, randomUUID());
       renameSync(dir, doomed);
@@ -94,25 +85,8 @@ export class LocalDisks implements Disks {
   }
 
   async list() {
-    return { layers: await readdir(this.layout.layers), drafts: await readdir(this.layout.drafts) };
-  }
-
-  private async make(layer: string, fill: (dir: string) => Promise<void>): Promise<void> {
-    const dir = join(this.layout.scratch, randomUUID());
-    mkdirSync(dir, { mode: 0o700 });
-    try {
-      await fill(dir);
-      await this.publish(dir, layer);
-    } catch (error) {
-      await removeTree(dir);
-      throw error;
-    }
-  }
-
-  private async publish(dir: string, layer: string): Promise<void> {
-    await syncfs.async(this.fd);
-    renameSync(dir, join(this.layout.layers, layer));
-    const layers = await open(this.layout.layers);
-    await layers.sync().finally(() => layers.close());
+    const [layers, drafts] = await Promise.all([readdir(this.layout.layers), readdir(this.layout.drafts)]);
+    const bases = this.captures.inUse();
+    return { layers: layers.filter((layer) => !bases.has(layer)), drafts };
   }
 }

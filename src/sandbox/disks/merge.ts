@@ -1,10 +1,7 @@
-import { chmodSync, chownSync, linkSync, lstatSync, mkdirSync, readdirSync, utimesSync } from "node:fs";
-import { setImmediate as breathe } from "node:timers/promises";
-import { type Mode, overlayAttributes } from "../layout.js";
-import { readAttributes, writeAttribute } from "../linux/xattrs.js";
-
-// Names are latin1 strings here, one character for each byte, since a guest's need not be UTF-8.
-const bytes = (path: string) => Buffer.from(path, "latin1");
+import { linkSync, mkdirSync, readdirSync } from "node:fs";
+import type { Mode } from "../layout.js";
+import { bytes, copyMetadata, isWhiteout, latin1, mark, markAsHoldingWhiteouts, markersOf, statOf } from "./entries.js";
+import { pacer } from "./pacer.js";
 
 interface Leaf {
   /** The file in the topmost layer that has it. A whiteout is such a file too. */
@@ -36,24 +33,20 @@ function step(parent: Below, name: string): Below {
  * hides the one below, and a redirect names the directory below by another name or by a path from the root.
  */
 export async function mergeLayers(layers: string[], into: string, mode: Mode): Promise<void> {
-  const prefix = overlayAttributes(mode);
   let merged: Below = { base: "", children: new Map() };
-  let steps = 0;
-  const pace = () => (++steps % 256 === 0 ? breathe() : undefined);
+  const pace = pacer();
 
   async function stack(source: string, below: Below): Promise<Directory> {
     const children = new Map(below.children);
     for (const name of readdirSync(bytes(source), "latin1")) {
       await pace();
       const path = `${source}/${name}`;
-      const stat = lstatSync(bytes(path));
+      const stat = statOf(path);
       if (!stat.isDirectory()) {
-        children.set(name, { source: path, whiteout: stat.isCharacterDevice() && stat.rdev === 0 });
+        children.set(name, { source: path, whiteout: isWhiteout(stat) });
         continue;
       }
-      const attributes = readAttributes(bytes(path));
-      const target = attributes.get(`${prefix}redirect`)?.toString("latin1") ?? name;
-      const opaque = attributes.get(`${prefix}opaque`)?.toString() === "y";
+      const { opaque, redirect: target = name } = markersOf(path, mode);
       const start = target.startsWith("/") ? merged : below;
       children.set(name, await stack(path, opaque ? nothing : target.split("/").filter(Boolean).reduce(step, start)));
     }
@@ -61,8 +54,7 @@ export async function mergeLayers(layers: string[], into: string, mode: Mode): P
   }
 
   async function write(directory: Directory, path: string, natural: string | null): Promise<void> {
-    const target = bytes(path);
-    mkdirSync(target);
+    mkdirSync(bytes(path));
     for (const [name, child] of directory.children) {
       await pace();
       if ("children" in child) {
@@ -72,24 +64,15 @@ export async function mergeLayers(layers: string[], into: string, mode: Mode): P
       }
     }
     if (directory.base !== natural) {
-      if (directory.base === null) writeAttribute(target, `${prefix}opaque`, bytes("y"));
-      else writeAttribute(target, `${prefix}redirect`, bytes(directory.base));
+      if (directory.base === null) mark(path, mode, "opaque", "y");
+      else mark(path, mode, "redirect", directory.base);
     }
-    // Where the kept layers turn out to have no such directory, overlayfs would list these whiteouts as files,
-    // unless the directory is marked as once copied up.
     if (directory.base && [...directory.children.values()].some((child) => "whiteout" in child && child.whiteout)) {
-      writeAttribute(target, `${prefix}origin`, Buffer.alloc(0));
+      markAsHoldingWhiteouts(path, mode);
     }
-    const stat = lstatSync(bytes(directory.source));
-    chownSync(target, stat.uid, stat.gid);
-    for (const [name, value] of readAttributes(bytes(directory.source))) {
-      if (!name.startsWith(prefix) || name.startsWith(`${prefix}overlay.`)) writeAttribute(target, name, value);
-    }
-    chmodSync(target, stat.mode);
-    utimesSync(target, stat.atimeMs / 1000, stat.mtimeMs / 1000);
+    copyMetadata(directory.source, path, mode);
   }
 
-  const latin1 = (path: string) => Buffer.from(path).toString("latin1");
   for (const layer of layers) merged = await stack(latin1(layer), merged);
   await write(merged as Directory, latin1(into), "");
 }
