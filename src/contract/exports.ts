@@ -1,2 +1,11 @@
 /** Entries of the catalogue in errors.ts. */
-export const exportRefusals = {} as const;
+export const exportRefusals = {
+  not_an_export: { status: 400, remedy: "Give a file that `coppice export` wrote, as it wrote it." },
+  export_damaged: {
+    status: 400,
+    remedy: "Nothing was imported. Copy the file again, as binary, or export the workspace again.",
+  },
+  export_too_new: { status: 400, remedy: "Upgrade Coppice on this server, then import the file again." },
+} as const;
+
+export const exportMediaType = "application/vnd.coppice.export";

@@ -40,7 +40,9 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
   const image = new HostImage(layout, identity, hostNetwork, env);
   const overlays = new Overlays(layout, identity, usr);
   const guests = new LocalGuests({ layout, identity, programs, image, overlays, supervisor, network });
-  const disks = new LocalDisks(layout, identity.mode, (guest, work) => guests.whileFrozen(guest, work));
+  const disks = new LocalDisks(layout, identity, { skeleton: () => image.skeleton(), usr }, (guest, work) =>
+    guests.whileFrozen(guest, work),
+  );
   const processes = new LocalProcesses({
     supervisor,
     findGuest: (id) => guests.find(id),

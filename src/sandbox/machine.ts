@@ -39,6 +39,10 @@ export interface Disks {
   capture(guest: string, layer: string): Promise<string[]>;
   /** Makes one layer that stands for several adjacent ones, given bottom first, on whatever lies below them. */
   merge(layers: string[], into: string): Promise<void>;
+  /** All that these layers, given bottom first, change in the image: an OCI layer's tar, with the guest's ids. */
+  pack(layers: string[]): AsyncIterable<Buffer>;
+  /** Makes a layer from such a tar, which may be hostile. If it is refused, or fails at its very end, nothing is left. */
+  unpack(tar: AsyncIterable<Buffer>, layer: string): Promise<void>;
   /** Deletes a layer, or a stopped guest's draft. */
   remove(id: string): Promise<void>;
   /** The bytes on disk of each layer or draft. A file that several have counts in the first. */

@@ -1,5 +1,35 @@
-import type { Transport } from "./transport.js";
+import type { WorkspaceRef } from "../contract/workspaces.js";
+import { type Bytes, Interrupted, queryOf, type Transport } from "./transport.js";
+import { Workspace } from "./workspace.js";
+
+interface Abortable {
+  signal?: AbortSignal | undefined;
+}
 
 export class Exports {
-  constructor(readonly transport: Transport) {}
+  constructor(private readonly transport: Transport) {}
+
+  /** The workspace's present files and its services, as the bytes of one file. Reading them fails if they are cut. */
+  async export(nameOrId: string, { signal }: Abortable = {}): Promise<AsyncIterable<Uint8Array>> {
+    const path = `/workspaces/${encodeURIComponent(nameOrId)}/export`;
+    return chunksOf(await this.transport.send(path, undefined, signal), signal);
+  }
+
+  /** A new workspace from an export. Without a `name`, it gets the one that it had. */
+  async import(file: Bytes, { name, signal }: Abortable & { name?: string | undefined } = {}): Promise<Workspace> {
+    const response = await this.transport.upload(`/imports${queryOf({ name })}`, file, signal);
+    const { workspace } = (await response.json()) as { workspace: WorkspaceRef };
+    return new Workspace(this.transport, workspace.id, workspace.name);
+  }
+}
+
+async function* chunksOf({ body }: Response, signal: AbortSignal | undefined): AsyncGenerator<Uint8Array> {
+  try {
+    yield* body ?? [];
+  } catch (cause) {
+    signal?.throwIfAborted();
+    throw new Interrupted("The export broke off before its end. Try again; the server's log may have the cause.", {
+      cause,
+    });
+  }
 }

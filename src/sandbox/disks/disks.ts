@@ -2,10 +2,14 @@ import { randomUUID } from "node:crypto";
 import { existsSync, opendirSync, renameSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { type Layout, type Mode, parts } from "../layout.js";
+import { type Identity, type Layout, parts } from "../layout.js";
 import type { Disks } from "../machine.js";
 import { Captures, type WhileFrozen } from "./captures.js";
+import { latin1 } from "./entries.js";
 import { mergeLayers } from "./merge.js";
+import { packLayers } from "./oci/pack.js";
+import { Stack } from "./oci/stack.js";
+import { unpackLayer } from "./oci/unpack.js";
 import { removeTree } from "./remove-tree.js";
 import { Shelf } from "./shelf.js";
 import { sizesOf } from "./sizes.js";
@@ -17,11 +21,12 @@ export class LocalDisks implements Disks {
 
   constructor(
     private readonly layout: Layout,
-    private readonly mode: Mode,
+    private readonly identity: Identity,
+    private readonly image: { skeleton(): Promise<string>; usr: string },
     whileFrozen: WhileFrozen,
   ) {
     this.shelf = new Shelf(layout);
-    this.captures = new Captures(layout, mode, this.shelf, whileFrozen);
+    this.captures = new Captures(layout, identity.mode, this.shelf, whileFrozen);
   }
 
   /** Deletes what an earlier server was making or deleting when it died. */
@@ -70,9 +75,25 @@ export class LocalDisks implements Disks {
     return this.shelf.make(into, async (dir) => {
       for (const part of parts) {
         const sources = layers.map((layer) => this.shelf.viewed(this.layout.layers, layer, part));
-        await mergeLayers(sources, join(dir, part), this.mode);
+        await mergeLayers(sources, join(dir, part), this.identity.mode);
       }
     });
+  }
+
+  async *pack(layers: string[]): AsyncGenerator<Buffer> {
+    const skeleton = await this.image.skeleton();
+    const stackOf = (part: string, ...bottom: string[]) => {
+      const own = layers.map((layer) => this.shelf.viewed(this.layout.layers, layer, part)).reverse();
+      return new Stack(own.map(latin1), [join(skeleton, part), ...bottom].map(latin1), this.identity.mode);
+    };
+    yield* packLayers({ root: stackOf("root"), usr: stackOf("usr", this.image.usr) }, this.identity);
+  }
+
+  async unpack(tar: AsyncIterable<Buffer>, layer: string): Promise<void> {
+    const chunks = tar[Symbol.asyncIterator]();
+    await this.shelf
+      .make(layer, (dir) => unpackLayer(chunks, latin1(dir), this.identity))
+      .finally(() => chunks.return?.());
   }
 
   async remove(id: string): Promise<void> {
