@@ -1,8 +1,9 @@
 // An export is a line that names the format, a line of JSON, a gzipped OCI layer, and a line with the digest of all that.
 import { createHash } from "node:crypto";
-import { Readable, type Transform } from "node:stream";
+import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { createGunzip, createGzip } from "node:zlib";
+import { promisify } from "node:util";
+import { createGunzip, deflateRawSync, gzip } from "node:zlib";
 import { z } from "zod";
 import { refusal } from "../../contract/errors.js";
 import { limits } from "../../contract/limits.js";
@@ -32,11 +33,18 @@ export async function* wrap(manifest: Manifest, tar: AsyncIterable<Buffer>): Asy
   const head = Buffer.from(`${firstLine}${JSON.stringify(manifest)}\n`);
   const hash = createHash("sha256").update(head);
   yield head;
-  for await (const chunk of through(tar, createGzip({ level: 1, chunkSize }))) {
-    hash.update(chunk);
-    yield chunk;
+  // Each chunk is a gzip member of its own, so that no time goes on those that are compressed already.
+  for await (const chunk of tar) {
+    const member = await promisify(gzip)(chunk, { level: shrinks(chunk) ? 1 : 0, chunkSize });
+    hash.update(member);
+    yield member;
   }
   yield Buffer.from(lastLine(hash.digest("hex")));
+}
+
+function shrinks(chunk: Buffer): boolean {
+  const sample = chunk.subarray(chunk.length / 2).subarray(0, 4096);
+  return deflateRawSync(sample, { level: 1 }).length < 0.9 * sample.length;
 }
 
 /** Reads as far as the manifest. `tar` ends well only if the whole file is as it was written. */
@@ -77,8 +85,11 @@ export async function unwrap(file: AsyncIterator<Buffer>): Promise<{ manifest: M
   }
 
   async function* tar(): AsyncGenerator<Buffer> {
+    const gunzip = createGunzip({ chunkSize });
+    // A failure destroys it, and so reaches its reader.
+    pipeline(Readable.from(compressed(), { objectMode: false }), gunzip).catch(() => {});
     try {
-      yield* through(compressed(), createGunzip({ chunkSize }));
+      yield* gunzip;
     } catch (error) {
       if (!(error as NodeJS.ErrnoException).code?.startsWith("Z_")) throw error;
       throw damaged(`The file cannot be decompressed (${(error as Error).message}).`);
@@ -109,10 +120,4 @@ function parseManifest(line: string): Manifest {
       : "is cut short, or is no JSON";
     throw damaged(`The file's manifest ${why}.`);
   }
-}
-
-function through(source: AsyncIterable<Buffer>, transform: Transform): AsyncIterable<Buffer> {
-  // A failure destroys the transform, and so reaches its reader.
-  pipeline(Readable.from(source, { objectMode: false }), transform).catch(() => {});
-  return transform;
 }

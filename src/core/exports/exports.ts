@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import type { Machine } from "../../sandbox/machine.js";
+import { asRefusal } from "../failures.js";
 import { servicesOf } from "../services/runner.js";
 import type { WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
@@ -70,6 +71,8 @@ export class Exports {
     const { layers, unpin } = await this.parts.layers.open(snapshotId);
     try {
       yield* wrap(manifest, this.parts.machine.disks.pack(layers));
+    } catch (error) {
+      throw asRefusal(error, "workspace_unavailable");
     } finally {
       unpin();
     }

@@ -48,8 +48,11 @@ export const exportRoutes = [
     answer: z.object({ workspace: WorkspaceRef }),
     status: 201,
     upload: true,
-    handle: async ({ core, principal, input, body }) => ({
-      workspace: refOf(await core.exports.import(principal.accountId, body(), input.name)),
-    }),
+    async handle({ core, principal, input, body }) {
+      const file = body();
+      // The rest of a refused upload is drained only once its reader has let go.
+      const workspace = await core.exports.import(principal.accountId, file, input.name).finally(() => file.destroy());
+      return { workspace: refOf(workspace) };
+    },
   }),
 ];

@@ -86,8 +86,8 @@ export async function unpackLayer(tar: AsyncIterator<Buffer>, into: string, iden
     const hidden = name === opaqueName ? parent : namesOf([...parent, name.slice(whiteoutPrefix.length)].join("/"));
     if (type !== "file" || size > 0 || name === whiteoutPrefix) throw badArchive("is a broken whiteout", path);
     if (["", "usr", ...mountPoints].includes(hidden.join("/"))) throw badArchive("hides what a workspace needs", path);
-    if (name === opaqueName) return mark(onDisk(parent), mode, "opaque", "y");
-    makeWhiteout(onDisk(hidden));
+    if (name === opaqueName) mark(onDisk(parent), mode, "opaque", "y");
+    else makeWhiteout(onDisk(hidden));
     markAsHoldingWhiteouts(onDisk(parent), mode);
   }
 
