@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { findPrograms } from "../src/sandbox/programs.js";
 import { eventually, inEachMode, inMode, sh, startServer } from "./support/server.js";
 
 const { SEED = 20_261_225, RUNS = 4 } = process.env;
@@ -209,7 +210,7 @@ inMode("root", "a full disk", () => {
       const { client } = server;
       const leave20MiB = () => {
         const resize = `cd ${server.home}; mount -o remount,size=$(($(du -sk disk | cut -f1) + 20480))k disk`;
-        execFileSync("nsenter", [`--target=${server.pid}`, "--mount", "sh", "-ec", resize]);
+        execFileSync(findPrograms(process.env).nsenter, [`--target=${server.pid}`, "--mount", "sh", "-ec", resize]);
       };
       leave20MiB();
       const app = await client.create();
