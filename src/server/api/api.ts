@@ -54,7 +54,10 @@ export function apiRoutes(services: Services) {
   for (const route of routes) {
     app.on(route.method, route.path, async (context) => {
       const answer = await answerTo(route, context.req, services, context.env);
-      return answer instanceof Response ? answer : context.json(answer as object, route.status ?? 200);
+      if (!(answer instanceof Response)) return context.json(answer as object, route.status ?? 200);
+      // Without it, the adapter sends a body that fails early as a short one.
+      if (route.download) answer.headers.set("transfer-encoding", "chunked");
+      return answer;
     });
   }
   return app;
@@ -77,14 +80,9 @@ async function answerTo(route: Route, request: HonoRequest, services: Services, 
   const workspace = id === undefined ? undefined : await workspaces.find(principal.accountId, id);
   authorize(principal, route.action, workspace);
   const input = parseInput(route.input, { ...fields, ...params });
-  const body = () => Readable.from(bytesOf(request.raw, bindings?.incoming), { objectMode: false });
-  return route.handle({
-    ...services,
-    body,
-    signal: request.raw.signal,
-    principal,
-    input,
-    params,
-    workspace: workspace as undefined,
-  });
+  let upload: Readable | undefined;
+  const body = () => (upload ??= Readable.from(bytesOf(request.raw, bindings?.incoming), { objectMode: false }));
+  const call = { ...services, body, signal: request.raw.signal, principal, input, params };
+  // The rest of a refused upload is drained only once its reader has let go.
+  return route.handle({ ...call, workspace: workspace as undefined }).finally(() => upload?.destroy());
 }

@@ -33,8 +33,6 @@ export const exportRoutes = [
       const headers = {
         "content-type": exportMediaType,
         "content-disposition": `attachment; filename="${workspace.name}.coppice"`,
-        // Without it, the adapter sends a body that fails early as a short one.
-        "transfer-encoding": "chunked",
       };
       return new Response(body, { headers });
     },
@@ -49,9 +47,7 @@ export const exportRoutes = [
     status: 201,
     upload: true,
     async handle({ core, principal, input, body }) {
-      const file = body();
-      // The rest of a refused upload is drained only once its reader has let go.
-      const workspace = await core.exports.import(principal.accountId, file, input.name).finally(() => file.destroy());
+      const workspace = await core.exports.import(principal.accountId, body(), input.name);
       return { workspace: refOf(workspace) };
     },
   }),
