@@ -7,6 +7,7 @@ export default defineConfig({
     // Generous, since no test measures speed: a test that reaches these has hung.
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: 2,
+    // More than two cores can run, since tests spend much of their time waiting.
+    maxWorkers: 4,
   },
 });

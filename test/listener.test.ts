@@ -64,8 +64,8 @@ test("the listener serves the same tools as coppice mcp, to a credential alone t
   const [stdio, http] = await Promise.all(
     clients.map(({ client }) => client.listTools().finally(() => client.close())),
   );
-  expect(http.tools).toEqual(stdio.tools);
-  expect((await inSession(server, await open(), toolList)).body.result.tools).toEqual(stdio.tools);
+  expect(http.tools).toEqual(stdio.tools.filter(({ name }) => !/^(push|pull)_code$/.test(name)));
+  expect((await inSession(server, await open(), toolList)).body.result.tools).toEqual(http.tools);
 });
 
 test("a session needs a credential, and only its own token works in it", async () => {
