@@ -36,7 +36,8 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
 
   const supervisor = new SupervisorClient(layout, new URL("supervisor.js", programsDir));
   const sockets = new GuestSockets(new URL("socket-thread.js", programsDir));
-  const network = new GuestNetwork(sockets, new EgressProxy(hostNetwork), hostNetwork.loopbackPorts);
+  const egress = new EgressProxy(hostNetwork);
+  const network = new GuestNetwork(sockets, egress, hostNetwork.loopbackPorts);
   const image = new HostImage(layout, identity, hostNetwork, env);
   const overlays = new Overlays(layout, identity, usr);
   const guests = new LocalGuests({ layout, identity, programs, image, overlays, supervisor, network });
@@ -63,6 +64,7 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
     guests,
     processes,
     ports: network,
+    egress,
     async close() {
       await sockets.close();
       if (hasGuests(layout)) return;

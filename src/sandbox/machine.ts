@@ -1,6 +1,7 @@
 import type { Duplex, Readable, Writable } from "node:stream";
 import type { TerminalSize } from "../contract/gateway.js";
 import type { Outcome } from "../contract/jobs.js";
+import type { Egress } from "./policy.js";
 
 /**
  * All that core knows of a machine. Only ids and streams cross it, never a host's paths or pids.
@@ -20,6 +21,7 @@ export interface Machine {
   readonly guests: Guests;
   readonly processes: Processes;
   readonly ports: Ports;
+  readonly egress: Egress;
   /** Lets go of the machine. Guests run on; when there are none, nothing of Coppice is left running. */
   close(): Promise<void>;
 }

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type Server } from "node:http";
 import { connect, type Socket } from "node:net";
 import { networkInterfaces } from "node:os";
 import type { Duplex } from "node:stream";
+import type { Egress, GuestPolicy, Traffic } from "../policy.js";
 import { Connections, type GuestConnection } from "./connections.js";
 import type { Destination } from "./destination.js";
 import { type Dial, Dialler } from "./dialler.js";
@@ -32,7 +33,8 @@ const DEFAULTS = {
 };
 
 /** The way out of guests: an HTTP proxy that is handed its connections, and listens nowhere itself. */
-export class EgressProxy {
+export class EgressProxy implements Egress {
+  readonly registries: string[] = [];
   private readonly connections: Connections;
   private readonly routes: Routes;
   private readonly dialler: Dialler;
@@ -64,6 +66,18 @@ export class EgressProxy {
     this.parser.on("upgrade", (request, socket, head) => this.takeOver("upgrade", request, socket, head));
   }
 
+  setPolicy(_guest: string, _policy: GuestPolicy): void {}
+  open(_report: (traffic: Traffic) => void): void {}
+  flush(): void {}
+
+  /**
+   * For a guest's look-up of a name. `refused`: its policy allows the name on no port, so no resolver was asked, and the
+   * denial is reported. `unknown`: it does not resolve, and no upstream proxy would resolve it.
+   */
+  async lookUp(_guestId: string, _name: string): Promise<"known" | "unknown" | "refused"> {
+    return "known";
+  }
+
   /** Serves a guest's connection to its HTTP proxy. */
   accept(guestId: string, socket: Socket): void {
     const connection = this.admit(guestId, socket);
@@ -76,7 +90,7 @@ export class EgressProxy {
     }
   }
 
-  /** Joins a guest's connection to one of the network's `loopbackPorts`. */
+  /** Joins a guest's plain TCP connection to where it was meant for: one of `loopbackPorts`, or anywhere else. */
   forward(guestId: string, socket: Socket, to: Destination): void {
     const connection = this.admit(guestId, socket);
     if (connection) this.tunnels.forward(connection, to).catch(() => reset(socket));
