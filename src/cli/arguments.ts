@@ -38,3 +38,6 @@ export function variables(text: string, earlier: Record<string, string> = {}): R
   if (equals < 1) throw new InvalidArgumentError("Give it as NAME=VALUE.");
   return { ...earlier, [text.slice(0, equals)]: text.slice(equals + 1) };
 }
+
+/** Gathers each value of a repeated option. */
+export const repeated = (text: string, earlier: string[] = []) => [...earlier, text];

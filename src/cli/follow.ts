@@ -66,6 +66,7 @@ export async function followJob({ output, progress }: Context, following: Follow
       output.note(`Cancelled job ${job?.id}.`);
       return exitCodes.interrupted;
     }
+    for (const { reason } of outcome.denied ?? []) output.note(reason);
     if (outcome.truncated) output.note("coppice: some of the command's output is missing.");
     return exitCodeOf(outcome);
   } catch (error) {

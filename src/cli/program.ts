@@ -11,7 +11,9 @@ import { housekeepingCommands } from "./commands/housekeeping.js";
 import { jobCommands } from "./commands/jobs.js";
 import { linkCommands } from "./commands/links.js";
 import { mcpCommands } from "./commands/mcp.js";
+import { networkCommands } from "./commands/network.js";
 import { runCommands } from "./commands/run.js";
+import { secretCommands } from "./commands/secrets.js";
 import { serverCommands } from "./commands/server.js";
 import { externalServerCommands } from "./commands/servers.js";
 import { serviceCommands } from "./commands/services.js";
@@ -30,6 +32,7 @@ const headings: Record<string, Family[]> = {
   "Snapshots:": [historyCommands],
   "Code and files:": [codeCommands, fileCommands],
   "Links:": [linkCommands],
+  "Secrets and the network:": [secretCommands, networkCommands],
   "Agents:": [connectCommands, mcpCommands, externalServerCommands, gatewayCommands],
   "Server:": [serverCommands],
 };

@@ -6,6 +6,7 @@ export const Action = z.enum([
   "account.credits",
   "server.read",
   "server.stop",
+  "server.configure",
   "workspace.create",
   "workspace.list",
   "workspace.token",
@@ -20,6 +21,9 @@ export const Action = z.enum([
   "link.visit",
   "session.open",
   "session.manage",
+  "secret.grant",
+  "secret.manage",
+  "network.manage",
   "external.use",
   "external.manage",
 ]);

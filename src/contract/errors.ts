@@ -75,6 +75,10 @@ export const catalogue = {
   invalid_server: { status: 400, remedy: "Correct the field that is named." },
   tool_not_found: { status: 404, remedy: "List the tools, and use one of those names." },
 
+  secret_not_found: { status: 404, remedy: "`coppice secret list` shows the names." },
+  secret_exists: { status: 409, remedy: "Rotate it to change its value, or replace it." },
+  invalid_secret: { status: 400, remedy: "Correct the field that is named." },
+
   ...fileRefusals,
   ...codeRefusals,
   ...exportRefusals,

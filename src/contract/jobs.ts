@@ -36,6 +36,9 @@ export type ExecRequest = z.infer<typeof ExecRequest>;
 export const EndCause = z.enum(["timeout", "cancel", "pause", "crash", "lost"]);
 export type EndCause = z.infer<typeof EndCause>;
 
+const Denial = z.object({ host: z.string(), reason: z.string() });
+export type Denial = z.infer<typeof Denial>;
+
 export const Outcome = z
   .object({
     exit_code: z.int().nullable().describe("Null when a signal ended the command."),
@@ -44,6 +47,7 @@ export const Outcome = z
     truncated: z.boolean().describe("Some of the output is missing from this stream or log."),
     timed_out: z.boolean(),
     ended_by: EndCause.optional(),
+    denied: z.array(Denial).optional().describe("Hosts that the workspace was refused while the command ran."),
     refusal: z.looseObject({ error: z.string(), remedy: z.string() }).optional().describe("Why the command never ran."),
   })
   .meta({ id: "Outcome" });

@@ -8,6 +8,8 @@ export const limits = {
   forksAtOnce: 200,
   jobsInBatch: 500,
   services: 50,
+  secrets: 1000,
+  secretBytes: 64 * KiB,
   /** The longest that one request waits for a job. Node's `fetch` gives up after 300 s. */
   waitMs: 240_000,
   /** Linux refuses a longer argument or variable (MAX_ARG_STRLEN, less the closing NUL). */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Authority } from "./accounts.js";
 import { limits } from "./limits.js";
+import { NetworkPolicy } from "./network.js";
 
 export const idPattern = /^ws_[a-z0-9]{20}$/;
 
@@ -35,6 +36,8 @@ export const CreateRequest = Authority.extend({
   name: Name.nullish(),
   repo: Repo.nullish().describe("Cloned into $HOME/work, by a job that the answer names."),
   ref: Ref.nullish(),
+  secrets: z.array(z.string()).max(limits.secrets).nullish().describe("Names to grant, before any clone."),
+  network: NetworkPolicy.nullish(),
 }).refine((body) => !body.ref || body.repo, { path: ["ref"], error: "needs `repo`" });
 export type CreateRequest = z.infer<typeof CreateRequest>;
 

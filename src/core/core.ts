@@ -19,6 +19,11 @@ import { openTerminal } from "./jobs/terminals.js";
 import { PortDialler } from "./links/dialler.js";
 import { Links } from "./links/links.js";
 import type { Log } from "./log.js";
+import { Access } from "./network/access.js";
+import { Policies } from "./network/policies.js";
+import { TrafficLog } from "./network/traffic.js";
+import { Secrets } from "./secrets/secrets.js";
+import { type KeyRing, Vault } from "./secrets/vault.js";
 import { ServiceRunner } from "./services/runner.js";
 import { Services } from "./services/services.js";
 import { type SessionLimits, Sessions } from "./sessions/sessions.js";
@@ -39,6 +44,7 @@ export interface CoreOptions {
   log: Log;
   signingKey: Buffer;
   encryptionKey: Buffer;
+  secretsKeys: KeyRing;
   /** The server's own variables. */
   env: NodeJS.ProcessEnv;
   settings: {
@@ -59,7 +65,16 @@ const reviewMs = 10_000;
 const collectMs = 600_000;
 
 /** Puts the rules together, and brings the rows and the machine back in step after whatever ended the last server. */
-export async function openCore({ store, machine, log, signingKey, encryptionKey, env, settings }: CoreOptions) {
+export async function openCore({
+  store,
+  machine,
+  log,
+  signingKey,
+  encryptionKey,
+  secretsKeys,
+  env,
+  settings,
+}: CoreOptions) {
   const { db } = store;
   const { processes } = machine;
   const bus = new Bus();
@@ -67,12 +82,15 @@ export async function openCore({ store, machine, log, signingKey, encryptionKey,
   const credentials = new Credentials(db, signer, bus);
   const activity = new Activity();
   const layers = new Layers(store, machine.disks, log, settings.longestChain);
-  const leases = new Leases(store, machine, layers);
+  const vault = new Vault(store, secretsKeys, env);
+  const traffic = new TrafficLog(db, machine.egress);
+  const access = new Access(db, machine, vault, traffic);
+  const leases = new Leases(store, machine, layers, access);
   const lifecycle = new Lifecycle(store, machine.guests, leases, bus, log);
   const workspaces = new Workspaces(store, machine.guests, lifecycle);
   const history = new History(store, lifecycle, leases);
   const housekeeping = new Housekeeping({ store, machine, lifecycle, leases, layers, activity, bus });
-  const jobs = new Jobs(db, processes, lifecycle, activity, log);
+  const jobs = new Jobs(db, processes, lifecycle, activity, access, traffic, log);
   const logs = new JobLogs(db, processes);
   const errands = new Errands(db, machine, lifecycle, layers, activity);
   const code = new Code(errands);
@@ -81,6 +99,9 @@ export async function openCore({ store, machine, log, signingKey, encryptionKey,
   const external = new ExternalServers({ store, log, encryptionKey, env });
   bus.subscribe("workspace.booted", "", (id) => runner.booted(id));
 
+  const refresh = (accountId?: string) => access.refresh(lifecycle, accountId);
+
+  await access.adopt();
   await errands.sweep();
   await jobs.adopt();
   await lifecycle.review();
@@ -92,6 +113,7 @@ export async function openCore({ store, machine, log, signingKey, encryptionKey,
   const stopChores = doChores(log, [
     { everyMs: reviewMs, work: () => lifecycle.review() },
     { everyMs: reviewMs, work: () => sessions.review() },
+    { everyMs: reviewMs, work: () => traffic.write() },
     { everyMs: collectMs, work: () => layers.collect() },
     { everyMs: Math.min(collectMs, logRetentionMs / 4), work: () => logs.expire(Date.now() - logRetentionMs) },
     ...(idleMs > 0 ? [{ everyMs: Math.min(reviewMs, idleMs / 4), work: () => housekeeping.pauseIdle(idleMs) }] : []),
@@ -110,6 +132,10 @@ export async function openCore({ store, machine, log, signingKey, encryptionKey,
     credentials,
     workspaces,
     sessions,
+    vault,
+    traffic,
+    secrets: new Secrets(store, vault, refresh),
+    policies: new Policies(store, refresh),
     commands: new Commands(db, jobs, history),
     batches: new Batches(db, jobs, logs, (workspace) => code.linesChanged(workspace)),
     services: new Services(store, lifecycle, runner),
@@ -127,7 +153,7 @@ export async function openCore({ store, machine, log, signingKey, encryptionKey,
     async close() {
       stopChores();
       leases.setClosed(true);
-      await Promise.all([lifecycle.settled(), external.close()]);
+      await Promise.all([lifecycle.settled(), external.close(), traffic.write()]);
     },
   };
 }

@@ -18,3 +18,6 @@ export function newId(prefix: string): string {
 
 /** Short, because one page of mount options has to name every layer of a workspace. */
 export const newLayerId = () => randomText(14);
+
+/** Of the jobs that Coppice runs for its own ends, which a new server sweeps away. */
+export const errandPrefix = "errand";

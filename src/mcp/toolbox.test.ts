@@ -40,6 +40,9 @@ test("a change of the host's programs is pointed out", async () => {
         descendants: [],
         jobs: [],
         services: [],
+        secrets: [],
+        policy: { mode: "open" },
+        ceiling: { mode: "open" },
         snapshots: [],
       }),
     );

@@ -78,6 +78,8 @@ export interface JobSpec {
   user?: string | undefined;
   /** 0 for none. */
   timeoutMs: number;
+  /** Text to find in its output, and what is logged in its place. */
+  masks?: [string, string][] | undefined;
   /** When its main process ends, so does all that it started. */
   killsTree?: boolean;
 }

@@ -1,5 +1,6 @@
 import type { Balance, ServerInfo, SignIn } from "../contract/accounts.js";
 import type { Device, OpenedSession, PairingCode, Session, SessionRequest } from "../contract/gateway.js";
+import type { NetworkPolicy, NetworkPolicyInput } from "../contract/network.js";
 import { isPattern } from "../contract/patterns.js";
 import type { DiskUsage } from "../contract/snapshots.js";
 import type { Created, WorkspaceSummary } from "../contract/workspaces.js";
@@ -8,6 +9,7 @@ import { CloneFailed } from "./clone-failed.js";
 import { Exports } from "./exports.js";
 import { ExternalServers } from "./external-servers.js";
 import type { FollowOptions } from "./job.js";
+import { Secrets } from "./secrets.js";
 import { type Connect, type Fetch, queryOf, Transport } from "./transport.js";
 import { Workspace } from "./workspace.js";
 
@@ -18,6 +20,9 @@ export interface CreateOptions extends FollowOptions {
   repo?: string | undefined;
   /** A branch, tag or commit of `repo`. */
   ref?: string | undefined;
+  /** Names of secrets to grant, before any clone. */
+  secrets?: string[] | undefined;
+  network?: NetworkPolicyInput | undefined;
 }
 
 /** The typed client of `/v1`. It needs only `fetch`, so it runs in a browser too. */
@@ -28,17 +33,19 @@ export class Client {
   /** Workspaces as single files. */
   readonly exports: Exports;
   readonly batches: Batches;
+  readonly secrets: Secrets;
 
   constructor(connect: Connect, fetch?: Fetch) {
     this.transport = new Transport(connect, fetch);
     this.exports = new Exports(this.transport);
     this.batches = new Batches(this.transport);
+    this.secrets = new Secrets(this.transport);
     this.servers = new ExternalServers(this.transport);
   }
 
   /** @throws CloneFailed when `repo` could not be cloned. The workspace exists all the same. */
-  async create({ name, repo, ref, onOutput, signal }: CreateOptions = {}): Promise<Workspace> {
-    const created = await this.transport.json<Created>("/workspaces", { name, repo, ref });
+  async create({ name, repo, ref, secrets, network, onOutput, signal }: CreateOptions = {}): Promise<Workspace> {
+    const created = await this.transport.json<Created>("/workspaces", { name, repo, ref, secrets, network });
     const workspace = new Workspace(this.transport, created.workspace.id, created.workspace.name);
     if (!created.clone) return workspace;
 
@@ -56,7 +63,8 @@ export class Client {
       .catch((cause: Error) => {
         throw new CloneFailed(workspace, cause.message, { cause });
       });
-    if (outcome.exit_code !== 0) throw new CloneFailed(workspace, said);
+    if (outcome.exit_code !== 0)
+      throw new CloneFailed(workspace, [said, ...(outcome.denied ?? []).map(({ reason }) => reason)].join("\n"));
     return workspace;
   }
 
@@ -81,6 +89,11 @@ export class Client {
 
   diskUsage(): Promise<DiskUsage> {
     return this.transport.json("/disk-usage");
+  }
+
+  /** The most that any workspace may reach. An administrator sets it by giving one. */
+  async networkCeiling(policy?: NetworkPolicyInput): Promise<NetworkPolicy> {
+    return (await this.transport.json<{ ceiling: NetworkPolicy }>("/server/network-ceiling", policy)).ceiling;
   }
 
   balance(): Promise<Balance> {

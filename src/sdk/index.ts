@@ -15,6 +15,8 @@ export type { Edited, FileContent, FileInfo, Found, Listing, TextPage, Written }
 export type { Device, OpenedSession, PairingCode, Session } from "../contract/gateway.js";
 export type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js";
 export type { PortCheck, PortShare } from "../contract/links.js";
+export type { NetworkPolicy, NetworkPolicyInput, NetworkStatus, TrafficEntry } from "../contract/network.js";
+export type { Secret, SecretRequest, SecretSource } from "../contract/secrets.js";
 export type { Service, ServiceRequest } from "../contract/services.js";
 export type { DiskUsage, Rewound, Snapshot } from "../contract/snapshots.js";
 export type { Lineage, State, WorkspaceEvent, WorkspaceStatus, WorkspaceSummary } from "../contract/workspaces.js";

@@ -8,6 +8,7 @@ import { Code } from "./code.js";
 import { OutcomeUnknown } from "./errors.js";
 import { Files } from "./files.js";
 import { type FollowOptions, Job } from "./job.js";
+import { Network } from "./network.js";
 import { Services } from "./services.js";
 import { type Bytes, Interrupted, queryOf, type Transport } from "./transport.js";
 
@@ -44,6 +45,7 @@ export type RunResult = ExecResult & { stdout: string; stderr: string };
 export class Workspace {
   private readonly path: string;
   readonly services: Services;
+  readonly network: Network;
   readonly files: Files;
   /** The repository in `$HOME/work`. */
   readonly code: Code;
@@ -58,6 +60,7 @@ export class Workspace {
     if (/^\.{0,2}$/.test(id)) throw refusal("workspace_not_found", { detail: `No workspace is called "${id}".` });
     this.path = `/workspaces/${encodeURIComponent(id)}`;
     this.services = new Services(transport, this.path);
+    this.network = new Network(transport, this.path);
     this.files = new Files(transport, this.path);
     this.code = new Code(transport, this.path);
   }

@@ -1,7 +1,10 @@
 import { randomBytes } from "node:crypto";
 import {
+  closeSync,
   existsSync,
+  fsyncSync,
   mkdirSync,
+  openSync,
   readdirSync,
   readFileSync,
   realpathSync,
@@ -9,7 +12,7 @@ import {
   statSync,
   writeFileSync,
 } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { localHome } from "../contract/local-home.js";
 import type { Environment } from "../contract/settings.js";
 import { type Identity, identityFor, layoutOf, type Mode } from "../sandbox/layout.js";
@@ -37,14 +40,18 @@ export function makeHome(env: Environment) {
     format: join(home.dir, "format.json"),
     database: join(home.dir, "coppice.db"),
     signingKey: join(home.dir, "signing.key"),
+    secretsKey: join(home.dir, "secrets.key"),
     encryptionKey: join(home.dir, "encryption.key"),
   };
 }
 
-/** A reader sees the whole file or none of it. */
+/** A reader sees the whole file or none of it, after a power cut too. */
 export function writePrivately(file: string, text: string): void {
   writeFileSync(`${file}.tmp`, text, { mode: 0o600, flush: true });
   renameSync(`${file}.tmp`, file);
+  const dir = openSync(dirname(file), "r");
+  fsyncSync(dir);
+  closeSync(dir);
 }
 
 export function readOrCreate(file: string, create: () => string): string {
@@ -52,14 +59,17 @@ export function readOrCreate(file: string, create: () => string): string {
   return readFileSync(file, "utf8").trim();
 }
 
-/** `loss` says what deleting the file costs. */
-export function readKey(file: string, loss: string): Buffer {
-  const key = Buffer.from(
-    readOrCreate(file, () => randomBytes(32).toString("hex")),
-    "hex",
-  );
-  if (key.length === 32) return key;
-  throw new Error(`${file} is damaged. Restore it, or delete it; ${loss}.`);
+/** A file of keys, one to a line. `loss` says what deleting it costs. */
+export function keyRing(file: string, loss: string) {
+  return {
+    read(): [Buffer, ...Buffer[]] {
+      const lines = readOrCreate(file, () => randomBytes(32).toString("hex")).split(/\s+/);
+      if (lines.every((line) => /^[0-9a-f]{64}$/.test(line)))
+        return lines.map((line) => Buffer.from(line, "hex")) as [Buffer];
+      throw new Error(`${file} is damaged. Restore it, or delete it; ${loss}.`);
+    },
+    write: (keys: Buffer[]) => writePrivately(file, keys.map((key) => `${key.toString("hex")}\n`).join("")),
+  };
 }
 
 /** The ids that the home's layers hold. Refuses a home that this server would damage, before changing anything. */

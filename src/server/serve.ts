@@ -12,7 +12,7 @@ import { releaseIfUnused } from "../sandbox/keeper.js";
 import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
 import { Addresses } from "./addresses.js";
-import { type Home, readKey, readOrCreate, writePrivately } from "./home.js";
+import { type Home, keyRing, readOrCreate, writePrivately } from "./home.js";
 import { mountRoutes } from "./routes.js";
 import type { Settings } from "./settings.js";
 
@@ -66,8 +66,12 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
     store,
     machine,
     log,
-    signingKey: readKey(home.signingKey, "biscuits and identity tokens must then be fetched anew"),
-    encryptionKey: readKey(home.encryptionKey, "external servers' variables and headers must then be saved anew"),
+    signingKey: keyRing(home.signingKey, "biscuits and identity tokens must then be fetched anew").read()[0],
+    encryptionKey: keyRing(
+      home.encryptionKey,
+      "external servers' variables and headers must then be saved anew",
+    ).read()[0],
+    secretsKeys: keyRing(settings.secretsKeyFile ?? home.secretsKey, "every secret must then be given its value anew"),
     env: process.env,
     settings,
   });

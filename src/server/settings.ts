@@ -29,6 +29,7 @@ export function readSettings(env: Environment) {
     ),
     mcpListen: address("COPPICE_MCP_LISTEN", env.COPPICE_MCP_LISTEN?.trim() || "0"),
     discoveryFile: env.COPPICE_DISCOVERY_FILE?.replace(/^~(?=\/)/, homedir()) || undefined,
+    secretsKeyFile: env.COPPICE_SECRETS_KEY_FILE || undefined,
     gatewayMs: seconds("COPPICE_GATEWAY_TIMEOUT_SECS", seconds("REVKA_GATEWAY_TIMEOUT_SECS", 30_000)),
     gatewayCallMs: seconds("COPPICE_GATEWAY_CALL_TIMEOUT_SECS", 120_000),
     sessions: {

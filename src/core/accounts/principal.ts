@@ -28,7 +28,7 @@ const names = {
 const except = (actions: Action[], others: Action[]) => actions.filter((action) => !others.includes(action));
 
 /** Only a credential itself has this rank, never a token signed from it. */
-const ofRank: Action[] = ["server.stop", "external.manage"];
+const ofRank: Action[] = ["server.stop", "server.configure", "external.manage"];
 const ordinary = except(Action.options, ofRank);
 const acrossWorkspaces: Action[] = [
   "account.session",
@@ -38,6 +38,9 @@ const acrossWorkspaces: Action[] = [
   "workspace.token",
   "workspace.delete",
   "session.manage",
+  "secret.grant",
+  "secret.manage",
+  "network.manage",
   "external.use",
   ...ofRank,
 ];
@@ -48,7 +51,14 @@ const granted: Record<Principal["via"], Action[]> = {
   identity: except(ordinary, ["account.session"]),
   biscuit: except(ordinary, acrossWorkspaces),
   browser: ["link.visit"],
-  session: except(ordinary, ["account.session", "workspace.token", "session.open", "session.manage"]),
+  session: except(ordinary, [
+    "account.session",
+    "workspace.token",
+    "session.open",
+    "session.manage",
+    "secret.manage",
+    "network.manage",
+  ]),
 };
 
 export function actionsFor(via: Principal["via"], administrator: boolean): Action[] {

@@ -4,7 +4,7 @@ import type { Outcome } from "../../contract/jobs.js";
 import { limits } from "../../contract/limits.js";
 import type { JobSpec, Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
-import { newId, newLayerId } from "../ids.js";
+import { errandPrefix, newId, newLayerId } from "../ids.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
 import type { Layers } from "../workspaces/layers.js";
@@ -31,7 +31,6 @@ export interface Place {
   close(): Promise<void>;
 }
 
-const prefix = "errand";
 const stderrKept = 8192;
 
 /**
@@ -86,7 +85,7 @@ export class Errands {
     const { guests, processes } = this.machine;
     const leased = new Set((await heldLeases(this.db).execute()).map(({ guest }) => guest));
     for (const guest of guests.list()) if (!leased.has(guest)) await guests.stop(guest);
-    for (const id of (await processes.list()).filter((id) => id.startsWith(prefix))) {
+    for (const id of (await processes.list()).filter((id) => id.startsWith(errandPrefix))) {
       await processes.cancel(id);
       await processes.wait(id);
       await processes.forget(id);
@@ -117,7 +116,7 @@ export class Errands {
 
   private start(guest: string, { env = {}, timeoutMs = limits.timeoutMs, ...spec }: ErrandSpec): Errand {
     const { processes } = this.machine;
-    const id = newId(prefix);
+    const id = newId(errandPrefix);
     const { stdin, stdout } = processes.startPiped({ id, guest, env, timeoutMs, killsTree: true, ...spec });
     const ended = processes.wait(id).then(async (outcome) => {
       let said = Buffer.alloc(0);

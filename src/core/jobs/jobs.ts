@@ -4,13 +4,15 @@ import type { JobSummary, Outcome } from "../../contract/jobs.js";
 import type { JobSpec, Output, Processes } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
 import type { Log } from "../log.js";
+import type { Access } from "../network/access.js";
+import type { TrafficLog } from "../network/traffic.js";
 import type { Db, JobRow, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { requireLive } from "../workspaces/rows.js";
 import { insertJob, type JobMarks, recordOutcome, summaryOf } from "./rows.js";
 
-export interface Command extends Omit<JobSpec, "id" | "guest" | "env"> {
+export interface Command extends Omit<JobSpec, "id" | "guest" | "env" | "masks"> {
   env?: Record<string, string> | undefined;
   /** Its whole input, or word that `feed` will bring it. */
   stdin?: Uint8Array | "later" | undefined;
@@ -46,6 +48,8 @@ export class Jobs {
     private readonly processes: Processes,
     private readonly lifecycle: Lifecycle,
     private readonly activity: Activity,
+    private readonly access: Access,
+    private readonly traffic: TrafficLog,
     private readonly log: Log,
   ) {}
 
@@ -68,7 +72,10 @@ export class Jobs {
       ...marks,
       queued: turn ? 1 : 0,
     });
-    const begin = (guest: string) => launch({ id: row.id, guest, env, ...command });
+    const begin = async (guest: string) => {
+      const secrets = await this.access.forJob(workspace.id);
+      launch({ id: row.id, guest, env: { ...secrets.env, ...env }, masks: secrets.masks, ...command });
+    };
     let withdraw: (() => void) | undefined;
     const run = async () => {
       if (turn) {
@@ -160,7 +167,10 @@ export class Jobs {
   private track(row: JobRow, launched: Running["launched"], withdraw?: () => void): void {
     const release = row.service ? undefined : this.activity.hold(row.workspace_id);
     const ended = launched.then(async (refusal) => {
-      const outcome = refusal ? { ...neverRan, refusal } : await this.processes.wait(row.id);
+      const began = Date.now();
+      const ending = refusal ? { ...neverRan, refusal } : await this.processes.wait(row.id);
+      const denied = this.traffic.deniedSince(row.workspace_id, began);
+      const outcome = denied.length > 0 ? { ...ending, denied } : ending;
       release?.();
       this.inputs.delete(row.id);
       try {

@@ -1,4 +1,5 @@
 import type { Kysely } from "kysely";
+import type { TrafficEntry } from "../../contract/network.js";
 import type { Snapshot } from "../../contract/snapshots.js";
 import type { ExternalServerRow } from "../external/rows.js";
 
@@ -61,6 +62,8 @@ export interface WorkspaceRow {
   /** The token of the newest lease; 0 before the first. */
   fencing_token: number;
   log_seq: number;
+  /** Its egress policy; null for open. */
+  network: Json | null;
   image: string;
   image_fingerprint: string;
   created_at_ms: number;
@@ -143,7 +146,26 @@ export interface LinkRow {
   revoked_at_ms: number | null;
 }
 
+export interface SecretRow {
+  id: string;
+  account_id: string;
+  name: string;
+  terms: Json;
+  placeholder: string;
+  /** The encrypted value, unless there is a reference. */
+  sealed: string | null;
+  reference: Json | null;
+  created_at_ms: number;
+  rotated_at_ms: number | null;
+}
+
+export type TrafficRow = Omit<TrafficEntry, "secrets"> & { workspace_id: string; secrets: Json };
+
 export interface Tables {
+  secrets: SecretRow;
+  grants: { workspace_id: string; secret_id: string };
+  traffic: TrafficRow;
+  server_settings: { name: string; value: Json };
   accounts: AccountRow;
   credentials: CredentialRow;
   workspaces: WorkspaceRow;

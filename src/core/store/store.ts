@@ -6,6 +6,7 @@ import { statements as workspaces } from "./migrations/0001-workspaces.js";
 import { statements as gateway } from "./migrations/0002-gateway.js";
 import { statements as externalServers } from "./migrations/0003-external-servers.js";
 import { statements as attempts } from "./migrations/0004-attempts.js";
+import { statements as secrets } from "./migrations/0005-secrets.js";
 import type { Db, Tables } from "./schema.js";
 
 /** A released migration is never edited: add the next number. */
@@ -14,6 +15,7 @@ const migrations = {
   "0002-gateway": migration(gateway),
   "0003-external-servers": migration(externalServers),
   "0004-attempts": migration(attempts),
+  "0005-secrets": migration(secrets),
 };
 
 function migration(statements: string[]): Migration {

@@ -49,7 +49,7 @@ export class Housekeeping {
           .where("id", "=", id)
           .execute();
         await pruneSnapshots(db);
-        for (const table of ["events", "services"] as const)
+        for (const table of ["events", "services", "grants", "traffic"] as const)
           await db.deleteFrom(table).where("workspace_id", "=", id).execute();
         return {
           jobs: await db.deleteFrom("jobs").where("workspace_id", "=", id).returning("id").execute(),

@@ -9,6 +9,12 @@ import { type Layers, layersOf, layersOfSnapshot } from "./layers.js";
 import { requireLive, updateLease, workspaceRow } from "./rows.js";
 import { addSnapshot, type Occasion } from "./snapshots.js";
 
+/** What others do for each guest. Nothing runs in it before both are done. */
+export interface BootSteps {
+  beforeBoot(lease: LeaseRow): Promise<void>;
+  afterBoot(lease: LeaseRow): Promise<void>;
+}
+
 /**
  * The steps in a lease's life. The caller holds the workspace's lock.
  *
@@ -23,6 +29,7 @@ export class Leases {
     private readonly store: Store,
     private readonly machine: Machine,
     private readonly layers: Layers,
+    private readonly steps: BootSteps,
   ) {}
 
   isSealing(workspaceId: string): boolean {
@@ -112,8 +119,13 @@ export class Leases {
   }
 
   private async boot(lease: LeaseRow): Promise<LeaseRow> {
+    const start = async () => {
+      await this.steps.beforeBoot(lease);
+      await this.machine.guests.boot(lease.guest, layersOf(lease));
+      await this.steps.afterBoot(lease);
+    };
     // The lease is all that names the draft, so it must be on disk before any write there is acknowledged.
-    const steps = [this.machine.guests.boot(lease.guest, layersOf(lease)), this.store.durable()];
+    const steps = [start(), this.store.durable()];
     const failed = (await Promise.allSettled(steps)).find((step) => step.status === "rejected");
     if (!failed) return lease;
     await this.end(lease, "discard");

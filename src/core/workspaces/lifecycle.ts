@@ -25,7 +25,7 @@ export class Lifecycle {
   ) {}
 
   /** Wakes the workspace if need be. It cannot be paused before `work` has returned. */
-  use<Result>(id: string, work: (guest: string) => Result): Promise<Result> {
+  use<Result>(id: string, work: (guest: string) => Result | Promise<Result>): Promise<Result> {
     return this.locked(id, async (lease) => {
       if (lease) return work(lease.guest);
       const { guest } = await this.leases.take(id);

@@ -11,7 +11,10 @@ import { madeUpName, numberedNames, requireFreeName } from "./names.js";
 import { requireLive, workspaceRow } from "./rows.js";
 import { findSnapshot } from "./snapshots.js";
 
-type Inherited = Pick<WorkspaceRow, "account_id" | "parent_id" | "head_snapshot_id" | "image" | "image_fingerprint">;
+type Inherited = Pick<
+  WorkspaceRow,
+  "account_id" | "parent_id" | "head_snapshot_id" | "network" | "image" | "image_fingerprint"
+>;
 
 /** Makes and finds workspaces. A new one, fork or not, is only a row until its first use. */
 export class Workspaces {
@@ -75,7 +78,7 @@ export class Workspaces {
     name = madeUpName(),
     fill?: (db: Db, workspace: WorkspaceRow) => Promise<void>,
   ): Promise<WorkspaceRow> {
-    const image = { image: "host", image_fingerprint: this.guests.imageFingerprint() };
+    const image = { network: null, image: "host", image_fingerprint: this.guests.imageFingerprint() };
     return this.store.db.transaction().execute(async (db) => {
       await requireFreeName(db, accountId, name);
       const workspace = await insert(db, name, {
@@ -105,17 +108,30 @@ export class Workspaces {
     const make = ({ id: parent_id }: WorkspaceRow) =>
       this.store.db.transaction().execute(async (db) => {
         const parent = requireLive(await workspaceRow(db, parent_id));
-        const { account_id, image, image_fingerprint } = parent;
+        const { account_id, network, image, image_fingerprint } = parent;
         const head_snapshot_id =
           snapshot === undefined ? parent.head_snapshot_id : (await findSnapshot(db, parent, snapshot)).id;
         const services = await db.selectFrom("services").selectAll().where("workspace_id", "=", parent_id).execute();
+        const grants = await db.selectFrom("grants").selectAll().where("workspace_id", "=", parent_id).execute();
         const rows: WorkspaceRow[] = [];
         for (const name of await chooseNames(db)) {
-          const fork = await insert(db, name, { account_id, parent_id, head_snapshot_id, image, image_fingerprint });
+          const fork = await insert(db, name, {
+            account_id,
+            parent_id,
+            head_snapshot_id,
+            network,
+            image,
+            image_fingerprint,
+          });
           for (const service of services)
             await db
               .insertInto("services")
               .values({ ...service, workspace_id: fork.id })
+              .execute();
+          for (const grant of grants)
+            await db
+              .insertInto("grants")
+              .values({ ...grant, workspace_id: fork.id })
               .execute();
           rows.push(fork);
         }

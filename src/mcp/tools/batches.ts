@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Batch } from "../../contract/batches.js";
 import { refusal } from "../../contract/errors.js";
-import { describeOutcome } from "../outcome.js";
+import { describeDenials, describeOutcome } from "../outcome.js";
 import { clip, fitLines, listBytes } from "../text.js";
 import { tool } from "../tool.js";
 import { argv, environments, setting, timeout_ms, wait_ms } from "./arguments.js";
@@ -73,6 +73,7 @@ function table({ batch_id, done, results }: Batch): string {
     ...(done
       ? []
       : [`STILL RUNNING: ${open} have not ended. Do not run them again: call run_many with batch "${batch_id}".`]),
+    ...describeDenials({ denied: results.find(({ outcome }) => outcome?.denied)?.outcome?.denied?.slice(0, 1) }),
     "environment | outcome | lines changed | last output | job",
     ...lines,
     ...(leftOut.length

@@ -1,4 +1,7 @@
 import { z } from "zod";
+import { describePolicy } from "../../contract/network-terms.js";
+import { describeReach } from "../../contract/secret-terms.js";
+import type { Secret } from "../../contract/secrets.js";
 import type { Snapshot } from "../../contract/snapshots.js";
 import type { Lineage, State } from "../../contract/workspaces.js";
 import { forkTree } from "../fork-tree.js";
@@ -47,7 +50,7 @@ export const getEnvironment = tool({
   name: "get_environment",
   title: "Show an environment",
   description:
-    "Shows an environment's state, head snapshot, log position, services, recent jobs with their outcomes, snapshots and fork tree, " +
+    "Shows an environment's state, head snapshot, log position, network policy, secrets, services, recent jobs with their outcomes, snapshots and fork tree, " +
     "without waking it. Every command is a job: after an UNKNOWN from run_command, its real outcome is here.",
   input: z.strictObject({ environment }),
   annotations: readOnly,
@@ -60,12 +63,16 @@ export const getEnvironment = tool({
       jobs,
       services,
       snapshots,
+      secrets,
+      network,
     ] = await Promise.all([
       handle.status(),
       handle.lineage(),
       handle.jobs(jobsShown + 1),
       handle.services.list(),
       handle.snapshots(1000),
+      client.secrets.of(environment),
+      handle.network.status(),
     ]);
     const origin = ancestors.find(({ id }) => id === head?.workspace_id);
     const changed = ". The host's programs have changed since this environment was created, so versions may differ.";
@@ -75,6 +82,12 @@ export const getEnvironment = tool({
       `Head snapshot: ${head ? `${head.id}, at log position ${head.log_seq}${origin ? ` of ${origin.name}` : ""}` : "none yet"}`,
       `Log position: ${log_seq}`,
       `Image: ${image.name}${image.changed ? changed : ""}`,
+      `Network: ${clip(describePolicy(network.policy), 500)}${network.ceiling.mode === "open" ? "" : `, within the server's ${clip(describePolicy(network.ceiling), 500)}`}`,
+      ...section(
+        "Secrets, each in the variable of its name; use a placeholder in a header as if it were the key",
+        secrets.map(describeSecret),
+        15,
+      ),
       ...describeAncestors(ancestors),
       ...section("Services, which start again after a pause", services.map(describeService), 10),
       ...section("Jobs, newest first", jobs.map(describeJob), jobsShown),
@@ -106,6 +119,8 @@ function notable(snapshots: Snapshot[]): Snapshot[] {
     ({ cause }, index) => index < 4 || index === snapshots.length - 1 || /request|command|rewind/.test(cause),
   );
 }
+
+const describeSecret = (secret: Secret) => clip(`${secret.name}: ${describeReach(secret)}`, 200);
 
 function describeSnapshot({ id, cause, label, created_at_ms }: Snapshot): string {
   return `${id} ${timeOf(created_at_ms)} ${cause}${label ? ` ${JSON.stringify(clip(label, 80))}` : ""}`;

@@ -1,5 +1,8 @@
 import { z } from "zod";
+import { refusal } from "../../contract/errors.js";
 import { limits } from "../../contract/limits.js";
+import type { Secret } from "../../contract/secrets.js";
+import { CloneFailed } from "../../sdk/clone-failed.js";
 import { Tail } from "../tail.js";
 import { counted, fitLines } from "../text.js";
 import { environment, tool } from "../tool.js";
@@ -19,22 +22,47 @@ export const createEnvironment = tool({
     name: z.string().optional().describe(`${nameRule} Made up if left out.`),
     repo: z.string().optional().describe("A git repository's http(s) URL."),
     ref: z.string().optional().describe("A branch, tag or commit of `repo`. Default: its default branch."),
+    secrets: z
+      .array(z.string())
+      .optional()
+      .describe(
+        "Names of the user's brokered secrets to grant, such as one for a private `repo`. You get placeholders, never values.",
+      ),
   }),
   annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: true },
   action: "workspace.create",
-  async run({ name, repo, ref }, { client, signal, progress }) {
+  async run({ name, repo, ref, secrets }, { client, signal, progress }) {
+    const brokered = async () => (await client.secrets.list()).filter(({ kind }) => kind === "brokered");
+    const offer = (known: Secret[]) =>
+      `Secrets that you may name: ${known.map((each) => `${each.name} (${each.hosts.join(", ")})`).join("; ") || "none"}. Only the user can add one.`;
+    const known = secrets?.length ? await brokered() : [];
+    if (secrets?.some((wanted) => !known.some((each) => each.name === wanted))) {
+      throw refusal("secret_not_found", {
+        detail: "Nothing was created: one of `secrets` is no brokered secret.",
+        remedy: offer(known),
+      });
+    }
     const output = new Tail();
     progress("Creating the environment");
-    const workspace = await client.create({
-      name,
-      repo,
-      ref,
-      signal,
-      onOutput(_fd, data) {
-        output.push(data);
-        progress(output.latestLine() ?? "Cloning");
-      },
-    });
+    const workspace = await client
+      .create({
+        name,
+        repo,
+        ref,
+        secrets,
+        signal,
+        onOutput(_fd, data) {
+          output.push(data);
+          progress(output.latestLine() ?? "Cloning");
+        },
+      })
+      .catch(async (error) => {
+        if (!(error instanceof CloneFailed) || !/could not read Username|Authentication failed/.test(error.message))
+          throw error;
+        throw new Error(
+          `${error.message}\nFor a private repository, create another environment with \`secrets\`. ${offer(await brokered())}`,
+        );
+      });
     const contents = repo
       ? `The repository${ref ? `, at ${ref},` : ""} is in /root/work, where commands start.`
       : "Commands start in /root, or in /root/work once that exists.";

@@ -79,7 +79,7 @@ export class LocalProcesses implements Processes {
   /** Resolves once the supervisor has the job, or it has failed. */
   private async launch(job: JobSpec, pipes: Pick<Launch, "stdin" | "stdout"> = {}): Promise<void> {
     const { supervisor, findGuest, runtime, logBytes, identity } = this.parts;
-    const { id, guest, argv, timeoutMs, killsTree } = job;
+    const { id, guest, argv, timeoutMs, killsTree, masks } = job;
     supervisor.jobs.set(id, new LiveJob(guest));
     try {
       const found = findGuest(guest);
@@ -91,7 +91,7 @@ export class LocalProcesses implements Processes {
         : { env: {}, uid: 0, gid: 0 };
       const tag = randomInt(2 ** 20, 2 ** 47);
       const process = processSpec(argv, { ...found.env, ...env, PWD: dir, ...job.env }, dir, tag, ids);
-      const launch = { job: id, guest, init: found.init, runtime, process, tag, timeoutMs, killsTree, logBytes };
+      const launch = { job: id, guest, init: found.init, runtime, process, tag, timeoutMs, killsTree, masks, logBytes };
       await supervisor.call("start", { ...launch, ...pipes, logDir: this.logDir(id) });
     } catch (error) {
       if (supervisor.jobs.has(id) && errorCode(error) !== "EPIPE") this.fail(id, (error as Error).message);

@@ -33,6 +33,10 @@ export class JobLog {
   }
 
   append(fd: 1 | 2, data: Uint8Array): void {
+    for (let at = 0; at < data.length; at += largestFrame) this.writeFrame(fd, data.subarray(at, at + largestFrame));
+  }
+
+  private writeFrame(fd: 1 | 2, data: Uint8Array): void {
     const header = Buffer.allocUnsafe(headerBytes);
     header.writeUInt32BE(data.length, header.writeUInt8(fd));
     try {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { EndCause, Outcome } from "../../contract/jobs.js";
 import { Container } from "../linux/container.js";
 import { poll } from "../linux/poll.js";
+import { Scrubber } from "../scrubber.js";
 import { JobLog } from "./job-log.js";
 import { OutputPipe } from "./output-pipe.js";
 import type { Launch } from "./protocol.js";
@@ -20,6 +21,7 @@ export class Job {
   private readonly log: JobLog;
   private readonly pipes: OutputPipe[];
   private readonly launched: Promise<Detached>;
+  private readonly scrubbers: Record<1 | 2, Scrubber> | undefined;
   private cause: Cause | undefined;
   /** It was sent SIGTERM, which a program may answer with exit 0. That is no success. */
   private warned = false;
@@ -33,12 +35,13 @@ export class Job {
     const stdin = launch.stdin ? openSync(launch.stdin, files.O_RDONLY) : emptyInput();
     const stdout = launch.stdout ? [openSync(launch.stdout, files.O_WRONLY)] : [];
     this.log = new JobLog(launch.logDir, launch.logBytes);
+    if (launch.masks?.length) this.scrubbers = { 1: new Scrubber(launch.masks), 2: new Scrubber(launch.masks) };
     const spec = join(runtime.dir, `${launch.job}.json`);
     writeFileSync(spec, JSON.stringify(launch.process));
     this.pipes = ([1, 2] as const).slice(stdout.length).map(
       (fd) =>
         new OutputPipe((data) => {
-          this.log.append(fd, data);
+          this.log.append(fd, this.scrubbers?.[fd].push(data) ?? data);
           if (!this.log.trim()) for (const pipe of this.pipes) pipe.setFlowing(false);
           onOutput();
         }),
@@ -113,6 +116,7 @@ export class Job {
     if (killsTree && this.cause !== "pause") this.endTree(0);
     await this.killing;
     for (const pipe of this.pipes) pipe.finish();
+    for (const fd of [1, 2] as const) if (this.scrubbers) this.log.append(fd, this.scrubbers[fd].end());
 
     const signal = signalName(status & 0x7f);
     if (signal === "SIGKILL" && !this.guestRuns()) this.cause ??= "crash";

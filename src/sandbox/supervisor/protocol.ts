@@ -17,6 +17,7 @@ export interface Launch {
   tag: number;
   /** 0 for none. */
   timeoutMs: number;
+  masks?: [string, string][] | undefined;
   killsTree?: boolean | undefined;
   /** Pipes of the server's, by their paths in /proc. They are open by the time that `start` is answered. */
   stdin?: string | undefined;

@@ -17,7 +17,9 @@ import { historyRoutes } from "./history.js";
 import { bytesOf, parseInput, readJson } from "./input.js";
 import { jobRoutes } from "./jobs.js";
 import { linkRoutes } from "./links.js";
+import { networkRoutes } from "./network.js";
 import type { Route } from "./route.js";
+import { secretRoutes } from "./secrets.js";
 import { serviceRoutes } from "./services.js";
 import { workspaceRoutes } from "./workspaces.js";
 
@@ -32,6 +34,8 @@ const routes = [
   ...fileRoutes,
   ...codeRoutes,
   ...exportRoutes,
+  ...secretRoutes,
+  ...networkRoutes,
   ...gatewayRoutes,
   ...externalRoutes,
 ];
@@ -79,7 +83,7 @@ async function answerTo(route: Route, request: HonoRequest, services: Services, 
   const { id } = params;
   const workspace = id === undefined ? undefined : await workspaces.find(principal.accountId, id);
   authorize(principal, route.action, workspace);
-  const input = parseInput(route.input, { ...fields, ...params });
+  const input = parseInput(route.input, { ...fields, ...params }, route.invalid);
   let upload: Readable | undefined;
   const body = () => (upload ??= Readable.from(bytesOf(request.raw, bindings?.incoming), { objectMode: false }));
   const call = { ...services, body, signal: request.raw.signal, principal, input, params };

@@ -53,7 +53,11 @@ const codes: Record<string, RefusalCode> = {
   port: "invalid_port",
 };
 
-export function parseInput<Schema extends z.ZodType>(schema: Schema, input: Record<string, unknown>): z.output<Schema> {
+export function parseInput<Schema extends z.ZodType>(
+  schema: Schema,
+  input: Record<string, unknown>,
+  code?: RefusalCode,
+): z.output<Schema> {
   const { data, error } = schema.safeParse(input);
   if (!error) return data;
   const [{ path, message }] = error.issues as [z.core.$ZodIssue];
@@ -62,5 +66,5 @@ export function parseInput<Schema extends z.ZodType>(schema: Schema, input: Reco
   const noProgram =
     field === "argv" && (argv == null || (Array.isArray(argv) && (argv.length === 0 || argv[0] === "")));
   const detail = `${path.join(".").slice(0, 200)}: ${message}.`;
-  throw refusal(noProgram ? "empty_argv" : (codes[String(field)] ?? "invalid_request"), { detail });
+  throw refusal(noProgram ? "empty_argv" : (code ?? codes[String(field)] ?? "invalid_request"), { detail });
 }

@@ -1,6 +1,7 @@
 import type { Readable } from "node:stream";
 import type { z } from "zod";
 import type { Action } from "../../contract/accounts.js";
+import type { RefusalCode } from "../../contract/errors.js";
 import type { Principal } from "../../core/accounts/principal.js";
 import type { WorkspaceRow } from "../../core/store/schema.js";
 import type { Services } from "../services.js";
@@ -32,6 +33,8 @@ export interface Route<
   input: Input;
   answer: Answer;
   status?: 201;
+  /** The refusal for input that does not fit, in place of the one that the field's name suggests. */
+  invalid?: RefusalCode;
   /** The answer is NDJSON, and `answer` describes one line. */
   stream?: true;
   /** The request's body is bytes, of any length, and `input` is its query. */

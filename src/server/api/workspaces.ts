@@ -21,6 +21,8 @@ import {
 } from "../../contract/workspaces.js";
 import { authorize } from "../../core/accounts/principal.js";
 import { cloneCommand } from "../../core/jobs/clone.js";
+import { writePolicy } from "../../core/network/policies.js";
+import { secretOf } from "../../core/secrets/terms.js";
 import { refOf } from "../../core/workspaces/views.js";
 import { route } from "./route.js";
 
@@ -33,8 +35,15 @@ export const workspaceRoutes = [
     input: CreateRequest,
     answer: Created,
     status: 201,
-    async handle({ core, principal, input: { name, repo, ref } }) {
-      const workspace = await core.workspaces.create(principal.accountId, name ?? undefined);
+    async handle({ core, principal, input: { name, repo, ref, secrets, network } }) {
+      const workspace = await core.workspaces.create(principal.accountId, name ?? undefined, async (db, made) => {
+        for (const secret of secrets ?? []) {
+          const granted = secretOf(await core.secrets.writeGrant(db, made, secret, true));
+          // Granting a written secret is as good as reading it.
+          authorize(principal, granted.readable_by_workspace ? "secret.manage" : "secret.grant");
+        }
+        if (network) await writePolicy(db, made.id, network);
+      });
       const clone = repo && (await core.jobs.start(workspace, cloneCommand(repo, ref ?? undefined)));
       const biscuit = core.credentials.biscuit(principal, workspace.id);
       return { workspace: refOf(workspace), biscuit, ...(clone && { clone: { exec_id: clone.id } }) };

@@ -1,0 +1,16 @@
+// Apart from the schemas, so that the CLI need not load zod.
+
+export const networkModes = ["open", "allowlist", "none"] as const;
+
+export function describePolicy({
+  mode,
+  hosts,
+  registries,
+}: {
+  mode: string;
+  hosts: string[];
+  registries: boolean;
+}): string {
+  if (mode !== "allowlist") return mode === "open" ? "open (the public internet)" : "none";
+  return `allowlist (${[...(registries ? ["package registries"] : []), ...hosts].join(", ") || "empty"})`;
+}

@@ -1,0 +1,98 @@
+import type { JobSpec, Machine } from "../../sandbox/machine.js";
+import { errandPrefix, newId } from "../ids.js";
+import { Locks } from "../locks.js";
+import { filesOf, filesScript, type Held, masksOf, variablesOf } from "../secrets/delivery.js";
+import { grantedTo } from "../secrets/secrets.js";
+import { termsOf, tidy } from "../secrets/terms.js";
+import type { Vault } from "../secrets/vault.js";
+import type { Db, LeaseRow } from "../store/schema.js";
+import type { BootSteps } from "../workspaces/leases.js";
+import type { Lifecycle } from "../workspaces/lifecycle.js";
+import { heldLeases } from "../workspaces/rows.js";
+import { allowlistsOf, networkOf } from "./policies.js";
+import type { TrafficLog } from "./traffic.js";
+
+const filesTimeoutMs = 10_000;
+
+/** Gives each guest what its workspace's rows say: a policy in the proxy, and secrets' variables and files. */
+export class Access implements BootSteps {
+  private readonly sending = new Locks();
+  private readonly workspaceOf = new Map<string, string>();
+  /** Each workspace's latest guest, and whether it may have secrets' files. */
+  private readonly latest = new Map<string, { guest: string; hasFiles: boolean }>();
+
+  constructor(
+    private readonly db: Db,
+    private readonly machine: Machine,
+    private readonly vault: Vault,
+    private readonly traffic: TrafficLog,
+  ) {}
+
+  /** Sends the policies of the guests that an earlier server left, and then opens the proxy. */
+  async adopt(): Promise<void> {
+    for (const lease of await heldLeases(this.db).execute()) {
+      await this.beforeBoot(lease);
+      this.latest.set(lease.workspace_id, { guest: lease.guest, hasFiles: true });
+    }
+    this.machine.egress.open((traffic) => {
+      const workspaceId = this.workspaceOf.get(traffic.guest);
+      if (workspaceId) this.traffic.add(workspaceId, traffic);
+    });
+  }
+
+  async beforeBoot(lease: LeaseRow): Promise<void> {
+    const { guest, workspace_id } = lease;
+    this.workspaceOf.delete(this.latest.get(workspace_id)?.guest ?? "");
+    this.workspaceOf.set(guest, workspace_id);
+    this.latest.set(workspace_id, { guest, hasFiles: false });
+    await this.sendPolicy(lease);
+  }
+
+  /** The caller holds the workspace's lock. A guest that has broken its own shell goes without the files. */
+  async afterBoot({ guest, workspace_id }: LeaseRow): Promise<void> {
+    const files = filesOf(await this.held(workspace_id));
+    if (!files && !this.latest.get(workspace_id)?.hasFiles) return;
+    this.latest.set(workspace_id, { guest, hasFiles: files !== "" });
+    const { processes } = this.machine;
+    const id = newId(errandPrefix);
+    processes
+      .startWithInput({ id, guest, argv: ["sh", "-c", filesScript], env: {}, timeoutMs: filesTimeoutMs })
+      .end(files);
+    await processes.wait(id);
+    await processes.forget(id);
+  }
+
+  /** Brings running guests in step with the rows: those of one account, or all. */
+  async refresh(lifecycle: Lifecycle, accountId?: string): Promise<void> {
+    const all = heldLeases(this.db);
+    const leases = await (accountId ? all.where("account_id", "=", accountId) : all).execute();
+    // First, and without the workspaces' locks, so that no long fork can delay a revocation.
+    await Promise.all(leases.map((lease) => this.sendPolicy(lease)));
+    for (const { workspace_id } of leases)
+      await lifecycle.locked(workspace_id, async (lease) => lease && this.afterBoot(lease));
+  }
+
+  async forJob(workspaceId: string): Promise<Pick<JobSpec, "env" | "masks">> {
+    const held = await this.held(workspaceId);
+    return { env: variablesOf(held), masks: masksOf(held) };
+  }
+
+  /** One at a time for each workspace, so that an older reading cannot land after a newer one. */
+  private sendPolicy({ guest, workspace_id }: LeaseRow): Promise<void> {
+    const { egress } = this.machine;
+    return this.sending.run(workspace_id, async () => {
+      const allowlists = allowlistsOf(await networkOf(this.db, workspace_id), workspace_id, egress.registries);
+      egress.setPolicy(guest, {
+        allowlists,
+        secrets: (await this.held(workspace_id)).filter(({ kind }) => kind === "brokered"),
+      });
+    });
+  }
+
+  private async held(workspaceId: string): Promise<Held[]> {
+    return (await grantedTo(this.db, workspaceId)).map((row) => {
+      const [terms, read] = [termsOf(row), this.vault.reader(row)];
+      return { ...terms, name: row.name, placeholder: row.placeholder, value: () => tidy(read(), terms) };
+    });
+  }
+}

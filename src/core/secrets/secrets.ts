@@ -1,0 +1,188 @@
+import type { z } from "zod";
+import { refusal } from "../../contract/errors.js";
+import { limits } from "../../contract/limits.js";
+import type { Secret, SecretRequest, SecretSource, Terms } from "../../contract/secrets.js";
+import { authorize, type Principal } from "../accounts/principal.js";
+import { newId, randomText } from "../ids.js";
+import type { Db, SecretRow, WorkspaceRow } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import { record } from "../workspaces/events.js";
+import { checkValue, chooseTerms, secretOf, termsOf, tidy } from "./terms.js";
+import type { Vault } from "./vault.js";
+
+const ofAccount = (db: Db, accountId: string) =>
+  db.selectFrom("secrets").selectAll().where("account_id", "=", accountId).orderBy("name");
+
+export function grantedTo(db: Db, workspaceId: string): Promise<SecretRow[]> {
+  return db
+    .selectFrom("secrets")
+    .innerJoin("grants", "secret_id", "id")
+    .selectAll("secrets")
+    .where("workspace_id", "=", workspaceId)
+    .orderBy("name")
+    .execute();
+}
+
+/** An account's secrets, and which workspaces have them. Nothing here gives a value back. */
+export class Secrets {
+  constructor(
+    private readonly store: Store,
+    private readonly vault: Vault,
+    /** Brings the account's running workspaces in step with the rows. */
+    private readonly refresh: (accountId: string) => Promise<void>,
+  ) {}
+
+  /** Replacing a secret keeps its grants and its placeholder. */
+  add(principal: Principal, request: z.output<typeof SecretRequest>): Promise<Secret> {
+    const { accountId: account_id } = principal;
+    const { name } = request;
+    const terms = chooseTerms(request);
+    return this.change(account_id, async (db) => {
+      const all = await ofAccount(db, account_id).execute();
+      const old = all.find((row) => row.name === name);
+      if (old && !request.replace) throw refusal("secret_exists", { detail: `A secret is called ${name} already.` });
+      if (!old && all.length >= limits.secrets)
+        throw refusal("entitlement_limit", { max_secrets: limits.secrets, remedy: "Remove a secret first." });
+      if (old && termsOf(old).kind === "brokered" && terms.kind === "written") {
+        const remedy = "Remove it, add it again, and grant it to those workspaces that may read it.";
+        throw refusal("invalid_secret", {
+          detail: `${name} is brokered, and replacing it would let its workspaces read it.`,
+          remedy,
+        });
+      }
+      const fresh = {
+        id: newId("sec"),
+        account_id,
+        name,
+        placeholder: `coppice_placeholder_${randomText(24)}`,
+        created_at_ms: Date.now(),
+      };
+      const base = old ?? fresh;
+      const row = {
+        ...base,
+        terms: JSON.stringify(terms),
+        rotated_at_ms: old ? Date.now() : null,
+        ...this.stored(principal, base.id, request, terms),
+      };
+      await db
+        .insertInto("secrets")
+        .values(row)
+        .onConflict((conflict) => conflict.column("id").doUpdateSet(row))
+        .execute();
+      return row;
+    });
+  }
+
+  rotate(principal: Principal, name: string, source: SecretSource): Promise<Secret> {
+    return this.change(principal.accountId, async (db) => {
+      const old = await find(db, principal.accountId, name);
+      const changes = { ...this.stored(principal, old.id, source, termsOf(old)), rotated_at_ms: Date.now() };
+      await db.updateTable("secrets").set(changes).where("id", "=", old.id).execute();
+      return { ...old, ...changes };
+    });
+  }
+
+  remove(accountId: string, name: string): Promise<Secret> {
+    return this.change(accountId, async (db) => {
+      const row = await find(db, accountId, name);
+      for (const { workspace_id } of await db
+        .deleteFrom("grants")
+        .where("secret_id", "=", row.id)
+        .returningAll()
+        .execute()) {
+        await record(db, workspace_id, "secret.revoked", { name });
+      }
+      await db.deleteFrom("secrets").where("id", "=", row.id).execute();
+      return row;
+    });
+  }
+
+  /** For the workspace and its forks at every depth. Later forks inherit it. */
+  setGranted(workspace: WorkspaceRow, name: string, granted: boolean): Promise<Secret> {
+    return this.change(workspace.account_id, (db) => this.writeGrant(db, workspace, name, granted));
+  }
+
+  /** The rows of `setGranted`, in the caller's transaction. */
+  async writeGrant(db: Db, workspace: WorkspaceRow, name: string, granted: boolean): Promise<SecretRow> {
+    const row = await find(db, workspace.account_id, name);
+    const family = [workspace.id];
+    for (const workspace_id of family) {
+      const grant = { workspace_id, secret_id: row.id };
+      const changed = await (granted
+        ? db
+            .insertInto("grants")
+            .values(grant)
+            .onConflict((conflict) => conflict.doNothing())
+            .returningAll()
+            .execute()
+        : db
+            .deleteFrom("grants")
+            .where((each) => each.and(grant))
+            .returningAll()
+            .execute());
+      if (changed.length > 0) await record(db, workspace_id, granted ? "secret.granted" : "secret.revoked", { name });
+      family.push(
+        ...(await db.selectFrom("workspaces").select("id").where("parent_id", "=", workspace_id).execute()).map(
+          ({ id }) => id,
+        ),
+      );
+    }
+    return row;
+  }
+
+  async list(accountId: string): Promise<(Secret & { workspaces: string[] })[]> {
+    const { db } = this.store;
+    const holders = db
+      .selectFrom("grants")
+      .innerJoin("workspaces", "id", "workspace_id")
+      .select("name")
+      .where("archived_at_ms", "is", null)
+      .orderBy("id");
+    const withHolders = async (row: SecretRow) => ({
+      ...secretOf(row),
+      workspaces: (await holders.where("secret_id", "=", row.id).execute()).map(({ name }) => name),
+    });
+    return Promise.all((await ofAccount(db, accountId).execute()).map(withHolders));
+  }
+
+  async of(workspace: WorkspaceRow): Promise<Secret[]> {
+    return (await grantedTo(this.store.db, workspace.id)).map(secretOf);
+  }
+
+  private stored(
+    principal: Principal,
+    id: string,
+    { value, reference }: SecretSource,
+    terms: Terms,
+  ): Pick<SecretRow, "sealed" | "reference"> {
+    if ((value == null) === (reference == null))
+      throw refusal("invalid_secret", { detail: "Give either `value` or `reference`." });
+    if (reference) authorize(principal, "server.configure");
+    const given = reference ? this.vault.follow(reference) : value;
+    if (given == null) {
+      const remedy = `Name a variable that the server was started with, or a file of up to ${limits.secretBytes} bytes that it can read.`;
+      throw refusal("invalid_secret", { detail: "The server finds no value there.", remedy });
+    }
+    checkValue(tidy(given, terms), terms);
+    return reference
+      ? { sealed: null, reference: JSON.stringify(reference) }
+      : { sealed: this.vault.seal(id, given), reference: null };
+  }
+
+  private async change(accountId: string, work: (db: Db) => Promise<SecretRow>): Promise<Secret> {
+    const row = await this.store.db.transaction().execute(work);
+    await Promise.all([this.refresh(accountId), this.store.durable()]);
+    return secretOf(row);
+  }
+}
+
+async function find(db: Db, accountId: string, name: string): Promise<SecretRow> {
+  const row = await ofAccount(db, accountId).where("name", "=", name).executeTakeFirst();
+  if (row) return row;
+  // The name is not repeated, in case it is a value that was put in the wrong place.
+  throw refusal("secret_not_found", {
+    detail: usualName.test(name) ? `No secret is called ${name}.` : "No secret has that name.",
+  });
+}
+
+const usualName = /^[A-Z][A-Z0-9_]{0,63}$/;

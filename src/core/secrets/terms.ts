@@ -1,0 +1,74 @@
+import type { z } from "zod";
+import { refusal } from "../../contract/errors.js";
+import { limits } from "../../contract/limits.js";
+import { presetOf, presets } from "../../contract/secret-terms.js";
+import type { Secret, SecretRequest, Terms } from "../../contract/secrets.js";
+import type { SecretRow } from "../store/schema.js";
+
+export const termsOf = (row: SecretRow) => JSON.parse(row.terms) as Terms;
+
+const invalid = (detail: string, remedy: string) => refusal("invalid_secret", { detail, remedy });
+
+/** The terms that a request asks for. A secret is never written unless it says so. */
+export function chooseTerms(request: z.output<typeof SecretRequest>): Terms {
+  const [hosts, methods, paths] = [request.hosts ?? [], request.methods ?? [], request.paths ?? []];
+  const { name, written, file = null, username = null } = request;
+  if (written || file) {
+    if (hosts.length + methods.length + paths.length > 0 || request.preset || username) {
+      throw invalid(
+        "A workspace can send a written secret anywhere, so it has no hosts, methods, paths or preset.",
+        "Leave those out, or do not make it written.",
+      );
+    }
+    return { kind: "written", hosts, methods, paths, preset: null, username, file };
+  }
+  const preset = request.preset ?? presetOf(name) ?? null;
+  if (!preset && hosts.length === 0) {
+    throw invalid(
+      `${name} has no host.`,
+      "Name the hosts that may get it, or a preset; or make it a written secret, which workspaces can read.",
+    );
+  }
+  const ofPreset = preset && presets[preset];
+  return {
+    kind: "brokered",
+    hosts: hosts.length ? hosts : (ofPreset?.hosts ?? []),
+    methods,
+    paths,
+    preset,
+    username: username ?? ofPreset?.username ?? null,
+    file,
+  };
+}
+
+/** Files and `echo` end a token with a newline that is no part of it. A written file is kept to the byte. */
+export function tidy(value: string, { kind, file }: Terms): string {
+  return kind === "brokered" ? value.trim() : file ? value : value.replace(/\r?\n$/, "");
+}
+
+export function checkValue(value: string, terms: Terms): void {
+  if (value === "") throw invalid("The value is empty.", "Give the secret's value.");
+  if (Buffer.byteLength(value) > limits.secretBytes)
+    throw invalid(`The value is over ${limits.secretBytes} bytes.`, "Give a shorter one.");
+  if (value.includes("\0"))
+    throw invalid("The value holds a NUL character.", "Give text in UTF-8; encode binary data in base64.");
+  if (terms.kind === "brokered" && !/^[ -~]+$/.test(value)) {
+    throw invalid(
+      "A brokered value goes in an HTTP header, so it must be one line of ASCII.",
+      "Check the value, or make it a written secret.",
+    );
+  }
+}
+
+export function secretOf(row: SecretRow): Secret {
+  const { name, reference, created_at_ms, rotated_at_ms } = row;
+  const terms = termsOf(row);
+  return {
+    name,
+    ...terms,
+    readable_by_workspace: terms.kind === "written",
+    by_reference: reference !== null,
+    created_at_ms,
+    rotated_at_ms,
+  };
+}

@@ -1,0 +1,106 @@
+import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import { readFileSync, statSync } from "node:fs";
+import { limits } from "../../contract/limits.js";
+import type { Reference } from "../../contract/secrets.js";
+import type { SecretRow } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+
+/** Where the keys are kept, the newest first. There are two only while a rotation is under way. */
+export interface KeyRing {
+  read(): Buffer[];
+  write(keys: Buffer[]): void;
+}
+
+const [cipher, nonceBytes, tagBytes] = ["aes-256-gcm", 12, 16] as const;
+
+/** Secrets' values: sealed with AES-256-GCM, each bound to its row, or read from where a reference points. */
+export class Vault {
+  private keys: Buffer[];
+
+  constructor(
+    private readonly store: Store,
+    private readonly ring: KeyRing,
+    private readonly env: NodeJS.ProcessEnv,
+  ) {
+    this.keys = ring.read();
+  }
+
+  /** Call it in the transaction that stores the result, so that no rotation comes between. */
+  seal(id: string, value: string): string {
+    const nonce = randomBytes(nonceBytes);
+    const sealer = createCipheriv(cipher, this.keys[0] as Buffer, nonce).setAAD(Buffer.from(id));
+    const body = Buffer.concat([sealer.update(value), sealer.final()]);
+    return Buffer.concat([nonce, sealer.getAuthTag(), body]).toString("base64");
+  }
+
+  /** A stored value is opened once; a reference is read at each call. @throws with no part of a value or a path. */
+  reader({ id, name, sealed, reference }: SecretRow): () => string {
+    const value = sealed === null ? undefined : this.open(id, sealed);
+    return () => {
+      const found = reference === null ? value : this.follow(JSON.parse(reference));
+      if (found !== undefined) return found;
+      const why =
+        reference === null
+          ? "was sealed with a key that the server no longer has"
+          : "is missing from the server's variable or file";
+      throw new Error(`the secret ${name} ${why}; its owner can mend that with: coppice secret rotate ${name}`);
+    };
+  }
+
+  follow(reference: Reference): string | undefined {
+    if ("variable" in reference) return this.env[reference.variable] || undefined;
+    try {
+      const stat = statSync(reference.file);
+      if (!stat.isFile() || stat.size > limits.secretBytes) return undefined;
+      return new TextDecoder().decode(readFileSync(reference.file)) || undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Seals every value under a new key. Both keys are on disk until the rows are, so a crash loses nothing. */
+  async rotateKey(): Promise<{ resealed: number; unreadable: number }> {
+    const counts = { resealed: 0, unreadable: 0 };
+    const key = randomBytes(32);
+    await this.store.db.transaction().execute(async (db) => {
+      this.use([key, ...this.keys]);
+      for (const { id, sealed } of await db
+        .selectFrom("secrets")
+        .select(["id", "sealed"])
+        .where("sealed", "is not", null)
+        .execute()) {
+        const value = this.open(id, sealed ?? "");
+        counts[value === undefined ? "unreadable" : "resealed"]++;
+        if (value !== undefined)
+          await db
+            .updateTable("secrets")
+            .set({ sealed: this.seal(id, value) })
+            .where("id", "=", id)
+            .execute();
+      }
+    });
+    await this.store.durable();
+    // A later rotation may have begun, and needs this key until it has ended.
+    this.use(this.keys.slice(0, this.keys.indexOf(key) + 1 || undefined));
+    return counts;
+  }
+
+  private use(keys: Buffer[]): void {
+    this.ring.write(keys);
+    this.keys = keys;
+  }
+
+  private open(id: string, sealed: string): string | undefined {
+    const data = Buffer.from(sealed, "base64");
+    for (const key of this.keys) {
+      try {
+        const opener = createDecipheriv(cipher, key, data.subarray(0, nonceBytes), { authTagLength: tagBytes });
+        opener.setAAD(Buffer.from(id)).setAuthTag(data.subarray(nonceBytes, nonceBytes + tagBytes));
+        return Buffer.concat([opener.update(data.subarray(nonceBytes + tagBytes)), opener.final()]).toString();
+      } catch {
+        // It is not this key's.
+      }
+    }
+    return undefined;
+  }
+}

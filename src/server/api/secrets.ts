@@ -1,0 +1,87 @@
+import { z } from "zod";
+import { Authority } from "../../contract/accounts.js";
+import { Secret, SecretRequest, SecretSource } from "../../contract/secrets.js";
+import { route } from "./route.js";
+
+const OneSecret = z.object({ secret: Secret });
+const SecretPath = Authority.extend({ secret: z.string() });
+
+export const secretRoutes = [
+  route({
+    method: "post",
+    path: "/secrets",
+    summary: "Add a secret. No route gives its value back",
+    action: "secret.manage",
+    input: Authority.extend(SecretRequest.shape),
+    answer: OneSecret,
+    status: 201,
+    invalid: "invalid_secret",
+    handle: async ({ core, principal, input }) => ({ secret: await core.secrets.add(principal, input) }),
+  }),
+  route({
+    method: "get",
+    path: "/secrets",
+    summary: "The account's secrets, each with the live workspaces that have it",
+    action: "secret.grant",
+    input: Authority,
+    answer: z.object({ secrets: z.array(Secret.extend({ workspaces: z.array(z.string()) })) }),
+    handle: async ({ core, principal }) => ({ secrets: await core.secrets.list(principal.accountId) }),
+  }),
+  route({
+    method: "post",
+    path: "/secrets/:secret/rotate",
+    summary: "Give a secret a new value",
+    action: "secret.manage",
+    input: SecretPath.extend(SecretSource.shape),
+    answer: OneSecret,
+    invalid: "invalid_secret",
+    handle: async ({ core, principal, input }) => ({
+      secret: await core.secrets.rotate(principal, input.secret, input),
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/secrets/:secret/remove",
+    summary: "Take a secret from every workspace, and forget it",
+    action: "secret.manage",
+    input: SecretPath,
+    answer: OneSecret,
+    handle: async ({ core, principal, input }) => ({
+      secret: await core.secrets.remove(principal.accountId, input.secret),
+    }),
+  }),
+  route({
+    method: "post",
+    path: "/server/rotate-secrets-key",
+    summary: "Encrypt every secret under a new key",
+    action: "server.configure",
+    input: Authority,
+    answer: z.object({
+      resealed: z.int(),
+      unreadable: z.int().describe("Sealed with a key that the server does not have."),
+    }),
+    handle: ({ core }) => core.vault.rotateKey(),
+  }),
+  route({
+    method: "get",
+    path: "/workspaces/:id/secrets",
+    summary: "The secrets that a workspace has",
+    action: "workspace.read",
+    input: Authority,
+    answer: z.object({ secrets: z.array(Secret) }),
+    handle: async ({ core, workspace }) => ({ secrets: await core.secrets.of(workspace) }),
+  }),
+  ...(["grant", "revoke"] as const).map((verb) =>
+    route({
+      method: "post",
+      path: `/workspaces/:id/secrets/:secret/${verb}`,
+      summary: `${verb === "grant" ? "Give a secret to" : "Take a secret from"} a workspace and its forks`,
+      action: "secret.manage",
+      input: SecretPath,
+      answer: OneSecret,
+      handle: async ({ core, workspace, input }) => ({
+        secret: await core.secrets.setGranted(workspace, input.secret, verb === "grant"),
+      }),
+    }),
+  ),
+];
