@@ -6,13 +6,13 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 
 /** The built program, on a home of its own. */
-export async function startServer() {
+export async function startServer(settings = {}) {
   const { Coppice } = await import(new URL("../../dist/sdk.js", import.meta.url).href);
   const dir = mkdtempSync(join(tmpdir(), "coppice-bench-"));
   const home = join(dir, "home");
   const env = { COPPICE_HOME: home };
   const child = spawn(process.execPath, ["dist/coppice.js", "serve", "--json", "--port", "0"], {
-    env: { ...process.env, ...env },
+    env: { ...process.env, ...settings, ...env },
     stdio: ["ignore", "pipe", "inherit"],
   });
   const ended = once(child, "exit");

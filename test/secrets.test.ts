@@ -1,0 +1,186 @@
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { shellWords } from "../src/cli/text.js";
+import { connectStdio, shell } from "./support/mcp.js";
+import { call } from "./support/rest.js";
+import { eventually, sh, startServer } from "./support/server.js";
+
+let server;
+let host;
+const received = [];
+const api = createServer((request, response) => {
+  received.push(request.headers["x-key"]);
+  response.end();
+});
+beforeAll(async () => {
+  await once(api.listen(0, "127.0.0.1"), "listening");
+  host = `127.0.0.1:${api.address().port}`;
+  server = await startServer({ env: { COPPICE_EGRESS_ALLOW: host, OF_THE_SERVER: "from-a-variable" } });
+});
+afterAll(() => server.close().then(() => api.close()));
+
+const secret = (args, input = "") => server.cli(["secret", ...args], { input });
+const foundInHome = (text) =>
+  spawnSync("grep", ["-rlsF", "-D", "skip", text, server.home], { encoding: "utf8" }).stdout;
+async function sent(workspace, name) {
+  await sh(workspace, `curl -sf -H "X-Key: $${name}" http://${host}`);
+  return received.at(-1);
+}
+
+test("a value is typed without an echo, and never taken as an argument", async () => {
+  const { command, args, ...options } = server.command(["secret", "add", "TYPED", "--host", host]);
+  const script = spawn("script", ["-qec", shellWords([command, ...args]), "/dev/null"], options);
+  let screen = "";
+  script.stdout.on("data", (data) => {
+    screen += data;
+  });
+  await eventually(() => expect(screen).toContain("not shown"));
+  script.stdin.write("typed-value\r");
+  expect([(await once(script, "close"))[0], screen.includes("typed-value")]).toEqual([0, false]);
+  expect(await sent(await server.client.create({ secrets: ["TYPED"] }), "TYPED")).toBe("typed-value");
+  for (const given of [["KEY", "hunter22"], ["KEY=hunter22"]]) {
+    const { code, stderr } = await secret(["add", ...given, "--written"]);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/^(?!.*hunter22).*never an argument/s)]);
+  }
+});
+
+test.each([
+  [{ name: "NO_HOST", value: "v" }, "has no host"],
+  [{ name: "URL", value: "v", hosts: ["https://example.com"] }, "scheme"],
+  [{ name: "ANY", value: "v", hosts: ["*"] }, "HOST"],
+  [{ name: "PATH", value: "v", written: true }, "need for themselves"],
+  [{ name: "has-dash", value: "v", written: true }, "no name for a variable"],
+  [{ name: "EMPTY", value: "\n", hosts: ["a.example"] }, "empty"],
+  [{ name: "LINES", value: "a\r\nX-Evil: b", hosts: ["a.example"] }, "one line"],
+  [{ name: "BOTH", value: "v", written: true, hosts: ["a.example"] }, "anywhere"],
+  [{ name: "LARGE", value: "v".repeat(65_537), written: true }, "65536"],
+  [{ name: "ABSENT", reference: { variable: "ABSENT" }, written: true }, "no value"],
+])("bad secret %# is refused with its cause", async (body, cause) => {
+  expect((await call(server, "POST", "/secrets", body)).body).toMatchObject({
+    error: "invalid_secret",
+    detail: expect.stringContaining(cause),
+  });
+});
+
+test("a reference stores no value, and a file's is read at each request", async () => {
+  const file = join(server.dir, "key");
+  writeFileSync(file, "from-a-file\n");
+  await secret(["add", "BY_FILE", "--from-file", file, "--host", host]);
+  await secret(["add", "BY_VARIABLE", "--from-env", "OF_THE_SERVER", "--host", host]);
+  const app = await server.client.create({ secrets: ["BY_FILE", "BY_VARIABLE"] });
+  expect([await sent(app, "BY_FILE"), await sent(app, "BY_VARIABLE")]).toEqual(["from-a-file", "from-a-variable"]);
+  writeFileSync(file, "changed\r\n");
+  expect(await sent(app, "BY_FILE")).toBe("changed");
+  rmSync(file);
+  expect(await sh(app, `curl -s -H "X-Key: $BY_FILE" http://${host}`)).toContain("secret rotate BY_FILE");
+
+  const { identity_token: bearer } = (await call(server, "POST", "/identity/session", {})).body;
+  const stolen = { name: "STOLEN", reference: { file: join(server.home, "owner.token") }, written: true };
+  expect((await call(server, "POST", "/secrets", stolen, { bearer })).status).toBe(403);
+});
+
+test("each preset is known by its usual name, and sets its tools up", async () => {
+  const names = ["GH_TOKEN", "GITLAB_TOKEN", "NPM_TOKEN", "ANTHROPIC_API_KEY", "OPENAI_API_KEY"];
+  const added = await Promise.all(names.map((name) => server.client.secrets.add({ name, value: `real-${name}` })));
+  expect(added.map(({ hosts }) => hosts[0])).toEqual([
+    "github.com",
+    "gitlab.com",
+    "registry.npmjs.org",
+    "api.anthropic.com",
+    "api.openai.com",
+  ]);
+  const app = await server.client.create({ secrets: names });
+  const asks = (name) =>
+    sh(
+      app,
+      `printf 'protocol=https\\nhost=${name}\\n' | GIT_TERMINAL_PROMPT=0 git credential fill 2>/dev/null | tail -2 | xargs`,
+    );
+  expect(await asks("github.com")).toBe(`username=x-access-token password=${await sh(app, "echo $GITHUB_TOKEN")}`);
+  expect([await asks("gitlab.com"), await asks("example.com")]).toEqual([expect.stringContaining("oauth2"), ""]);
+  expect(
+    await sh(app, "grep -c :_authToken=$NPM_TOKEN $(npm config get globalconfig); env | grep -c real- || true"),
+  ).toBe("1\n0");
+});
+
+test("an agent sees names and hosts, and no token of a workspace can widen them", async () => {
+  await server.client.secrets.add({ name: "PLAIN", value: "readable-value", written: true });
+  const app = await server.client.create({ secrets: ["TYPED"] });
+  const bearer = await app.token();
+  const posts = [
+    "/secrets",
+    "/secrets/TYPED/rotate",
+    `/workspaces/${app.id}/secrets/PLAIN/grant`,
+    `/workspaces/${app.id}/network`,
+    "/server/network-ceiling",
+  ];
+  for (const path of posts) expect((await call(server, "POST", path, {}, { bearer })).status, path).toBe(403);
+  expect(
+    (await call(server, "GET", `/workspaces/${app.id}/secrets`, undefined, { bearer })).body.secrets,
+  ).toMatchObject([{ name: "TYPED", hosts: [host] }]);
+  const agent = await connectStdio(server);
+  onTestFinished(agent.close);
+  expect((await agent.call("create_environment", { secrets: ["PLAIN"] })).text).toMatch(/^secret_not_found/);
+  await expect(server.client.secrets.add({ name: "TYPED", value: "v", written: true, replace: true })).rejects.toThrow(
+    "would let its workspaces read it",
+  );
+  await expect(server.client.create({ name: "half", secrets: ["TYPED", "MISSING"] })).rejects.toMatchObject({
+    code: "secret_not_found",
+  });
+  await expect(server.client.workspace("half").status()).rejects.toMatchObject({ code: "workspace_not_found" });
+});
+
+test("a written secret is a variable or a file, is labelled so, is masked in logs, and is on no disk", async () => {
+  const key = "-----BEGIN KEY-----\nbm90LWEtcmVhbC1rZXktYXQtYWxs\n-----END KEY-----\n";
+  await secret(["add", "DB_PASSWORD", "--written"], "p@ss word#1\n");
+  await secret(["add", "SSH_KEY", "--file", "~/.ssh/id"], key);
+  const app = await server.client.create({ secrets: ["DB_PASSWORD"] });
+  await sh(app, "mkdir .ssh; echo mine >.ssh/id");
+  expect((await secret(["grant", "SSH_KEY", app.name])).stdout).toContain("READABLE by the workspace");
+  expect((await secret(["list", app.name])).stdout.match(/READABLE/g)).toHaveLength(2);
+
+  const script =
+    'echo ${#DB_PASSWORD}; printf %.4s "$DB_PASSWORD"; sleep 0.1; echo "${DB_PASSWORD#????}"; cat ~/.ssh/id >&2; sed -n 2p $SSH_KEY; printf p@ss';
+  const fork = await app.fork();
+  expect(await fork.run(shell(script))).toMatchObject({
+    stdout: "11\n[secret DB_PASSWORD]\n[secret SSH_KEY]\np@ss",
+    stderr: "[secret SSH_KEY]\n",
+  });
+  expect(await sh(fork, "wc -c <.ssh/id; stat -Lc %a .ssh/id; cat .ssh/id.~1~")).toBe(`${key.length}\n600\nmine`);
+  expect([foundInHome("p@ss word#1"), foundInHome("bm90LWEtcmVhbC1r")]).toEqual(["", ""]);
+
+  await secret(["rotate", "SSH_KEY"], "new");
+  expect(await sh(fork, "cat .ssh/id")).toBe("new");
+  await secret(["remove", "SSH_KEY"]);
+  expect(await sh(fork, "ls -A /dev/secrets; echo [$SSH_KEY]")).toBe("[]");
+});
+
+test("a .env file is imported as written secrets, and a bad one imports nothing", async () => {
+  const app = await server.client.create();
+  const file = "\uFEFF# settings\r\nexport ONE=1 # the first\r\nTWO = 'a#b'\r\nBLANK=\r\nPATH=/x\r\n";
+  const { code, stdout } = await secret(["import", "-", "--grant", app.name], file);
+  expect([code, stdout]).toEqual([
+    1,
+    expect.stringMatching(/ONE +READABLE.*TWO +READABLE.*BLANK +skipped.*PATH +skipped/s),
+  ]);
+  expect(await sh(app, "echo $ONE $TWO")).toBe("1 a#b");
+  expect((await secret(["import", "-"], "THREE=3\nhunter22\n")).stderr).toMatch(/^(?!.*hunter22).*Line 2/s);
+  expect((await server.client.secrets.list()).map(({ name }) => name)).not.toContain("THREE");
+});
+
+test("after a new key the old one opens nothing, and a lost key is named and can be recovered from", async () => {
+  const keyFile = join(server.home, "secrets.key");
+  const old = readFileSync(keyFile, "utf8");
+  const app = await server.client.create({ secrets: ["TYPED"] });
+  await server.client.secrets.rotateKey();
+  expect(readFileSync(keyFile, "utf8")).toMatch(new RegExp(`^(?!${old.trim()})\\w{64}\\n$`));
+  await server.kill();
+  writeFileSync(keyFile, old);
+  await server.start();
+  expect(await sh(app, `curl -s -H "X-Key: $TYPED" http://${host}`)).toContain("key that the server no longer has");
+  await secret(["rotate", "TYPED"], "again");
+  expect(await sent(app, "TYPED")).toBe("again");
+});
