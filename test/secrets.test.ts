@@ -143,7 +143,7 @@ test("a written secret is a variable or a file, is labelled so, is masked in log
   expect((await secret(["list", app.name])).stdout.match(/READABLE/g)).toHaveLength(2);
 
   const script =
-    'echo ${#DB_PASSWORD}; printf %.4s "$DB_PASSWORD"; sleep 0.1; echo "${DB_PASSWORD#????}"; cat ~/.ssh/id >&2; sed -n 2p $SSH_KEY; printf p@ss';
+    'printf %s "$DB_PASSWORD" | wc -c; printf %.4s "$DB_PASSWORD"; sleep 0.1; echo "$DB_PASSWORD" | cut -c5-; cat ~/.ssh/id >&2; sed -n 2p $SSH_KEY; printf p@ss';
   const fork = await app.fork();
   expect(await fork.run(shell(script))).toMatchObject({
     stdout: "11\n[secret DB_PASSWORD]\n[secret SSH_KEY]\np@ss",
