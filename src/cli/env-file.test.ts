@@ -30,7 +30,9 @@ test("any value comes back from double quotes", () => {
   const quote = (value) => `"${value.replace(/[\\"]/g, "\\$&").replaceAll("\r", "\\r")}"`;
   const values = fc.string({ unit: fc.constantFrom(..."ab \"'\\#$=\n\r\té") });
   fc.assert(
-    fc.property(values, (value) => expect(read(`A=${quote(value)}\nB=b`)).toEqual({ A: value, B: "b" })),
+    fc.property(values, (value) => {
+      expect(read(`A=${quote(value)}\nB=b`)).toEqual({ A: value, B: "b" });
+    }),
     { seed: 3, numRuns: 1000 },
   );
 });

@@ -37,7 +37,8 @@ const named = (command: Subcommand) => command.argument("<secret>", "the secret'
 
 const withSource = (command: Subcommand) =>
   named(command)
-    .allowExcessArguments()
+    .argument("[never...]", "the value is never an argument")
+    .usage("[options] <secret>")
     .addOption(
       new Option("--from-env <variable>", "keep only a reference to this variable of the server's").conflicts(
         "fromFile",
@@ -45,8 +46,8 @@ const withSource = (command: Subcommand) =>
     )
     .option("--from-file <path>", "keep only a reference to this file of the server's, which is read at each use");
 
-async function sourceOf(name: string, { fromEnv, fromFile }: Source, { args }: Subcommand) {
-  if (args.length > 1 || name.includes("=")) {
+async function sourceOf(name: string, { fromEnv, fromFile }: Source, extra: string[]) {
+  if (extra.length > 0 || name.includes("=")) {
     const remedy = "Pipe it in, or type it at the prompt. This one may now be in your shell's history.";
     throw new Failure("invalid_usage", "A secret's value is never an argument.", remedy);
   }
@@ -83,9 +84,9 @@ function add({ client, output }: Context) {
     .option("--written", "give workspaces the real value, which they can READ")
     .option("--file <path>", "the same, as this file of the workspace")
     .option("--replace", "overwrite a secret of this name, and keep its grants")
-    .action(async (name: string, options: AddOptions, command: Subcommand) => {
+    .action(async (name: string, extra: string[], options: AddOptions) => {
       const { host: hosts, method: methods, path: paths, preset, username, written, file, replace } = options;
-      const source = await sourceOf(name, options, command);
+      const source = await sourceOf(name, options, extra);
       const secret = await client.secrets.add({
         name,
         hosts,
@@ -146,8 +147,8 @@ function rotate({ client, output }: Context) {
     summary: "Give a secret a new value",
     examples: ["coppice secret rotate GITHUB_TOKEN <new-token"],
   });
-  return withSource(command).action(async (name: string, options: Source) => {
-    const secret = await client.secrets.rotate(name, await sourceOf(name, options, command));
+  return withSource(command).action(async (name: string, extra: string[], options: Source) => {
+    const secret = await client.secrets.rotate(name, await sourceOf(name, options, extra));
     output.result(
       { secret },
       `Rotated ${name}.${secret.readable_by_workspace ? " Processes that run keep the old value, which they could read." : ""}`,
