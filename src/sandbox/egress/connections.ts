@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import type { Destination } from "./destination.js";
 
 /** A guest may have this many connections even when others have used up the total. */
 const GUARANTEED = 16;
@@ -9,6 +10,10 @@ export class GuestConnection {
   private readonly closing = new AbortController();
   /** Aborts when the guest's side closes. */
   readonly signal = this.closing.signal;
+  /** Where it leads now, for a new policy to judge. Nowhere, between plain requests. */
+  to?: Destination;
+  /** Where each secret has gone since the last report, by its name. */
+  readonly secretsUsed = new Map<string, Destination>();
 
   constructor(
     readonly guestId: string,
@@ -57,7 +62,7 @@ export class Connections {
     return connection;
   }
 
-  release(guestId: string): void {
-    for (const connection of this.byGuest.get(guestId) ?? []) connection.destroy();
+  of(guestId: string): GuestConnection[] {
+    return [...(this.byGuest.get(guestId) ?? [])];
   }
 }

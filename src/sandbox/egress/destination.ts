@@ -29,6 +29,11 @@ export function authority({ host, port }: Destination): string {
   return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
+/** A guest's 127.0.0.1 leads to the host's loopback under either spelling, so policies and secrets take them as one. */
+export function oneSpelling(host: string): string {
+  return host === "localhost" ? "127.0.0.1" : host;
+}
+
 /** Reads the value of `COPPICE_EGRESS_ALLOW`. */
 export function parseAllowList(text = ""): Destination[] {
   const entries = text.split(",").map((entry) => entry.trim());

@@ -4,9 +4,10 @@ import { isIP, type Socket } from "node:net";
 import { connect as connectTls, createSecureContext, type SecureContext } from "node:tls";
 import { SocksClient } from "socks";
 import type { GuestConnection } from "./connections.js";
-import { authority } from "./destination.js";
+import { authority, type Destination } from "./destination.js";
 import { firstToAnswer } from "./first-to-answer.js";
 import type { Lookups } from "./lookups.js";
+import type { Meter } from "./meter.js";
 import { asRefusal, Refusal, upstreamRefusal } from "./refusal.js";
 import type { Route } from "./routes.js";
 import { authorizationFor, speaksHttp, type Upstream } from "./upstream.js";
@@ -23,25 +24,37 @@ export class Dialler {
     private readonly lookups: Lookups,
     private readonly certificates: string[],
     private readonly connectMs: number,
+    private readonly meter: Meter,
   ) {}
 
   /** A stream of bytes to the destination itself. */
   toDestination(connection: GuestConnection, route: Route): Promise<Socket> {
     const { to, addresses, upstream } = route;
     const attempt = `connect to ${authority(to)}${upstream ? " through the server's upstream proxy" : ""}`;
-    return this.inTime(connection, attempt, async (signal) => {
+    const opening = this.inTime(connection, attempt, async (signal) => {
       if (!upstream) return this.open(connection, addresses, to.port, signal);
       const socket = await this.openUpstream(connection, upstream, signal);
       signal.addEventListener("abort", () => socket.destroy(signal.reason));
       await (speaksHttp(upstream) ? askForTunnel : askSocks)(socket, route, upstream);
       return socket;
     });
+    return this.metered(connection, to, opening);
   }
 
   /** A connection on which an HTTP upstream takes plain requests. Its bytes must never be a guest's own. */
-  toUpstream(connection: GuestConnection, upstream: Upstream): Promise<Socket> {
+  toUpstream(connection: GuestConnection, to: Destination, upstream: Upstream): Promise<Socket> {
     const attempt = "connect to the server's upstream proxy";
-    return this.inTime(connection, attempt, (signal) => this.openUpstream(connection, upstream, signal));
+    const opening = this.inTime(connection, attempt, (signal) => this.openUpstream(connection, upstream, signal));
+    return this.metered(connection, to, opening);
+  }
+
+  private async metered(connection: GuestConnection, to: Destination, opening: Promise<Socket>): Promise<Socket> {
+    const socket = await opening.catch((error) => {
+      this.meter.unreachable(connection.guestId, to);
+      throw error;
+    });
+    this.meter.watch(connection, to, socket);
+    return socket;
   }
 
   /** The signal aborts on failure, on a time-out and when the guest leaves, but never once `open` has succeeded. */

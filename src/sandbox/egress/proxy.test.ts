@@ -65,7 +65,9 @@ async function setUp(far, { env = {}, registries = [], certificates = [], silent
     },
     ...options,
   });
+  proxy.open(() => {});
   const guest = async (id) => {
+    proxy.setPolicy(id, { allowlists: [], secrets: [] });
     const { port, sockets } = await listen(tcp((s) => (to ? proxy.forward(id, s, to) : proxy.accept(id, s))));
     const open = () => net.connect({ host: "127.0.0.1", port, allowHalfOpen: true }).on("error", () => {});
     const request = (path, more) =>
@@ -413,6 +415,8 @@ describe("a hostile guest", () => {
     await emptied(sockets);
     expect(await text(neighbour.socket.end("alive"))).toBe("alive");
     await emptied(outside.sockets);
+    expect((await tunnel("site.example:1")).status).toBe(403);
+    proxy.setPolicy("a", { allowlists: [], secrets: [] });
     expect((await tunnel("site.example:1")).status).toBe(200);
   });
 

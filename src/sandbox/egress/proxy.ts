@@ -5,12 +5,15 @@ import { networkInterfaces } from "node:os";
 import type { Duplex } from "node:stream";
 import type { Egress, GuestPolicy, Traffic } from "../policy.js";
 import { Connections, type GuestConnection } from "./connections.js";
-import type { Destination } from "./destination.js";
+import { authority, type Destination, parseAuthority } from "./destination.js";
 import { type Dial, Dialler } from "./dialler.js";
+import { firstWords, isHttpRequest } from "./first-words.js";
 import type { HostNetwork } from "./host-network.js";
 import { Lookups, type Resolve } from "./lookups.js";
 import { GuestRequest, MAX_HEADER_BYTES } from "./messages.js";
-import { asRefusal, Refusal, refuseConnection } from "./refusal.js";
+import { Meter } from "./meter.js";
+import { Policies } from "./policies.js";
+import { asRefusal, Denial, Refusal, refuseConnection } from "./refusal.js";
 import { Relay } from "./relay.js";
 import { Routes } from "./routes.js";
 import { reset } from "./splice.js";
@@ -26,6 +29,8 @@ const DEFAULTS = {
   dial,
   ownAddresses: () => Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address)),
   connectMs: 30_000,
+  /** How long a refused connection has to show that it speaks HTTP. */
+  patienceMs: 500,
   rememberMs: 30_000,
   connectionsPerGuest: 512,
   connections: 8192,
@@ -34,7 +39,10 @@ const DEFAULTS = {
 
 /** The way out of guests: an HTTP proxy that is handed its connections, and listens nowhere itself. */
 export class EgressProxy implements Egress {
-  readonly registries: string[] = [];
+  readonly registries: string[];
+  private readonly policies = new Policies();
+  private readonly meter = new Meter();
+  private readonly patienceMs: number;
   private readonly connections: Connections;
   private readonly routes: Routes;
   private readonly dialler: Dialler;
@@ -45,9 +53,11 @@ export class EgressProxy implements Egress {
   constructor(network: HostNetwork, options: Partial<typeof DEFAULTS> = {}) {
     const settings = { ...DEFAULTS, ...options };
     const lookups = new Lookups(settings.resolve, settings);
+    this.registries = [...new Set(network.registries.map(authority))];
+    this.patienceMs = settings.patienceMs;
     this.connections = new Connections(settings);
-    this.routes = new Routes(network, lookups, settings.ownAddresses);
-    this.dialler = new Dialler(settings.dial, lookups, network.certificates, settings.connectMs);
+    this.routes = new Routes(network, lookups, settings.ownAddresses, this.policies, this.meter);
+    this.dialler = new Dialler(settings.dial, lookups, network.certificates, settings.connectMs, this.meter);
     this.tunnels = new Tunnels(this.routes, this.dialler);
 
     this.parser = createServer({
@@ -66,16 +76,33 @@ export class EgressProxy implements Egress {
     this.parser.on("upgrade", (request, socket, head) => this.takeOver("upgrade", request, socket, head));
   }
 
-  setPolicy(_guest: string, _policy: GuestPolicy): void {}
-  open(_report: (traffic: Traffic) => void): void {}
-  flush(): void {}
+  setPolicy(guestId: string, policy: GuestPolicy): void {
+    this.policies.set(guestId, policy);
+    for (const connection of this.connections.of(guestId)) {
+      const denial = connection.to && this.policies.denialOf(guestId, connection.to);
+      if (!denial) continue;
+      connection.to = undefined;
+      reset(connection.socket);
+      connection.destroy();
+      this.meter.refused(guestId, denial);
+    }
+  }
+
+  open(report: (traffic: Traffic) => void): void {
+    this.meter.open(report);
+  }
+
+  flush(): void {
+    this.meter.flush();
+  }
 
   /**
    * For a guest's look-up of a name. `refused`: its policy allows the name on no port, so no resolver was asked, and the
    * denial is reported. `unknown`: it does not resolve, and no upstream proxy would resolve it.
    */
-  async lookUp(_guestId: string, _name: string): Promise<"known" | "unknown" | "refused"> {
-    return "known";
+  async lookUp(guestId: string, name: string): Promise<"known" | "unknown" | "refused"> {
+    const host = parseAuthority(name, 443)?.host;
+    return host ? this.routes.lookUp(guestId, host) : "unknown";
   }
 
   /** Serves a guest's connection to its HTTP proxy. */
@@ -93,13 +120,20 @@ export class EgressProxy implements Egress {
   /** Joins a guest's plain TCP connection to where it was meant for: one of `loopbackPorts`, or anywhere else. */
   forward(guestId: string, socket: Socket, to: Destination): void {
     const connection = this.admit(guestId, socket);
-    if (connection) this.tunnels.forward(connection, to).catch(() => reset(socket));
+    if (connection) this.tunnels.forward(connection, to).catch((error) => this.turnAway(socket, error));
     else reset(socket);
   }
 
   /** Closes all the connections of a guest that has stopped. */
   release(guestId: string): void {
-    this.connections.release(guestId);
+    this.policies.forget(guestId);
+    for (const connection of this.connections.of(guestId)) connection.destroy();
+  }
+
+  private async turnAway(socket: Socket, error: unknown): Promise<void> {
+    if (error instanceof Denial && isHttpRequest((await firstWords([socket], this.patienceMs)).bytes)) {
+      refuseConnection(socket.resume(), error);
+    } else reset(socket);
   }
 
   private admit(guestId: string, socket: Socket): GuestConnection | undefined {

@@ -1,5 +1,6 @@
 import type { ServerResponse } from "node:http";
 import type { Socket } from "node:net";
+import type { Destination } from "./destination.js";
 
 /** The proxy's own answer to a guest. Many programs show only the status line, so the message goes there too. */
 export class Refusal extends Error {
@@ -8,6 +9,16 @@ export class Refusal extends Error {
   constructor(status: number, message: string) {
     super(`Coppice: ${message}`.replace(/[^ -~]/g, "?"));
     this.status = status;
+  }
+}
+
+/** A refusal by a rule, which goes into the workspace's network log. */
+export class Denial extends Refusal {
+  readonly to: Destination;
+
+  constructor({ host, port }: Destination, message: string) {
+    super(403, message);
+    this.to = { host, port };
   }
 }
 

@@ -52,6 +52,7 @@ export class Relay {
       // An answer may come before the whole body has gone. The rest is dropped, to reach the next request.
       request.unpipe().resume();
       await finished(response).catch(() => {});
+      this.connection.to = undefined;
       this.unanswered--;
       this.waitingBytes -= bytes;
     });
@@ -75,7 +76,7 @@ export class Relay {
     const onward = this.onward;
     onward.agent.createConnection = (_options, done) => {
       const opening = upstream
-        ? this.dialler.toUpstream(this.connection, upstream)
+        ? this.dialler.toUpstream(this.connection, route.to, upstream)
         : this.dialler.toDestination(this.connection, route);
       opening.then(
         (socket) => done?.(null, socket.once("end", socket.destroySoon)),

@@ -4,7 +4,9 @@ import type { GuestConnection } from "./connections.js";
 import { authority, type Destination } from "./destination.js";
 import type { HostNetwork } from "./host-network.js";
 import type { Lookups } from "./lookups.js";
-import { Refusal } from "./refusal.js";
+import type { Meter } from "./meter.js";
+import type { Policies } from "./policies.js";
+import { Denial, Refusal } from "./refusal.js";
 import { bypasses, speaksHttp, type Upstream } from "./upstream.js";
 
 /** Leave to go somewhere, and the way there. */
@@ -23,13 +25,41 @@ export class Routes {
     private readonly network: HostNetwork,
     private readonly lookups: Lookups,
     private readonly ownAddresses: () => string[],
+    private readonly policies: Policies,
+    private readonly meter: Meter,
   ) {
     this.listed = new Set([...network.allowed, ...network.registries].map(authority));
   }
 
-  async routeTo({ guestId, signal }: GuestConnection, to: Destination, scheme: "http" | "https"): Promise<Route> {
+  async routeTo(connection: GuestConnection, to: Destination, scheme: "http" | "https"): Promise<Route> {
+    await this.meter.opened;
+    try {
+      const denial = this.policies.denialOf(connection.guestId, to);
+      if (denial) throw denial;
+      connection.to = to;
+      return await this.guardedRoute(connection, to, scheme);
+    } catch (error) {
+      connection.to = undefined;
+      this.meter.refused(connection.guestId, error);
+      throw error;
+    }
+  }
+
+  async lookUp(guestId: string, host: string): Promise<"known" | "unknown" | "refused"> {
+    await this.meter.opened;
+    const denial = this.policies.denialOfName(guestId, host);
+    this.meter.refused(guestId, denial);
+    if (denial) return "refused";
+    const listed = [...this.network.allowed, ...this.network.registries].filter((to) => to.host === host);
+    const leftToUpstream = [...listed, ...(isInnerName(host) ? [] : [80, 443].map((port) => ({ host, port })))];
+    if (leftToUpstream.some((to) => resolvesNames(this.upstreamFor(to, schemeOf(to))))) return "known";
+    const found = await this.lookups.addressesOf(guestId, host, new AbortController().signal).catch(() => []);
+    return found.length > 0 ? "known" : "unknown";
+  }
+
+  private async guardedRoute({ guestId, signal }: GuestConnection, to: Destination, scheme: "http" | "https") {
     const upstream = this.upstreamFor(to, scheme);
-    const upstreamResolves = upstream && (speaksHttp(upstream) || /[ah]$/.test(upstream.protocol));
+    const upstreamResolves = resolvesNames(upstream);
     const listed = this.listed.has(authority(to));
     if (listed && upstreamResolves) return { to, addresses: [], upstream };
 
@@ -61,9 +91,18 @@ export class Routes {
   }
 }
 
-function forbidden(to: Destination, reason: string): Refusal {
-  return new Refusal(
-    403,
+/** Which of the host's upstream proxies a stream of bytes takes. */
+export function schemeOf({ port }: Destination): "http" | "https" {
+  return port === 80 ? "http" : "https";
+}
+
+function resolvesNames(upstream: Upstream | undefined): boolean {
+  return upstream !== undefined && (speaksHttp(upstream) || /[ah]$/.test(upstream.protocol));
+}
+
+function forbidden(to: Destination, reason: string): Denial {
+  return new Denial(
+    to,
     `${to.host} ${reason}, which workspaces may not reach. ` +
       `To allow it, add ${authority(to)} to COPPICE_EGRESS_ALLOW and restart the server.`,
   );

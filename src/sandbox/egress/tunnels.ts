@@ -6,7 +6,7 @@ import { authority, type Destination, parseAuthority } from "./destination.js";
 import type { Dialler } from "./dialler.js";
 import { endToEnd, MAX_HEADER_BYTES, onwardHeaders, responseHead, targetOf } from "./messages.js";
 import { Refusal, upstreamRefusal } from "./refusal.js";
-import type { Routes } from "./routes.js";
+import { type Routes, schemeOf } from "./routes.js";
 import { reset, splice } from "./splice.js";
 
 /** The three ways in which a guest's connection becomes a plain stream of bytes to somewhere else. */
@@ -19,14 +19,14 @@ export class Tunnels {
   async connect(connection: GuestConnection, request: IncomingMessage, head: Buffer): Promise<void> {
     const to = parseAuthority(request.url ?? "");
     if (!to) throw new Refusal(400, "CONNECT takes HOST:PORT, with a port from 1 to 65535.");
-    const onward = await this.open(connection, to, to.port === 80 ? "http" : "https");
+    const onward = await this.open(connection, to, schemeOf(to));
     connection.socket.write("HTTP/1.1 200 Connection established\r\n\r\n");
     if (head.length > 0) onward.write(head);
     splice(connection.socket, onward);
   }
 
   async forward(connection: GuestConnection, to: Destination): Promise<void> {
-    splice(connection.socket, await this.open(connection, to, "https"));
+    splice(connection.socket, await this.open(connection, to, schemeOf(to)));
   }
 
   /** Goes through an upstream by CONNECT, as browsers do: few proxies pass an upgrade on. */
