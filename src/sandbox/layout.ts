@@ -33,6 +33,8 @@ export function layoutOf(home: string, mode: Mode) {
     home,
     keeperFile: join(home, "keeper.json"),
     supervisorLog: join(home, "supervisor.log"),
+    /** The key and the certificate with which the secret broker signs. */
+    authorityFile: join(home, "broker-ca.pem"),
     jobs: join(home, "jobs"),
     disk,
     layers: join(disk, "layers"),

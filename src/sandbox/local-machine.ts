@@ -1,4 +1,5 @@
 import { hostname } from "node:os";
+import { Authority } from "./broker/authority.js";
 import { LocalDisks } from "./disks/disks.js";
 import { Overlays } from "./disks/overlay.js";
 import { readHostNetwork } from "./egress/host-network.js";
@@ -36,9 +37,11 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
 
   const supervisor = new SupervisorClient(layout, new URL("supervisor.js", programsDir));
   const sockets = new GuestSockets(new URL("socket-thread.js", programsDir));
-  const egress = new EgressProxy(hostNetwork);
+  const authority = await Authority.open(layout.authorityFile);
+  const egress = new EgressProxy(hostNetwork, authority);
   const network = new GuestNetwork(sockets, egress, hostNetwork.loopbackPorts);
-  const image = new HostImage(layout, identity, hostNetwork, env);
+  const certificates = [...hostNetwork.certificates, authority.certificate];
+  const image = new HostImage(layout, identity, { ...hostNetwork, certificates }, env);
   const overlays = new Overlays(layout, identity, usr);
   const guests = new LocalGuests({ layout, identity, programs, image, overlays, supervisor, network });
   const disks = new LocalDisks(layout, identity, { skeleton: () => image.skeleton(), usr }, (guest, work) =>

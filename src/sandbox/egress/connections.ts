@@ -12,12 +12,15 @@ export class GuestConnection {
   readonly signal = this.closing.signal;
   /** Where it leads now, for a new policy to judge. Nowhere, between plain requests. */
   to?: Destination;
+  /** Whether what comes from there passes unread. */
+  isBlind = false;
   /** Where each secret has gone since the last report, by its name. */
   readonly secretsUsed = new Map<string, Destination>();
 
   constructor(
     readonly guestId: string,
-    readonly socket: Socket,
+    /** The guest's side. Where the broker ends TLS, it puts the decrypted socket here. */
+    public socket: Socket,
     private readonly onGone: () => void,
   ) {
     socket.once("close", () => this.closing.abort());

@@ -34,6 +34,10 @@ export function oneSpelling(host: string): string {
   return host === "localhost" ? "127.0.0.1" : host;
 }
 
+export function spellingsOf(host: string): string[] {
+  return oneSpelling(host) === "127.0.0.1" ? ["localhost", "127.0.0.1"] : [host];
+}
+
 /** Reads the value of `COPPICE_EGRESS_ALLOW`. */
 export function parseAllowList(text = ""): Destination[] {
   const entries = text.split(",").map((entry) => entry.trim());

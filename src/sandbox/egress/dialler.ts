@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import { isIP, type Socket } from "node:net";
-import { connect as connectTls, createSecureContext, type SecureContext } from "node:tls";
+import { checkServerIdentity, connect as connectTls, createSecureContext, type SecureContext } from "node:tls";
 import { SocksClient } from "socks";
 import type { GuestConnection } from "./connections.js";
-import { authority, type Destination } from "./destination.js";
+import { authority, type Destination, spellingsOf } from "./destination.js";
 import { firstToAnswer } from "./first-to-answer.js";
 import type { Lookups } from "./lookups.js";
 import type { Meter } from "./meter.js";
@@ -48,6 +48,21 @@ export class Dialler {
     return this.metered(connection, to, opening);
   }
 
+  /** Starts TLS on a stream to the destination. Nothing can be sent before its certificate has passed. */
+  secure(connection: GuestConnection, socket: Socket, to: Destination): Promise<Socket> {
+    const attempt = `make a trusted TLS connection to ${authority(to)}`;
+    return this.inTime(connection, attempt, (signal) =>
+      this.startTls(connection, socket, spellingsOf(to.host), signal).catch((error) => {
+        if (!/CERT|SIGNATURE|ISSUER/.test(error?.code)) throw error;
+        throw new Refusal(
+          502,
+          `the certificate of ${authority(to)} is not trusted (${error.code}), so nothing was sent. ` +
+            "If a private authority signed it, name that in the server's NODE_EXTRA_CA_CERTS and restart the server.",
+        );
+      }),
+    );
+  }
+
   private async metered(connection: GuestConnection, to: Destination, opening: Promise<Socket>): Promise<Socket> {
     const socket = await opening.catch((error) => {
       this.meter.unreachable(connection.guestId, to);
@@ -85,11 +100,25 @@ export class Dialler {
     const addresses = await this.lookups.addressesOf(connection.guestId, host, signal);
     if (addresses.length === 0) throw new Refusal(502, "the name of the server's upstream proxy does not resolve.");
     const socket = await this.open(connection, addresses, port, signal);
-    if (protocol !== "https") return socket;
+    return protocol === "https" ? this.startTls(connection, socket, [host], signal) : socket;
+  }
+
+  /** The certificate must be for one of `hosts`. */
+  private async startTls(connection: GuestConnection, socket: Socket, hosts: string[], signal: AbortSignal) {
     signal.addEventListener("abort", () => socket.destroy());
     this.trust ??= createSecureContext({ ca: this.certificates });
-    const servername = isIP(host) ? undefined : host;
-    const secure = connection.own(connectTls({ socket, host, servername, secureContext: this.trust }));
+    const secure = connectTls({
+      socket,
+      servername: hosts.find((host) => !isIP(host)),
+      secureContext: this.trust,
+      // Whatever NODE_TLS_REJECT_UNAUTHORIZED says.
+      rejectUnauthorized: true,
+      checkServerIdentity(_name, certificate) {
+        const errors = hosts.map((host) => checkServerIdentity(host, certificate));
+        return errors.every(Boolean) ? errors[0] : undefined;
+      },
+    });
+    connection.own(secure);
     await once(secure, "secureConnect");
     return secure;
   }

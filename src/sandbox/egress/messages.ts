@@ -65,7 +65,11 @@ export function onwardHeaders(request: IncomingMessage, target: Target): string[
   return [...headers, "Content-Length", length ?? "0"];
 }
 
-export function responseHead({ statusCode, statusMessage }: IncomingMessage, headers: string[]): Buffer {
+export function inPairs(headers: string[]): [name: string, value: string][] {
+  return headers.flatMap((name, index) => (index % 2 ? [] : [[name, headers[index + 1] ?? ""]]));
+}
+
+export function responseHead(statusCode: number | undefined, statusMessage: string, headers: string[]): Buffer {
   const lines = headers.map((text, index) => (index % 2 ? `${text}\r\n` : `${text}: `));
   return Buffer.from(`HTTP/1.1 ${statusCode} ${statusMessage}\r\n${lines.join("")}\r\n`, "latin1");
 }

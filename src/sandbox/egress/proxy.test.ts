@@ -55,7 +55,7 @@ async function setUp(far, { env = {}, registries = [], certificates = [], silent
     registries,
     certificates,
   };
-  const proxy = new EgressProxy(network, {
+  const proxy = new EgressProxy(network, undefined, {
     resolve: async (name) => DNS[name] ?? Promise.reject(new Error("ENOTFOUND")),
     ownAddresses: () => DNS["self.example"],
     dial(address, port) {

@@ -3,6 +3,9 @@ import { createServer, type IncomingMessage, type Server } from "node:http";
 import { connect, type Socket } from "node:net";
 import { networkInterfaces } from "node:os";
 import type { Duplex } from "node:stream";
+import type { Authority } from "../broker/authority.js";
+import { Broker } from "../broker/broker.js";
+import type { Site } from "../broker/site.js";
 import type { Egress, GuestPolicy, Traffic } from "../policy.js";
 import { Connections, type GuestConnection } from "./connections.js";
 import { authority, type Destination, parseAuthority } from "./destination.js";
@@ -46,11 +49,12 @@ export class EgressProxy implements Egress {
   private readonly connections: Connections;
   private readonly routes: Routes;
   private readonly dialler: Dialler;
+  private readonly broker: Broker;
   private readonly tunnels: Tunnels;
   private readonly parser: Server;
   private readonly relays = new WeakMap<Duplex, Relay>();
 
-  constructor(network: HostNetwork, options: Partial<typeof DEFAULTS> = {}) {
+  constructor(network: HostNetwork, issuer: Authority, options: Partial<typeof DEFAULTS> = {}) {
     const settings = { ...DEFAULTS, ...options };
     const lookups = new Lookups(settings.resolve, settings);
     this.registries = [...new Set(network.registries.map(authority))];
@@ -58,7 +62,8 @@ export class EgressProxy implements Egress {
     this.connections = new Connections(settings);
     this.routes = new Routes(network, lookups, settings.ownAddresses, this.policies, this.meter);
     this.dialler = new Dialler(settings.dial, lookups, network.certificates, settings.connectMs, this.meter);
-    this.tunnels = new Tunnels(this.routes, this.dialler);
+    this.broker = new Broker(issuer, this.dialler, this.policies, this.meter, this.serve.bind(this));
+    this.tunnels = new Tunnels(this.routes, this.dialler, this.broker);
 
     this.parser = createServer({
       IncomingMessage: GuestRequest,
@@ -79,8 +84,11 @@ export class EgressProxy implements Egress {
   setPolicy(guestId: string, policy: GuestPolicy): void {
     this.policies.set(guestId, policy);
     for (const connection of this.connections.of(guestId)) {
-      const denial = connection.to && this.policies.denialOf(guestId, connection.to);
-      if (!denial) continue;
+      const { to, isBlind } = connection;
+      const denial = to && this.policies.denialOf(guestId, to);
+      // The program connects again, and then meets the broker.
+      const needsBroker = to && isBlind && this.policies.secretsFor(guestId, to).length > 0;
+      if (!denial && !needsBroker) continue;
       connection.to = undefined;
       reset(connection.socket);
       connection.destroy();
@@ -108,13 +116,8 @@ export class EgressProxy implements Egress {
   /** Serves a guest's connection to its HTTP proxy. */
   accept(guestId: string, socket: Socket): void {
     const connection = this.admit(guestId, socket);
-    if (connection) {
-      this.relays.set(socket, new Relay(connection, this.routes, this.dialler));
-      this.parser.emit("connection", socket);
-      socket.resume();
-    } else {
-      refuseConnection(socket, new Refusal(503, "this workspace has too many connections open. Close some."));
-    }
+    if (connection) this.serve(connection);
+    else refuseConnection(socket, new Refusal(503, "this workspace has too many connections open. Close some."));
   }
 
   /** Joins a guest's plain TCP connection to where it was meant for: one of `loopbackPorts`, or anywhere else. */
@@ -128,6 +131,13 @@ export class EgressProxy implements Egress {
   release(guestId: string): void {
     this.policies.forget(guestId);
     for (const connection of this.connections.of(guestId)) connection.destroy();
+  }
+
+  private serve(connection: GuestConnection, site?: Site): void {
+    const { socket } = connection;
+    this.relays.set(socket, new Relay(connection, this.routes, this.dialler, this.broker, site));
+    this.parser.emit("connection", socket);
+    socket.resume();
   }
 
   private async turnAway(socket: Socket, error: unknown): Promise<void> {
@@ -144,12 +154,12 @@ export class EgressProxy implements Egress {
   private takeOver(way: "connect" | "upgrade", request: IncomingMessage, socket: Duplex, head: Buffer): void {
     const relay = this.relays.get(socket);
     // A tunnel's bytes would mix with the answers that are still due.
-    if (!relay?.idle) {
+    if (!relay?.idle || (relay.site && way === "connect")) {
       socket.destroy();
       return;
     }
     relay.hangUp();
-    this.tunnels[way](relay.connection, request, head).catch((error) =>
+    this.tunnels[way](relay.connection, request, head, relay.site).catch((error) =>
       refuseConnection(relay.connection.socket, asRefusal(error, "get an answer")),
     );
   }

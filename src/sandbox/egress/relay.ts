@@ -1,9 +1,12 @@
 import { Agent, type ClientRequest, type IncomingMessage, type ServerResponse, request as send } from "node:http";
 import { finished } from "node:stream/promises";
+import { unchanged } from "../broker/answers.js";
+import type { Broker } from "../broker/broker.js";
+import type { Site } from "../broker/site.js";
 import type { GuestConnection } from "./connections.js";
 import { authority } from "./destination.js";
 import type { Dialler } from "./dialler.js";
-import { endToEnd, hasBody, MAX_HEADER_BYTES, onwardHeaders, targetOf } from "./messages.js";
+import { hasBody, inPairs, MAX_HEADER_BYTES, onwardHeaders, targetOf } from "./messages.js";
 import { asRefusal, Refusal, refuseRequest, upstreamRefusal } from "./refusal.js";
 import type { Routes } from "./routes.js";
 import { reset } from "./splice.js";
@@ -12,7 +15,7 @@ import { authorizationFor, speaksHttp } from "./upstream.js";
 /** Node reads pipelined requests as fast as they come. This much holds about 80 of apt's, which sends 10 ahead. */
 const MAX_WAITING_BYTES = 256 * 1024;
 
-/** Relays the plain HTTP requests of one guest connection, one at a time, over one onward connection. */
+/** Relays the HTTP requests of one guest connection, one at a time, over one onward connection. */
 export class Relay {
   private unanswered = 0;
   private waitingBytes = 0;
@@ -23,6 +26,9 @@ export class Relay {
     readonly connection: GuestConnection,
     private readonly routes: Routes,
     private readonly dialler: Dialler,
+    private readonly broker: Broker,
+    /** Where they all go, inside a tunnel that the broker has opened. */
+    readonly site?: Site,
   ) {
     connection.signal.addEventListener("abort", () => this.hangUp());
     connection.socket.once("end", () => this.passOnEnd());
@@ -52,7 +58,7 @@ export class Relay {
       // An answer may come before the whole body has gone. The rest is dropped, to reach the next request.
       request.unpipe().resume();
       await finished(response).catch(() => {});
-      this.connection.to = undefined;
+      if (!this.site) this.connection.to = undefined;
       this.unanswered--;
       this.waitingBytes -= bytes;
     });
@@ -64,9 +70,13 @@ export class Relay {
   }
 
   private async relay(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const target = targetOf(request);
-    const route = await this.routes.routeTo(this.connection, target.to, "http");
-    const upstream = route.upstream && speaksHttp(route.upstream) ? route.upstream : undefined;
+    const { site } = this;
+    const target = site?.targetOf(request) ?? targetOf(request);
+    const route = site?.route ?? (await this.routes.routeTo(this.connection, target.to, "http"));
+    const brokerage = site?.brokerage ?? this.broker.brokerageFor(this.connection, target.to);
+    const own = onwardHeaders(request, target);
+    const headers = brokerage?.request(request, target.path, own) ?? own;
+    const upstream = !site && route.upstream && speaksHttp(route.upstream) ? route.upstream : undefined;
     if (upstream && request.method === "TRACE") {
       throw new Refusal(405, "TRACE would echo the server's request to its upstream proxy. Use another method.");
     }
@@ -77,7 +87,7 @@ export class Relay {
     onward.agent.createConnection = (_options, done) => {
       const opening = upstream
         ? this.dialler.toUpstream(this.connection, route.to, upstream)
-        : this.dialler.toDestination(this.connection, route);
+        : (site?.open() ?? this.dialler.toDestination(this.connection, route));
       opening.then(
         (socket) => done?.(null, socket.once("end", socket.destroySoon)),
         (error) => done?.(error, undefined as never),
@@ -89,7 +99,7 @@ export class Relay {
       agent: onward.agent,
       method: request.method,
       path: upstream ? `http://${target.host}${target.path}` : target.path,
-      headers: [...onwardHeaders(request, target), ...(upstream ? authorizationFor(upstream) : [])],
+      headers: [...headers, ...(upstream ? authorizationFor(upstream) : [])],
       maxHeaderSize: MAX_HEADER_BYTES,
     });
     onward.request = sent.once("finish", () => this.passOnEnd());
@@ -115,10 +125,13 @@ export class Relay {
       throw upstreamRefusal(status, authority(target.to));
     }
     response.sendDate = false;
-    response.writeHead(status, answer.statusMessage, endToEnd(answer));
+    const passed = brokerage?.answer(answer, request.method) ?? unchanged(answer);
+    response.writeHead(status, passed.statusMessage, passed.headers);
     if (answer.headers["content-length"] === undefined) response.flushHeaders();
-    answer.pipe(response);
-    await finished(answer);
+    passed.body.pipe(response, { end: false });
+    await finished(passed.body);
+    response.addTrailers(inPairs(passed.trailers()));
+    response.end();
     onward.request = undefined;
     if (!sent.writableFinished) this.hangUp();
   }

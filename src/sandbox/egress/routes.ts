@@ -37,6 +37,7 @@ export class Routes {
       const denial = this.policies.denialOf(connection.guestId, to);
       if (denial) throw denial;
       connection.to = to;
+      connection.isBlind = false;
       return await this.guardedRoute(connection, to, scheme);
     } catch (error) {
       connection.to = undefined;

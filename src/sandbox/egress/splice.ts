@@ -1,18 +1,19 @@
 import type { Socket } from "node:net";
+import type { Transform } from "node:stream";
 import { TLSSocket } from "node:tls";
 
 /** Joins two sockets. The end of one direction leaves the other open, and a broken side breaks the other. */
-export function splice(one: Socket, other: Socket): void {
+export function splice(one: Socket, other: Socket, fromOther?: Transform): void {
   pour(one, other);
-  pour(other, one);
+  pour(other, one, fromOther);
 }
 
-function pour(from: Socket, to: Socket): void {
+function pour(from: Socket, to: Socket, through?: Transform): void {
   const closed = () => {
     if (!from.readableEnded || !from.writableFinished) reset(to);
   };
   from.allowHalfOpen = true;
-  from.pipe(to);
+  (through ? from.pipe(through).on("error", () => reset(to)) : from).pipe(to);
   if (from.destroyed) closed();
   else from.once("close", closed);
 }
