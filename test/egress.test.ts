@@ -133,6 +133,15 @@ inEachMode("the way out", (as) => {
     expect(upstreamRequests.join()).not.toContain("127.0.0.2");
   });
 
+  test("a guest trusts the broker's authority, and cannot find its key", async () => {
+    const pem = readFileSync(join(server.home, "broker-ca.pem"), "utf8");
+    const [keyLine, certificateLine] = [...pem.matchAll(/BEGIN.*\n.*\n(.*)/g)].map(([, line]) => line);
+    const holders = (line) => output(`grep -rlF -e '${line}' /etc /usr/local/share "$HOME" 2>/dev/null || true`);
+    expect(await holders(certificateLine)).toContain("/etc/ssl/certs/ca-certificates.crt");
+    expect(await holders(keyLine)).toBe("");
+    expect((await attempt(`cat ${server.home}/broker-ca.pem`)).stdout).toBe("");
+  });
+
   test("curl goes through the host's upstream proxy, for http and https", async () => {
     upstreamRequests.length = 0;
     expect(await output("curl -fsS http://site.test/hello https://site.test/hello")).toBe("hellohello");

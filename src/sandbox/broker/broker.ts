@@ -1,11 +1,10 @@
 import { once } from "node:events";
 import type { Socket } from "node:net";
-import { Transform } from "node:stream";
 import { TLSSocket } from "node:tls";
 import type { GuestConnection } from "../egress/connections.js";
 import type { Destination } from "../egress/destination.js";
 import type { Dialler } from "../egress/dialler.js";
-import { firstWords, isHttpRequest } from "../egress/first-words.js";
+import { firstWords, isHttpRequest, isTlsHandshake } from "../egress/first-words.js";
 import type { Meter } from "../egress/meter.js";
 import type { Policies } from "../egress/policies.js";
 import type { Route } from "../egress/routes.js";
@@ -13,8 +12,6 @@ import { reset, splice } from "../egress/splice.js";
 import type { Authority } from "./authority.js";
 import { Brokerage, type BrokerParts } from "./brokerage.js";
 import { Site } from "./site.js";
-
-const TLS_HANDSHAKE = 0x16;
 
 /** Stands between guests and the hosts of their secrets. */
 export class Broker {
@@ -61,21 +58,21 @@ export class Broker {
     const secure = (socket: Socket) => this.dialler.secure(connection, socket, route.to);
     let onward: Socket | undefined = plain;
     let words = await guestsWords(plain);
-    const isSecure = words[0] === TLS_HANDSHAKE;
+    const isSecure = isTlsHandshake(words);
     if (isSecure) {
       // After a failure the first request dials again, and its answer tells the guest why.
       [onward] = await Promise.all([secure(plain).catch(() => undefined), this.endTls(connection, route.to)]);
       words = await guestsWords(onward);
     }
 
+    const brokerage = new Brokerage(this.parts, connection, route.to, isSecure);
     if (isHttpRequest(words)) {
       const dial = () => this.dialler.toDestination(connection, route).then(isSecure ? secure : undefined);
-      const brokerage = new Brokerage(this.parts, connection, route.to, isSecure);
       const site = new Site(route, brokerage, isSecure ? 443 : 80, dial, onward);
       connection.signal.throwIfAborted();
       connection.signal.addEventListener("abort", () => site.close());
       this.serve(connection, site);
-    } else if (onward) splice(connection.socket, onward, otherProtocol());
+    } else if (onward) splice(connection.socket, onward, brokerage.otherProtocol());
     else connection.destroy();
   }
 
@@ -90,18 +87,4 @@ export class Broker {
     await once(socket.once("end", leave), "secure", { signal: connection.signal });
     socket.off("end", leave);
   }
-}
-
-/** Passes a server's bytes on, unless they show that the guest has disguised HTTP or TLS to get an unscrubbed answer. */
-function otherProtocol(): Transform {
-  let isFirst = true;
-  return new Transform({
-    transform(chunk: Buffer, _encoding, done) {
-      const isTls = chunk[0] === TLS_HANDSHAKE && chunk[1] === 3;
-      const isDisguised = isFirst && (isTls || chunk.toString("latin1", 0, 5) === "HTTP/");
-      isFirst = false;
-      if (isDisguised) done(new Error("a disguised protocol"));
-      else done(null, chunk);
-    },
-  });
 }

@@ -11,6 +11,7 @@ import type { BrokeredSecret } from "../policy.js";
 import { type Answer, acceptableEncodings, scrubbed } from "./answers.js";
 import { Echoes } from "./echoes.js";
 import { scrubbedFrames } from "./frames.js";
+import { scrubbedPieces } from "./other-protocol.js";
 import { type Header, methodsOf, outOfScope } from "./scope.js";
 
 /** These would bring an answer in parts, or compressed in a way that is not undone. */
@@ -29,7 +30,7 @@ export interface BrokerParts {
 /** Changes the requests and answers between one connection of a guest and a host of its secrets. */
 export class Brokerage {
   private readonly echoes = new Echoes(() => this.refresh());
-  private readAt = 0;
+  private readAt = -1;
 
   constructor(
     private readonly parts: BrokerParts,
@@ -69,6 +70,13 @@ export class Brokerage {
   upgraded({ headers }: IncomingMessage): Transform {
     if (headers.upgrade?.toLowerCase() === "websocket") return scrubbedFrames(this.echoes);
     throw new Refusal(502, "the server changed to a protocol that cannot be checked for secrets. Only WebSocket can.");
+  }
+
+  otherProtocol(): Transform {
+    return scrubbedPieces((piece) => {
+      this.refresh();
+      return this.echoes.fromBytes(piece);
+    });
   }
 
   private put(secret: BrokeredSecret, headers: Header[]): Header[] {

@@ -26,3 +26,8 @@ export function firstWords(sockets: Socket[], patienceMs?: number): Promise<{ fr
 export function isHttpRequest(bytes: Buffer): boolean {
   return REQUEST_LINE.test(bytes.toString("latin1"));
 }
+
+/** By the type and the major version of a record, as far as they have come. */
+export function isTlsHandshake([type, version = 3]: Buffer): boolean {
+  return type === 0x16 && version === 3;
+}

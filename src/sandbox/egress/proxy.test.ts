@@ -7,8 +7,9 @@ import net from "node:net";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
+import { authority, listen } from "../../../test/support/proxy.js";
 import { parseAllowList } from "./destination.js";
 import { EgressProxy } from "./proxy.js";
 import { readUpstreamSettings } from "./upstream.js";
@@ -23,19 +24,6 @@ const DNS = {
   "self.example": ["93.184.216.99"],
   "dual.example": ["2606:4700::1", PUBLIC],
 };
-
-async function listen(server) {
-  const sockets = new Set();
-  server.on("connection", (socket) => {
-    sockets.add(socket.on("error", () => {}).on("close", () => sockets.delete(socket)));
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    for (const socket of sockets) socket.destroy();
-    server.close();
-  });
-  return { port: server.address().port, sockets };
-}
 
 const tcp = (serve) => net.createServer({ allowHalfOpen: true }, serve);
 const echo = () => tcp((socket) => socket.pipe(socket));
@@ -55,7 +43,7 @@ async function setUp(far, { env = {}, registries = [], certificates = [], silent
     registries,
     certificates,
   };
-  const proxy = new EgressProxy(network, undefined, {
+  const proxy = new EgressProxy(network, authority, {
     resolve: async (name) => DNS[name] ?? Promise.reject(new Error("ENOTFOUND")),
     ownAddresses: () => DNS["self.example"],
     dial(address, port) {

@@ -23,9 +23,10 @@ export class Tunnels {
   async connect(connection: GuestConnection, request: IncomingMessage, head: Buffer): Promise<void> {
     const to = parseAuthority(request.url ?? "");
     if (!to) throw new Refusal(400, "CONNECT takes HOST:PORT, with a port from 1 to 65535.");
+    // At once: a socket takes nothing back after its end.
+    if (head.length > 0) connection.socket.unshift(head);
     const { route, onward } = await this.open(connection, to);
     connection.socket.write("HTTP/1.1 200 Connection established\r\n\r\n");
-    if (head.length > 0) connection.socket.unshift(head);
     this.broker.join(connection, route, onward);
   }
 
