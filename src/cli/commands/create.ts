@@ -1,6 +1,8 @@
 import { Option } from "commander";
-import type { Workspace } from "../../sdk/index.js";
+import { networkModes } from "../../contract/network-terms.js";
+import type { NetworkPolicy, Workspace } from "../../sdk/index.js";
 import { pushSummary } from "../../sdk/tree/summaries.js";
+import { repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { interruptible } from "../interrupt.js";
@@ -12,6 +14,10 @@ interface Options {
   ref?: string;
   from?: string;
   include?: string[];
+  secret?: string[];
+  network?: NetworkPolicy["mode"];
+  allow?: string[];
+  registries?: boolean;
 }
 
 export function createCommand(context: Context): Subcommand {
@@ -35,6 +41,10 @@ export function createCommand(context: Context): Subcommand {
     .addOption(includeOption())
     .option("--repo <url>", "an http(s) git repository to clone into $HOME/work")
     .option("--ref <ref>", "the branch, tag or commit of the repository")
+    .option("--secret <name>", "grant this secret, before any clone; may be repeated", repeated)
+    .addOption(new Option("--network <mode>", "its network policy (default: open)").choices(networkModes))
+    .option("--allow <host>", "put this host on its allowlist; may be repeated", repeated)
+    .option("--registries", "put the package registries on its allowlist")
     .action(async (given: string | undefined, options: Options) => {
       if (options.include && options.from === undefined)
         command.error("option '--include <path>' needs '--from <dir>'");
@@ -47,7 +57,13 @@ export function createCommand(context: Context): Subcommand {
   return command;
 }
 
-async function plain({ client, progress }: Context, name: string | undefined, { repo, ref }: Options) {
+function accessOf({ secret, network, allow, registries }: Options) {
+  const mode = network ?? (allow || registries ? "allowlist" : undefined);
+  return { secrets: secret, network: mode && { mode, hosts: allow, registries } };
+}
+
+async function plain({ client, progress }: Context, name: string | undefined, options: Options) {
+  const { repo, ref } = options;
   const workspace = await progress.during(repo ? "Cloning" : "Creating the workspace", (update) => {
     const onOutput = (_: number, data: Uint8Array) => {
       const latest = Buffer.from(data)
@@ -57,15 +73,16 @@ async function plain({ client, progress }: Context, name: string | undefined, { 
         .at(-1);
       if (latest) update(`git: ${printable(latest)}`);
     };
-    return interruptible((signal) => client.create({ name, repo, ref, onOutput, signal }));
+    return interruptible((signal) => client.create({ name, repo, ref, onOutput, signal, ...accessOf(options) }));
   });
   return { workspace, push: undefined };
 }
 
-async function fromTree({ client, progress, output }: Context, name: string | undefined, { from, include }: Options) {
+async function fromTree({ client, progress, output }: Context, name: string | undefined, options: Options) {
+  const { from, include } = options;
   const { pushTree } = await import("../../sdk/tree/push.js");
   let workspace: Workspace | undefined;
-  const create = async () => (workspace = await client.create({ name }));
+  const create = async () => (workspace = await client.create({ name, ...accessOf(options) }));
   try {
     const push = await progress.during("Pushing", (onProgress) =>
       interruptible((signal) => pushTree(create, { dir: from, include, signal, onProgress })),
