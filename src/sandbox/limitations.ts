@@ -6,6 +6,13 @@ export interface Limitation {
   cure: string;
 }
 
+export const proxyOnly: Limitation = {
+  name: "direct connections",
+  detail:
+    "The kernel refused the nftables rules, so workspaces have no DNS, and only programs that use the proxy variables get out.",
+  cure: "Use a kernel with nf_tables, nft_tproxy and nft_reject_ipv4, or load them: sudo modprobe -a nft_tproxy nft_reject_ipv4",
+};
+
 /** What guests cannot do where the host's /usr cannot be id-mapped, as for a normal user it never can. */
 export function allLimitations(mode: Mode): Limitation[] {
   const asRoot = "Run the server as root, with a home of its own.";

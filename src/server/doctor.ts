@@ -5,7 +5,7 @@ import { release } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { allLimitations } from "../sandbox/limitations.js";
+import { allLimitations, proxyOnly } from "../sandbox/limitations.js";
 import { findProgram, findPrograms } from "../sandbox/programs.js";
 import { runProgram } from "../sandbox/run-program.js";
 import { Coppice } from "../sdk/coppice.js";
@@ -37,7 +37,7 @@ export async function examine(): Promise<Finding[]> {
     },
     async workspace() {
       const limited = await trial(makeHome(env).dir);
-      const limits = allLimitations(mode).filter(({ detail }) => limited.includes(detail));
+      const limits = [...allLimitations(mode), proxyOnly].filter(({ detail }) => limited.includes(detail));
       findings.push(...limits.map((limit) => ({ ...limit, status: "limited" as const })));
       return "A trial workspace started, wrote a file, was forked, and the fork had the file.";
     },
@@ -84,7 +84,9 @@ async function trial(realHome: string): Promise<string[]> {
     const wrote = await workspace.run(["sh", "-c", "echo trial >file"]);
     const read = await (await workspace.fork()).run(["cat", "file"]);
     if (read.stdout !== "trial\n") throw new Error(`Commands fail in a workspace: ${wrote.stderr}${read.stderr}`);
-    return (await coppice.info()).limitations;
+    const routes = await workspace.run(["cat", "/proc/net/route"]);
+    const hasDefaultRoute = /^lo\t0{8}\t/m.test(routes.stdout);
+    return [...(await coppice.info()).limitations, ...(hasDefaultRoute ? [] : [proxyOnly.detail])];
   } finally {
     await coppice.stopServer().catch(() => server.kill());
     await ended;

@@ -142,7 +142,7 @@ export class LocalGuests implements Guests {
       terminals: new Set(),
       env: JSON.parse(readFileSync(this.bundle(id, "env.json"), "utf8")),
     });
-    await this.parts.network.connect(id, container);
+    await this.parts.network.connect(id, container, this.bundle(id, "names"));
   }
 
   private async unmount(id: string): Promise<void> {

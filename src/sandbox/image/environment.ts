@@ -6,6 +6,7 @@ export const caBundle = "/etc/ssl/certs/ca-certificates.crt";
 
 /** Where each guest finds its proxy. Links dial only 127.0.0.1 and ::1, and the port is above the ephemeral ones. */
 export const proxyAddress = { host: "127.0.0.77", port: 61_128 };
+export const nameServer = { host: proxyAddress.host, port: 53 };
 export const proxyUrl = `http://${proxyAddress.host}:${proxyAddress.port}`;
 
 /** The variables that every command starts with. None comes from the server's own. */

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { HostNetwork } from "../egress/host-network.js";
 import type { Mode } from "../layout.js";
-import { caBundle, guestHome, guestHostname, proxyUrl } from "./environment.js";
+import { caBundle, guestHome, guestHostname, nameServer, proxyUrl } from "./environment.js";
 import type { Toolchains } from "./toolchains.js";
 
 const lines = (rows: string[]) => `${rows.join("\n")}\n`;
@@ -37,10 +37,11 @@ export function generatedFiles(toolchains: Toolchains, network: HostNetwork, mod
     ...network.aptFiles,
     "/etc/hostname": lines([guestHostname]),
     "/etc/hosts": lines(["127.0.0.1 localhost", `127.0.0.1 ${guestHostname}`, "::1 localhost ip6-localhost"]),
-    "/etc/resolv.conf": lines(["# A workspace has no DNS. Its proxy resolves names.", "options attempts:1 timeout:1"]),
-    "/etc/nsswitch.conf": lines(
-      ["passwd", "group", "shadow", "gshadow", "hosts", "services", "protocols"].map((name) => `${name}: files`),
-    ),
+    "/etc/resolv.conf": lines([`nameserver ${nameServer.host}`, "options timeout:15"]),
+    "/etc/nsswitch.conf": lines([
+      ...["passwd", "group", "shadow", "gshadow", "services", "protocols"].map((name) => `${name}: files`),
+      "hosts: files dns",
+    ]),
     "/etc/environment": "",
     "/etc/profile": lines([
       "# A login shell keeps the PATH that it was given, unless su or login has reset it.",

@@ -1,17 +1,20 @@
-import type { Server, Socket } from "node:net";
+import type { Socket } from "node:net";
 import type { HostNetwork } from "../egress/host-network.js";
 import type { EgressProxy } from "../egress/proxy.js";
-import { proxyAddress } from "../image/environment.js";
+import { reset } from "../egress/splice.js";
+import { nameServer, proxyAddress } from "../image/environment.js";
 import type { Container } from "../linux/container.js";
 import { errorCode } from "../linux/libc.js";
 import type { Ports } from "../machine.js";
 import type { GuestSockets } from "./guest-sockets.js";
+import { NameServer } from "./name-server.js";
+import { isStandIn, StandIns } from "./stand-ins.js";
 
 const nobodyThere = /^(ECONNREFUSED|ECONNRESET|EADDRNOTAVAIL|EAFNOSUPPORT|ENETUNREACH|ENOENT|ESRCH|ABORT_ERR)$/;
 
 /** A guest has only loopback. These are the two ways across: the server listens in there, or dials in there. */
 export class GuestNetwork implements Ports {
-  private readonly guests = new Map<string, { container: Container; listeners: Server[] }>();
+  private readonly guests = new Map<string, { container: Container; listeners: { close(): void }[] }>();
 
   constructor(
     private readonly sockets: GuestSockets,
@@ -19,20 +22,38 @@ export class GuestNetwork implements Ports {
     private readonly forwards: HostNetwork["loopbackPorts"],
   ) {}
 
-  async connect(guest: string, container: Container): Promise<void> {
-    const listeners: Server[] = [];
+  /** `namesFile` keeps the guest's stand-in addresses for the next server. It must last as long as the guest runs. */
+  async connect(guest: string, container: Container, namesFile: string): Promise<void> {
+    const { sockets, proxy } = this;
+    const standIns = new StandIns(namesFile);
+    const names = new NameServer(standIns, (name) => proxy.lookUp(guest, name));
+    const listeners: { close(): void }[] = [names];
     this.guests.set(guest, { container, listeners });
-    const listen = async (host: string, port: number, accept: (socket: Socket) => void) => {
+    const keep = async (opening: Promise<{ close(): void }>) => {
       try {
-        listeners.push(await this.sockets.listen(container, host, port, accept));
+        listeners.push(await opening);
       } catch (error) {
         // A guest that took the port while no server ran, or has just died, does without.
         if (!/^(EADDRINUSE|ENOENT|ESRCH)$/.test(errorCode(error) ?? "")) throw error;
       }
     };
+    // A diverted connection keeps the address that it was made to.
+    const sort = (socket: Socket) => {
+      const { localAddress: address, localPort: port } = socket.on("error", () => {});
+      if (!address || !port) return reset(socket);
+      if (address === nameServer.host && port === nameServer.port) return names.accept(socket);
+      if (address === proxyAddress.host) return proxy.accept(guest, socket);
+      const host = isStandIn(address) ? standIns.nameAt(address) : address;
+      return host ? proxy.forward(guest, socket, { host, port }) : reset(socket);
+    };
     await Promise.all([
-      listen(proxyAddress.host, proxyAddress.port, (socket) => this.proxy.accept(guest, socket)),
-      ...this.forwards.map((to) => listen("127.0.0.1", to.port, (socket) => this.proxy.forward(guest, socket, to))),
+      keep(sockets.listen(container, proxyAddress.host, proxyAddress.port, sort)),
+      keep(sockets.answerUdp(container, proxyAddress, (query) => names.reply(query))),
+      ...this.forwards.map((to) =>
+        keep(sockets.listen(container, "127.0.0.1", to.port, (socket) => proxy.forward(guest, socket, to))),
+      ),
+      // Where the kernel lacks a part of nftables, the guest has the proxy alone. `doctor` tells by its missing route.
+      sockets.divert(container).catch(() => {}),
     ]);
   }
 
