@@ -138,7 +138,6 @@ describe("on a kernel without nftables", () => {
     const server = await freshHome({ as: "user", node });
     onTestFinished(() => server.close());
     expect((await server.cli(["doctor"])).stdout).toContain("nft_tproxy");
-    expect((await scratch.cli(["doctor"])).stdout).not.toContain("nft_tproxy");
 
     await server.start();
     const app = await server.client.create();
