@@ -62,7 +62,7 @@ for (const runtime of ["crun", "runc"]) {
         "ENODATA",
         ["127.0.0.1"],
       ]);
-      await inNode(app, `[get("http://nobody.test")]`);
+      expect(await inNode(app, `[get("http://nobody.test")]`)).toEqual(["ENOTFOUND"]);
       await eventually(() => expect(server.questions.join()).toContain("nobody"));
       expect(server.questions.join()).not.toMatch(/leak|localhost/);
     });
@@ -98,6 +98,22 @@ for (const runtime of ["crun", "runc"]) {
         expect(await inNode(app, own)).toEqual(["x", "own", "own", "own", "203.0.113.1 one.test"]);
       }
       await expect(app.expose(61128)).rejects.toThrow(/61128/);
+    });
+
+    test("are held to an allowlist, in look-ups and with an address from before", async () => {
+      const held = await server.client.create();
+      const [before] = await inNode(held, `await dns.resolve4("two.test")`);
+      await held.network.set({ mode: "allowlist", hosts: ["one.test"] });
+      expect(
+        await inNode(
+          held,
+          `[greeting("one.test", 5432), greeting("two.test", 5432), greeting("smuggled.test", 5432),
+            greeting("${before}", 5432), greeting("203.0.113.2", 5432)]`,
+        ),
+      ).toEqual(["203.0.113.1:5432", "ENOTFOUND", "ENOTFOUND", "ECONNRESET", "ECONNRESET"]);
+      await inNode(app, `[get("http://afterwards.test")]`);
+      await eventually(() => expect(server.questions.join()).toContain("afterwards"));
+      expect(server.questions.join()).not.toContain("smuggled");
     });
 
     test("cannot change the route", async () => {
