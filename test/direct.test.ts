@@ -37,6 +37,9 @@ for (const runtime of ["crun", "runc"]) {
 
     test("connect by name and by address, from the first command", async () => {
       expect(await sh(app, "bash -c 'head -1 </dev/tcp/one.test/5432'")).toBe("203.0.113.1:5432");
+      if (findProgram("ssh", "")) {
+        expect(await sh(app, "ssh -v -o BatchMode=yes -p 80 two.test 2>&1 | grep banner")).toContain("400 Bad Request");
+      }
       expect(
         await inNode(
           app,
