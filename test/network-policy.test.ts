@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { connectStdio, shell } from "./support/mcp.js";
-import { sh, startServer } from "./support/server.js";
+import { eventually, sh, startServer } from "./support/server.js";
 
 let server;
 let hosts;
@@ -52,6 +52,16 @@ test("a denial tells the program, the agent and the person which host was refuse
     new RegExp(`refused network access.*Its owner.*${remedy}`, "s"),
   );
   expect(await run(`node -e 'fetch("https://direct.invalid")'`)).toContain(`allow ${app.id} direct.invalid`);
+  const service = { environment: app.name, name: "poll", argv: shell("curl -s https://service.invalid; sleep 300") };
+  await agent.call("set_service", service);
+  await eventually(async () =>
+    expect((await agent.call("get_job", { environment: app.name, service: "poll" })).text).toContain("allow"),
+  );
+  const many = await agent.call("run_many", {
+    environments: app.name,
+    argv: ["curl", "-s", "https://one.invalid", "https://two.invalid"],
+  });
+  expect(many.text).toMatch(/allow \S+ one.invalid.*Also refused: two.invalid/s);
   expect(await run("true")).not.toContain("refused");
   expect((await server.cli(["run", app.name, "--", "curl", "-s", "https://refused.invalid"])).stderr).toContain(remedy);
 });

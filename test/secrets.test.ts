@@ -97,7 +97,7 @@ test("each preset is known by its usual name, and sets its tools up", async () =
   const asks = (name) =>
     sh(
       app,
-      `printf 'protocol=https\\nhost=${name}\\n' | GIT_TERMINAL_PROMPT=0 git credential fill 2>/dev/null | tail -2 | xargs`,
+      `printf 'protocol=https\\nhost=${name}\\n' | GIT_TERMINAL_PROMPT=0 GIT_CONFIG_COUNT=0 git credential fill 2>/dev/null | tail -2 | xargs`,
     );
   expect(await asks("github.com")).toBe(`username=x-access-token password=${await sh(app, "echo $GITHUB_TOKEN")}`);
   expect([await asks("gitlab.com"), await asks("example.com")]).toEqual([expect.stringContaining("oauth2"), ""]);
@@ -149,13 +149,19 @@ test("a written secret is a variable or a file, is labelled so, is masked in log
     stdout: "11\n[secret DB_PASSWORD]\n[secret SSH_KEY]\np@ss",
     stderr: "[secret SSH_KEY]\n",
   });
-  expect(await sh(fork, "wc -c <.ssh/id; stat -Lc %a .ssh/id; cat .ssh/id.~1~")).toBe(`${key.length}\n600\nmine`);
+  expect(await sh(fork, "wc -c <.ssh/id; stat -Lc %a .ssh/id; cat .ssh/id.before-secret")).toBe(
+    `${key.length}\n600\nmine`,
+  );
   expect([foundInHome("p@ss word#1"), foundInHome("bm90LWEtcmVhbC1r")]).toEqual(["", ""]);
 
-  await secret(["rotate", "SSH_KEY"], "new");
-  expect(await sh(fork, "cat .ssh/id")).toBe("new");
+  const earlier = await fork.start(shell("until grep -q rotated .ssh/id; do sleep 0.02; done; cat .ssh/id"));
+  await secret(["rotate", "SSH_KEY"], "rotated-value");
+  await earlier.follow();
+  expect((await earlier.log()).lines).toMatchObject([{ text: "[secret SSH_KEY]" }]);
+  await app.pause();
   await secret(["remove", "SSH_KEY"]);
-  expect(await sh(fork, "ls -A /dev/secrets; echo [$SSH_KEY]")).toBe("[]");
+  for (const each of [fork, app])
+    expect(await sh(each, "test ! -e /dev/secrets; echo [$SSH_KEY]; ls .ssh; cat .ssh/id")).toBe("[]\nid\nmine");
 });
 
 test("a .env file is imported as written secrets, and a bad one imports nothing", async () => {

@@ -1,7 +1,8 @@
 import type { Outcome } from "../contract/jobs.js";
 import { OutcomeUnknown } from "../sdk/errors.js";
 import type { FollowOptions } from "../sdk/job.js";
-import { describeDenials, describeOutcome } from "./outcome.js";
+import { describeDenials } from "./denials.js";
+import { describeOutcome } from "./outcome.js";
 import type { Progress } from "./progress.js";
 import { Tail } from "./tail.js";
 import type { Answer } from "./tool.js";
@@ -36,7 +37,7 @@ export class CommandOutput {
       text: this.withOutput(
         `${describeOutcome(outcome)} (job ${job})`,
         ...notes,
-        ...describeDenials(outcome),
+        ...describeDenials(outcome.denied),
         ...(outcome.timed_out ? ["Give a longer timeout_ms, or use set_service if it never ends."] : []),
         ...(outcome.truncated
           ? ["The server did not keep all of the output, so more is missing than is counted."]

@@ -27,14 +27,3 @@ export function describeService({ name, argv, port, state, failures, last_outcom
       : "";
   return `${name}${port ? `, port ${port}` : ""} ${clip(JSON.stringify(argv), 120)}: ${state}${trouble}`;
 }
-
-/** A program often reports a refused connection as any other failure of the network, which a model would retry. */
-export function describeDenials({ denied = [] }: Pick<Outcome, "denied">): string[] {
-  if (!denied.length) return [];
-  const more = denied.slice(3).map(({ host }) => host);
-  return [
-    "While it ran, the environment was refused network access. Retrying will not help, and you cannot allow it yourself: tell the user.",
-    ...denied.slice(0, 3).map(({ reason }) => clip(reason, 350)),
-    ...(more.length ? [clip(`Also refused: ${more.join(", ")}`, 200)] : []),
-  ];
-}

@@ -62,6 +62,7 @@ export interface Guests {
   isRunning(guest: string): boolean;
   /** Whether nothing but init runs, so that a stop and a boot would go unnoticed. */
   isIdle(guest: string): boolean;
+  hasDirectory(guest: string, path: string): boolean;
   /** The guests that run, those that an earlier process booted included. */
   list(): string[];
 }
@@ -103,6 +104,8 @@ export interface Processes {
   startOnTerminal(job: JobSpec, size: TerminalSize): Terminal;
   /** Resolves when the job has ended, however long ago. */
   wait(job: string): Promise<Outcome>;
+  /** Adds to the `masks` of each job that the guest runs now. */
+  mask(guest: string, masks: [string, string][]): Promise<void>;
   /** Kills the job's process and all that descend from it, after SIGTERM and `graceMs` if that is given. */
   cancel(job: string, graceMs?: number): Promise<void>;
   /** The output from its start to the job's end. A reader that falls a whole log behind holds the job back. */

@@ -3,15 +3,19 @@
  * data passes at once.
  */
 export class Scrubber {
-  private readonly pairs: [Buffer, Buffer][];
+  private readonly pairs: [Buffer, Buffer][] = [];
   private held = Buffer.alloc(0);
 
   constructor(replacements: [find: string, put: string][]) {
-    this.pairs = replacements
-      .filter(([find]) => find !== "")
-      .map(([find, put]): [Buffer, Buffer] => [Buffer.from(find), Buffer.from(put)])
-      // Of two that start at one place, the longer wins.
-      .sort(([a], [b]) => b.length - a.length);
+    this.add(replacements);
+  }
+
+  add(replacements: [find: string, put: string][]): void {
+    const known = new Set(["", ...this.pairs.map(([find]) => find.toString())]);
+    for (const [find, put] of replacements)
+      if (!known.has(find)) this.pairs.push([Buffer.from(find), Buffer.from(put)]);
+    // Of two that start at one place, the longer wins.
+    this.pairs.sort(([a], [b]) => b.length - a.length);
   }
 
   push(chunk: Uint8Array): Buffer {

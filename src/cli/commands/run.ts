@@ -115,6 +115,8 @@ async function runMany({ client, output, progress }: Context, workspaces: string
       shorten(last_output, 80),
     ]);
     output.result(batch, table([["WORKSPACE", "OUTCOME", "TOOK", "LINES", "JOB", "LAST OUTPUT"], ...rows]));
+    const denials = batch.results.flatMap(({ outcome }) => outcome?.denied ?? []);
+    for (const reason of new Map(denials.map(({ host, reason }) => [host, reason])).values()) output.note(reason);
     if (signal.aborted) return exitCodes.interrupted;
     return batch.results.every(({ outcome }) => outcome?.exit_code === 0) ? 0 : exitCodes.failed;
   });

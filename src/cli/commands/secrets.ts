@@ -151,7 +151,7 @@ function rotate({ client, output }: Context) {
     const secret = await client.secrets.rotate(name, await sourceOf(name, options, extra));
     output.result(
       { secret },
-      `Rotated ${name}.${secret.readable_by_workspace ? " Processes that run keep the old value, which they could read." : ""}`,
+      `Rotated ${name}.${secret.readable_by_workspace ? " Processes that run may still have the old value." : ""}`,
     );
   });
 }

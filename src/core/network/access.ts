@@ -1,7 +1,7 @@
 import type { JobSpec, Machine } from "../../sandbox/machine.js";
 import { errandPrefix, newId } from "../ids.js";
 import { Locks } from "../locks.js";
-import { filesOf, filesScript, type Held, masksOf, variablesOf } from "../secrets/delivery.js";
+import { filesOf, filesScript, type Held, masksOf, traces, variablesOf } from "../secrets/delivery.js";
 import { grantedTo } from "../secrets/secrets.js";
 import { termsOf, tidy } from "../secrets/terms.js";
 import type { Vault } from "../secrets/vault.js";
@@ -18,8 +18,7 @@ const filesTimeoutMs = 10_000;
 export class Access implements BootSteps {
   private readonly sending = new Locks();
   private readonly workspaceOf = new Map<string, string>();
-  /** Each workspace's latest guest, and whether it may have secrets' files. */
-  private readonly latest = new Map<string, { guest: string; hasFiles: boolean }>();
+  private readonly latestGuest = new Map<string, string>();
 
   constructor(
     private readonly db: Db,
@@ -30,10 +29,7 @@ export class Access implements BootSteps {
 
   /** Sends the policies of the guests that an earlier server left, and then opens the proxy. */
   async adopt(): Promise<void> {
-    for (const lease of await heldLeases(this.db).execute()) {
-      await this.beforeBoot(lease);
-      this.latest.set(lease.workspace_id, { guest: lease.guest, hasFiles: true });
-    }
+    for (const lease of await heldLeases(this.db).execute()) await this.beforeBoot(lease);
     this.machine.egress.open((traffic) => {
       const workspaceId = this.workspaceOf.get(traffic.guest);
       if (workspaceId) this.traffic.add(workspaceId, traffic);
@@ -42,18 +38,20 @@ export class Access implements BootSteps {
 
   async beforeBoot(lease: LeaseRow): Promise<void> {
     const { guest, workspace_id } = lease;
-    this.workspaceOf.delete(this.latest.get(workspace_id)?.guest ?? "");
+    this.workspaceOf.delete(this.latestGuest.get(workspace_id) ?? "");
     this.workspaceOf.set(guest, workspace_id);
-    this.latest.set(workspace_id, { guest, hasFiles: false });
+    this.latestGuest.set(workspace_id, guest);
     await this.sendPolicy(lease);
   }
 
   /** The caller holds the workspace's lock. A guest that has broken its own shell goes without the files. */
   async afterBoot({ guest, workspace_id }: LeaseRow): Promise<void> {
-    const files = filesOf(await this.held(workspace_id));
-    if (!files && !this.latest.get(workspace_id)?.hasFiles) return;
-    this.latest.set(workspace_id, { guest, hasFiles: files !== "" });
-    const { processes } = this.machine;
+    const { guests, processes } = this.machine;
+    const held = await this.held(workspace_id);
+    const files = filesOf(held);
+    if (!files && !traces.some((dir) => guests.hasDirectory(guest, dir))) return;
+    // A job that runs already can read the new files.
+    await processes.mask(guest, masksOf(held));
     const id = newId(errandPrefix);
     processes
       .startWithInput({ id, guest, argv: ["sh", "-c", filesScript], env: {}, timeoutMs: filesTimeoutMs })

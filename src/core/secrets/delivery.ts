@@ -12,6 +12,10 @@ export interface Held extends Terms {
 
 /** In the guest's own memory, so in no layer, snapshot or export. */
 const secretsDir = "/dev/secrets";
+/** On its disk: where each file is linked from, so that the link can go with the secret, in a later boot too. */
+const linksDir = "/var/lib/coppice/secret-links";
+/** A guest with one of these has had secrets' files. */
+export const traces = [secretsDir, linksDir];
 const npmrcName = ".npmrc";
 /** Shorter values, such as a port or `true`, would garble every log. */
 const shortestMasked = 6;
@@ -34,8 +38,8 @@ const withoutDefaultPort = (host: string) => host.replace(/:443$/, "");
 export function variablesOf(held: Held[]): Record<string, string> {
   const helpers = brokered(held).flatMap(({ hosts, username, placeholder }) => {
     // git asks a helper only once a server has wanted credentials.
-    const helper = `!f() { test "$1" != get || printf 'username=%s\\npassword=%s\\n' ${username ?? "x-access-token"} ${placeholder}; }; f`;
-    return hosts.flatMap(originsOf).map((origin) => [`credential.${origin}.helper`, helper]);
+    const helper = `!f() { test "$1" != get || { echo username=${username ?? "x-access-token"}; echo password=${placeholder}; }; }; f`;
+    return hosts.flatMap(originsOf).map((origin) => `'credential.${origin}.helper=${helper}'`);
   });
   return Object.fromEntries([
     ...brokered(held).flatMap(({ preset, placeholder }) =>
@@ -43,11 +47,8 @@ export function variablesOf(held: Held[]): Record<string, string> {
     ),
     ...brokered(held).map(({ name, placeholder }) => [name, placeholder]),
     ...written(held).map(({ name, file, text }) => [name, file ? `${secretsDir}/${name}` : text]),
-    ...helpers.flatMap(([key, value], index) => [
-      [`GIT_CONFIG_KEY_${index}`, key],
-      [`GIT_CONFIG_VALUE_${index}`, value],
-    ]),
-    ...(helpers.length > 0 ? [["GIT_CONFIG_COUNT", String(helpers.length)]] : []),
+    // As `git -c` passes settings on. It leaves GIT_CONFIG_COUNT, which only one party can use, to the workspace.
+    ...(helpers.length > 0 ? [["GIT_CONFIG_PARAMETERS", helpers.join(" ")]] : []),
     ...(held.some(({ preset }) => preset === "npm") ? [["NPM_CONFIG_GLOBALCONFIG", `${secretsDir}/${npmrcName}`]] : []),
   ]);
 }
@@ -81,18 +82,29 @@ export function masksOf(held: Held[]): [string, string][] {
   });
 }
 
-/** Makes the directory hold the files of its input and no others. A file in a link's way is kept beside it. */
+/** Gives the guest the files of its input and no others. A file in a link's way is put aside, and later back. */
 export const filesScript = `
-umask 077; mkdir -p -m 755 ${secretsDir}; cd ${secretsDir} || exit; kept=/
+mkdir -p ${secretsDir} && cd ${secretsDir} || exit; kept=/
+unlink_old() {
+  old=$(cat "${linksDir}/$1" 2>/dev/null) && rm "${linksDir}/$1" || return
+  [ "$(readlink "$old")" != "$PWD/$1" ] || { rm "$old"; mv -T "$old.before-secret" "$old"; }
+}
 while read -r name data link; do
-  { [ "$name" != ${npmrcName} ] || cat /etc/npmrc; printf %s "$data" | base64 -d; } >.new && mv .new "$name"
   kept=$kept$name/
+  (umask 077; { [ "$name" != ${npmrcName} ] || cat /etc/npmrc; printf %s "$data" | base64 -d; } >.new) && mv .new "$name"
   [ "$name" != ${npmrcName} ] || chmod 644 "$name"
   case $link in "") continue ;; "~"*) link=$HOME\${link#?} ;; esac
-  [ "$(readlink "$link")" != "$PWD/$name" ] || continue
-  (umask 022; mkdir -p "\${link%/*}/") && ln -sT --backup=numbered "$PWD/$name" "$link"
+  [ "$(readlink "$link")" != "$PWD/$name" ] && [ ! -d "$link" ] || continue
+  unlink_old "$name"
+  mkdir -p "\${link%/*}/" ${linksDir} && echo "$link" >"${linksDir}/$name" || continue
+  mv -T --backup=numbered "$link" "$link.before-secret"
+  ln -sT "$PWD/$name" "$link"
 done
-for name in * ${npmrcName}; do case $kept in */"$name"/*) ;; *) rm -f "$name" ;; esac; done`;
+for path in * ${npmrcName} ${linksDir}/*; do
+  name=\${path##*/}
+  case $kept in */"$name"/*) ;; *) unlink_old "$name"; rm -f "$name" ;; esac
+done
+rmdir ${linksDir} ${secretsDir}`;
 
 /** The input of `filesScript`. Empty when the workspace has no such file. */
 export function filesOf(held: Held[]): string {

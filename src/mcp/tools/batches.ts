@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Batch } from "../../contract/batches.js";
 import { refusal } from "../../contract/errors.js";
-import { describeDenials, describeOutcome } from "../outcome.js";
+import { describeDenials } from "../denials.js";
+import { describeOutcome } from "../outcome.js";
 import { clip, fitLines, listBytes } from "../text.js";
 import { tool } from "../tool.js";
 import { argv, environments, setting, timeout_ms, wait_ms } from "./arguments.js";
@@ -61,7 +62,11 @@ function table({ batch_id, done, results }: Batch): string {
   const { lines, leftOut } = fitLines(results, ({ workspace, outcome, queued, changes, last_output, exec_id }) =>
     [
       workspace.name,
-      outcome ? describeOutcome(outcome) : queued ? "waiting" : "running",
+      outcome
+        ? `${describeOutcome(outcome)}${outcome.denied ? ", refused a host" : ""}`
+        : queued
+          ? "waiting"
+          : "running",
       changes ? `+${changes.added} -${changes.removed}` : "-",
       room > 20 ? clip(last_output, room) : "...",
       exec_id,
@@ -73,7 +78,10 @@ function table({ batch_id, done, results }: Batch): string {
     ...(done
       ? []
       : [`STILL RUNNING: ${open} have not ended. Do not run them again: call run_many with batch "${batch_id}".`]),
-    ...describeDenials({ denied: results.find(({ outcome }) => outcome?.denied)?.outcome?.denied?.slice(0, 1) }),
+    ...describeDenials(
+      results.flatMap(({ outcome }) => outcome?.denied ?? []),
+      1,
+    ),
     "environment | outcome | lines changed | last output | job",
     ...lines,
     ...(leftOut.length

@@ -3,7 +3,9 @@ import { z } from "zod";
 import { refusal } from "../../contract/errors.js";
 import type { LogQuery } from "../../contract/jobs.js";
 import type { Job } from "../../sdk/job.js";
+import type { Workspace } from "../../sdk/workspace.js";
 import { CommandOutput } from "../command-output.js";
+import { denialsSince, describeDenials } from "../denials.js";
 import { describeJob } from "../outcome.js";
 import { fitLines } from "../text.js";
 import { environment, readOnly, tool } from "../tool.js";
@@ -38,21 +40,22 @@ const getJob = tool({
     if (id === undefined)
       throw refusal("invalid_request", { detail: "Give `job` or `service`.", remedy: "get_environment lists both." });
     const job = workspace.job(id);
-    if (Object.keys(query).length > 0) return readLog(job, query);
-    if (service !== undefined) return readLog(job, { from_line: -60 });
+    if (Object.keys(query).length > 0) return readLog(workspace, job, query);
+    if (service !== undefined) return readLog(workspace, job, { from_line: -60 });
 
     const output = new CommandOutput(progress);
     try {
-      const hasEnded = (await job.status()).outcome !== null;
+      const { outcome: hasEnded, started_at_ms } = await job.status();
       const until = hasEnded ? signal : AbortSignal.any([signal, AbortSignal.timeout(Math.max(wait_ms, catchUpMs))]);
-      return output.answer(id, await job.watch(until, output.handlers));
+      const outcome = await job.watch(until, output.handlers);
+      return output.answer(id, outcome, outcome ? [] : await denialsSince(workspace, started_at_ms));
     } catch (error) {
       return output.unknown(error);
     }
   },
 });
 
-async function readLog(job: Job, query: LogQuery): Promise<string> {
+async function readLog(workspace: Workspace, job: Job, query: LogQuery): Promise<string> {
   const status = await job.status();
   const { lines, matches, total_lines, truncated } = await job.log(query);
   const fromEnd = (query.from_line ?? 1) < 0;
@@ -64,6 +67,9 @@ async function readLog(job: Job, query: LogQuery): Promise<string> {
   const next = (lines[shown.length - 1]?.n ?? 0) + 1;
   return [
     describeJob(status),
+    ...(status.outcome
+      ? describeDenials(status.outcome.denied, 1)
+      : await denialsSince(workspace, status.started_at_ms, 1)),
     `${shown.length} of ${total_lines} lines${query.search ? `; ${matches} match` : ""}:`,
     ...shown,
     ...(!fromEnd && matches > shown.length

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { denialsSince } from "../denials.js";
 import { describeService } from "../outcome.js";
 import { clip } from "../text.js";
 import { environment, tool } from "../tool.js";
@@ -33,7 +34,8 @@ const setService = tool({
   action: "workspace.exec",
   async run({ environment, ...wanted }, { client, progress }) {
     const workspace = client.workspace(environment);
-    const { port } = await workspace.services.set(wanted);
+    const { port, exec_id } = await workspace.services.set(wanted);
+    const began = exec_id ? (await workspace.job(exec_id).status()).started_at_ms : Date.now();
     if (port) progress(`Waiting for port ${port}`);
     const listening = port ? (await workspace.checkPort(port, listenMs)).listening : await sleep(settleMs, undefined);
     const service = await workspace.services.get(wanted.name);
@@ -51,6 +53,7 @@ const setService = tool({
         service.failures > 0
           ? "It is saved, but ends soon after each start. Mend it, or call remove_service."
           : "It comes back after a pause, and later forks inherit it.",
+        ...(await denialsSince(workspace, began)),
         ...(log.length ? ["--- the end of its log ---", ...log.map(({ text }) => clip(text, 400))] : []),
       ].join("\n"),
       isError: service.failures > 0,

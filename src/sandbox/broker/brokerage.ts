@@ -31,6 +31,7 @@ export interface BrokerParts {
 export class Brokerage {
   private readonly echoes = new Echoes(() => this.refresh());
   private readAt = -1;
+  private unsent: string[] = [];
 
   constructor(
     private readonly parts: BrokerParts,
@@ -55,10 +56,15 @@ export class Brokerage {
     }
     if (used.length > 0) headers = headers.filter(([name]) => !HOST_OVERRIDE.test(name));
     for (const secret of used) headers = this.put(secret, headers);
-    for (const { name } of used) this.connection.secretsUsed.set(name, this.to);
+    this.unsent = used.map(({ name }) => name);
     this.parts.sent.count += used.length;
     this.learn(secrets.filter((secret) => !used.includes(secret)));
     return [...headers.flat(), "Accept-Encoding", acceptableEncodings(own["accept-encoding"]?.toString())];
+  }
+
+  /** The latest request has a connection, and so its secrets count as used. */
+  sending(): void {
+    for (const name of this.unsent.splice(0)) this.connection.secretsUsed.set(name, this.to);
   }
 
   answer(answer: IncomingMessage, method: string | undefined): Answer {

@@ -102,6 +102,7 @@ export class Relay {
       headers: [...headers, ...(upstream ? authorizationFor(upstream) : [])],
       maxHeaderSize: MAX_HEADER_BYTES,
     });
+    sent.once("socket", () => brokerage?.sending());
     onward.request = sent.once("finish", () => this.passOnEnd());
     if (hasBody(request)) request.pipe(sent);
     else sent.end();

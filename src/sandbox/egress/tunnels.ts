@@ -47,6 +47,7 @@ export class Tunnels {
       ...upgradeHeaders(request.headers.upgrade),
     ];
     const onward = await (site?.open() ?? this.dialler.toDestination(connection, route));
+    brokerage?.sending();
     const hangUp = () => onward.destroy();
     const passOnEnd = () => onward.end();
     guest.once("close", hangUp).once("end", passOnEnd);

@@ -118,6 +118,10 @@ export class LocalGuests implements Guests {
     return !this.parts.supervisor.hasJobs(id) && this.running.get(id)?.container.members().length === 0;
   }
 
+  hasDirectory(id: string, path: string): boolean {
+    return this.running.get(id)?.container.hasDirectory(path) ?? false;
+  }
+
   list(): string[] {
     return [...this.running.keys()];
   }

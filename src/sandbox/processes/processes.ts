@@ -131,6 +131,10 @@ export class LocalProcesses implements Processes {
     }
   }
 
+  async mask(guest: string, masks: [string, string][]): Promise<void> {
+    if (this.parts.supervisor.hasJobs(guest)) await this.parts.supervisor.call("mask", { guest, masks });
+  }
+
   async cancel(job: string, graceMs?: number): Promise<void> {
     if (this.parts.supervisor.jobs.has(job)) await this.parts.supervisor.call("cancel", { job, graceMs });
   }

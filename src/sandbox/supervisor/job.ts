@@ -21,7 +21,7 @@ export class Job {
   private readonly log: JobLog;
   private readonly pipes: OutputPipe[];
   private readonly launched: Promise<Detached>;
-  private readonly scrubbers: Record<1 | 2, Scrubber> | undefined;
+  private scrubbers: Record<1 | 2, Scrubber> | undefined;
   private cause: Cause | undefined;
   /** It was sent SIGTERM, which a program may answer with exit 0. That is no success. */
   private warned = false;
@@ -35,7 +35,7 @@ export class Job {
     const stdin = launch.stdin ? openSync(launch.stdin, files.O_RDONLY) : emptyInput();
     const stdout = launch.stdout ? [openSync(launch.stdout, files.O_WRONLY)] : [];
     this.log = new JobLog(launch.logDir, launch.logBytes);
-    if (launch.masks?.length) this.scrubbers = { 1: new Scrubber(launch.masks), 2: new Scrubber(launch.masks) };
+    this.mask(launch.masks ?? []);
     const spec = join(runtime.dir, `${launch.job}.json`);
     writeFileSync(spec, JSON.stringify(launch.process));
     this.pipes = ([1, 2] as const).slice(stdout.length).map(
@@ -51,6 +51,12 @@ export class Job {
       .detach(launch.job, launch.runtime, ["exec", `--process=${spec}`, launch.guest], stdio)
       .finally(() => rmSync(spec));
     this.ended = this.run();
+  }
+
+  mask(masks: [string, string][]): void {
+    if (masks.length === 0) return;
+    this.scrubbers ??= { 1: new Scrubber([]), 2: new Scrubber([]) };
+    for (const scrubber of Object.values(this.scrubbers)) scrubber.add(masks);
   }
 
   hold(segment: number | null): void {

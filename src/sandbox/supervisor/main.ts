@@ -70,6 +70,10 @@ const calls: { [Op in keyof Calls]: (request: Request<Op>) => Promise<Result<Op>
     for (const job of jobs.values()) if (job.launch.guest === guest) job.expectPause();
     return null;
   },
+  mask({ guest, masks }) {
+    for (const job of jobs.values()) if (job.launch.guest === guest) job.mask(masks);
+    return null;
+  },
   hold({ job, segment }) {
     jobs.get(job)?.hold(segment);
     return null;

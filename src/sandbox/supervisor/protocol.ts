@@ -34,6 +34,8 @@ export interface Calls {
   cancel(request: { job: string; graceMs?: number | undefined }): null;
   /** The guest's jobs are about to be ended by a pause. */
   stopping(request: { guest: string }): null;
+  /** More masks for each of the guest's jobs. */
+  mask(request: { guest: string; masks: [string, string][] }): null;
   /** The oldest segment of the log that a reader still needs, or null. */
   hold(request: { job: string; segment: number | null }): null;
   exit(request: object): null;
