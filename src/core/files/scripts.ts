@@ -98,6 +98,9 @@ export class Scripts {
     if (outcome.refusal) return this.refuse(outcome.refusal.error as RefusalCode, `${outcome.refusal.detail}`);
     if (timed_out) return this.refuse("file_timeout", `not done after ${Math.round(outcome.duration_ms / 1000)} s`);
     if (ended_by === "pause") return this.refuse("workspace_stopping", "the workspace was paused meanwhile");
+    // How tar reports a write that the disk had room for only a part of.
+    if (/: Wrote only \d+ of \d+ bytes$/m.test(stderr))
+      return this.refuse("workspace_disk_full", "no space left on device");
     for (const [cause, code] of causes) {
       const end = stderr.indexOf(`: ${cause}\n`);
       if (end < 0) continue;
