@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { ListToolsResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import fc from "fast-check";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
-import { actionsFor } from "../src/core/accounts/principal.js";
+import { actionsFor } from "../src/core/accounts/actions.js";
 import { prefixFor, prefixOf, toolNamer } from "../src/core/external/names.js";
 import { Saved } from "../src/core/external/saved-server.js";
 import { Coppice } from "../src/sdk/index.js";
@@ -177,7 +177,7 @@ test("only an administrator's credential manages servers, and a biscuit sees no 
   expect([await identity.tools.list(), await identity.tools.call("a__echo", {})]).toEqual([[], undefined]);
   await servers.edit("a", { access: [user_id] });
   expect(await identity.tools.list()).toHaveLength(9);
-  await expect(servers.edit("a", { access: ["usr_nobody"] })).rejects.toThrow("no account has the id");
+  await expect(servers.edit("a", { access: ["usr_nobody"] })).rejects.toThrow("no account is called");
 });
 
 test("an account that is no administrator's is served only where it is let in", () => {

@@ -23,6 +23,14 @@ const forTests = [
   { programs: runc, package: "runc" },
   { programs: ["chromium", "chromium-browser"], package: "chromium" },
   { programs: ["curl"], package: "curl" },
+  { programs: ["ssh"], package: "openssh", "apt-get": "openssh-client", dnf: "openssh-clients" },
+  // Debian starts a server's service as it installs it, so there daemons.js unpacks them instead.
+  ...(exists("apt-get")
+    ? []
+    : [
+        { programs: ["caddy"], package: "caddy" },
+        { programs: ["sshd", "/usr/sbin/sshd"], package: "openssh", dnf: "openssh-server" },
+      ]),
   { programs: ["script"], package: "util-linux", "apt-get": "bsdutils", dnf: "/usr/bin/script" },
 ];
 
@@ -66,7 +74,7 @@ export async function ensurePrograms({ tests, yes }) {
   if (left.length > 0) throw new Error(`${installer} ran, but these programs are still not on PATH: ${names(left)}.`);
 }
 
-function exists(program) {
+export function exists(program) {
   return (process.env.PATH ?? "").split(delimiter).some((dir) => {
     try {
       accessSync(resolve(dir, program), constants.X_OK);

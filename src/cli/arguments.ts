@@ -25,11 +25,16 @@ export function guestPort(text: string): number {
 const unitMs = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
 /** A time such as `90s` or `1.5h`, in milliseconds. A bare number is seconds, as for timeout(1). */
-export function timeoutMs(text: string): number {
+export const timeoutMs = (text: string) => span(text, limits.timeoutMs, "90s, 10m or 2h");
+
+/** How long a key or a link lasts. */
+export const lifetimeMs = (text: string) => span(text, limits.lifetimeMs, "30m, 12h or 7d");
+
+function span(text: string, most: number, examples: string): number {
   const [, amount, unit = "s"] = /^(\d+(?:\.\d+)?)(ms|s|m|h|d)?$/.exec(text) ?? [];
   const ms = Math.round(Number(amount) * unitMs[unit as keyof typeof unitMs]);
-  if (ms >= 1 && ms <= limits.timeoutMs) return ms;
-  throw new InvalidArgumentError(`Give a time such as 90s, 10m or 2h, from 1ms to ${limits.timeoutMs / unitMs.d}d.`);
+  if (ms >= 1 && ms <= most) return ms;
+  throw new InvalidArgumentError(`Give a time such as ${examples}, from 1ms to ${most / unitMs.d}d.`);
 }
 
 /** Gathers each `NAME=VALUE` of a repeated option. */

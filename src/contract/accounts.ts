@@ -1,7 +1,9 @@
 import { z } from "zod";
+import { roles } from "./roles.js";
 
 /** What a request can ask for. One function on the server decides each. */
 export const Action = z.enum([
+  "account.identity",
   "account.session",
   "account.credits",
   "server.read",
@@ -26,6 +28,9 @@ export const Action = z.enum([
   "network.manage",
   "external.use",
   "external.manage",
+  "key.manage",
+  "user.manage",
+  "audit.read",
 ]);
 export type Action = z.infer<typeof Action>;
 
@@ -59,6 +64,8 @@ export const ServerInfo = z
     url: z.string(),
     node: z.string(),
     user_id: z.string(),
+    user_name: z.string(),
+    role: z.enum(roles).nullable().describe("An API key's, or a remote connector's."),
     actions: z.array(Action).describe("What this credential may do."),
     workspace_id: z.string().nullable().describe("The only workspace that it can touch, if it is so confined."),
     exec_timeout_ms: z.int(),

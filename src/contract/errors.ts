@@ -1,6 +1,8 @@
 import { codeRefusals } from "./code.js";
 import { exportRefusals } from "./exports.js";
 import { fileRefusals } from "./files.js";
+import { planRefusals } from "./plan-terms.js";
+import { signInRefusals } from "./sign-in-terms.js";
 
 /** Every way in which Coppice says no. REST, MCP and the CLI all show these entries. */
 export const catalogue = {
@@ -16,6 +18,13 @@ export const catalogue = {
   api_key_expired: { status: 401, remedy: "Ask the key's owner for a new one." },
   api_key_revoked: { status: 401, remedy: "Ask the key's owner for a new one." },
   api_key_out_of_scope: { status: 403, remedy: "Use a key whose scope includes this workspace." },
+  user_not_found: { status: 404, remedy: "`coppice user list` shows the names." },
+  user_exists: {
+    status: 409,
+    remedy: "Choose another name, or give that account a new credential with `coppice user rotate`.",
+  },
+  key_not_found: { status: 404, remedy: "`coppice key list` shows the ids." },
+  key_limit: { status: 429, remedy: "Revoke a key with `coppice key revoke KEY_ID`." },
   host_not_allowed: { status: 403, remedy: "Use the URL that the server printed when it started." },
   origin_not_allowed: { status: 403, remedy: "Pages of another origin cannot call this server." },
 
@@ -82,6 +91,8 @@ export const catalogue = {
   ...fileRefusals,
   ...codeRefusals,
   ...exportRefusals,
+  ...planRefusals,
+  ...signInRefusals,
 
   credits_exhausted: { status: 402, remedy: "Ask an administrator for more credits." },
   entitlement_limit: { status: 403, remedy: "Pause or archive a workspace, or ask an administrator for more room." },

@@ -29,9 +29,9 @@ export const ServerFields = z.object({
   timeout_ms: z.number().nullish().describe("For each tool call. Rounded down to whole seconds, and at least one."),
 });
 
-/** Who may use a server's tools. A list holds account ids. */
+/** Who may use a server's tools. A list names accounts, and is kept as their ids. */
 const Access = z.union([z.enum(["administrators", "everyone"]), z.array(z.string())], {
-  error: 'Give "administrators", "everyone" or a list of account ids',
+  error: 'Give "administrators", "everyone" or a list of accounts',
 });
 export type Access = z.infer<typeof Access>;
 

@@ -8,6 +8,11 @@ export const limits = {
   forksAtOnce: 200,
   jobsInBatch: 500,
   services: 50,
+  page: 1000,
+  keys: 1000,
+  workspacesInKey: 200,
+  /** Of a key or a link that expires. */
+  lifetimeMs: 3650 * 24 * 3600_000,
   secrets: 1000,
   secretBytes: 64 * KiB,
   /** The longest that one request waits for a job. Node's `fetch` gives up after 300 s. */

@@ -59,6 +59,18 @@ export const WorkspaceSummary = z
   .meta({ id: "WorkspaceSummary" });
 export type WorkspaceSummary = z.infer<typeof WorkspaceSummary>;
 
+export const ListRequest = Authority.extend({
+  match: z.string().optional().describe("Only live ones that these comma-separated patterns match."),
+  limit: z.coerce.number().int().min(1).max(limits.page).optional().describe("Left out, the whole list."),
+  after: z.string().optional().describe("The `next` of the page before."),
+});
+
+export const WorkspacePage = z.object({
+  workspaces: z.array(WorkspaceSummary),
+  next: z.string().nullable().describe("Null on the last page."),
+});
+export type WorkspacePage = z.infer<typeof WorkspacePage>;
+
 export const WorkspaceStatus = z
   .object({
     workspace: WorkspaceRef,

@@ -3,7 +3,7 @@ interface Topics {
   /** A workspace's id, under the empty key. */
   "workspace.booted": string;
   "link.revoked": null;
-  /** One of the account's credentials was revoked. */
+  /** One of the account's credentials was revoked, or the account has changed. */
   "account.revocation": null;
   "session.ended": null;
   /** A progress event, as JSON. */

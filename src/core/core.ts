@@ -1,9 +1,12 @@
 import type { TerminalSize } from "../contract/gateway.js";
 import type { Machine } from "../sandbox/machine.js";
+import { Audit } from "./accounts/audit.js";
 import { Credentials } from "./accounts/credentials.js";
+import { Keys } from "./accounts/keys.js";
 import { balanceOf } from "./accounts/meter.js";
 import { Pairing, type PairingTimes } from "./accounts/pairing.js";
 import { Signer } from "./accounts/signer.js";
+import { type OwnerToken, Users } from "./accounts/users.js";
 import { Bus } from "./bus.js";
 import { doChores } from "./chores.js";
 import { Code } from "./code/code.js";
@@ -18,6 +21,7 @@ import { JobLogs } from "./jobs/logs.js";
 import { openTerminal } from "./jobs/terminals.js";
 import { PortDialler } from "./links/dialler.js";
 import { Links } from "./links/links.js";
+import { Passes } from "./links/passes.js";
 import type { Log } from "./log.js";
 import { Access } from "./network/access.js";
 import { Policies } from "./network/policies.js";
@@ -27,6 +31,7 @@ import { type KeyRing, Vault } from "./secrets/vault.js";
 import { ServiceRunner } from "./services/runner.js";
 import { Services } from "./services/services.js";
 import { type SessionLimits, Sessions } from "./sessions/sessions.js";
+import { openSignIn } from "./sign-in/sign-in.js";
 import type { WorkspaceRow } from "./store/schema.js";
 import type { Store } from "./store/store.js";
 import { Activity } from "./workspaces/activity.js";
@@ -45,6 +50,7 @@ export interface CoreOptions {
   signingKey: Buffer;
   encryptionKey: Buffer;
   secretsKeys: KeyRing;
+  ownerToken: OwnerToken;
   /** The server's own variables. */
   env: NodeJS.ProcessEnv;
   settings: {
@@ -52,6 +58,7 @@ export interface CoreOptions {
     /** 0 for never. */
     idleMs: number;
     logRetentionMs: number;
+    auditRetentionMs: number;
     serviceWaitMs: number;
     sessions: SessionLimits;
     pairing: PairingTimes;
@@ -72,6 +79,7 @@ export async function openCore({
   signingKey,
   encryptionKey,
   secretsKeys,
+  ownerToken,
   env,
   settings,
 }: CoreOptions) {
@@ -96,11 +104,15 @@ export async function openCore({
   const code = new Code(errands);
   const runner = new ServiceRunner(db, jobs, processes, lifecycle, log);
   const sessions = new Sessions(db, credentials, workspaces, bus, settings.sessions);
+  const audit = new Audit(db, log);
+  const users = new Users(store, credentials, ownerToken, (accountId) => lifecycle.pauseAllOf(accountId));
+  const pairing = new Pairing(store, credentials, signer, settings.pairing);
   const external = new ExternalServers({ store, log, encryptionKey, env });
   bus.subscribe("workspace.booted", "", (id) => runner.booted(id));
 
   const refresh = (accountId?: string) => access.refresh(lifecycle, accountId);
 
+  await users.ensureOwner();
   await access.adopt();
   await errands.sweep();
   await jobs.adopt();
@@ -115,6 +127,7 @@ export async function openCore({
     { everyMs: reviewMs, work: () => sessions.review() },
     { everyMs: reviewMs, work: () => traffic.write() },
     { everyMs: collectMs, work: () => layers.collect() },
+    { everyMs: collectMs, work: () => audit.expire(Date.now() - settings.auditRetentionMs) },
     { everyMs: Math.min(collectMs, logRetentionMs / 4), work: () => logs.expire(Date.now() - logRetentionMs) },
     ...(idleMs > 0 ? [{ everyMs: Math.min(reviewMs, idleMs / 4), work: () => housekeeping.pauseIdle(idleMs) }] : []),
   ]);
@@ -130,6 +143,9 @@ export async function openCore({
     code,
     external,
     credentials,
+    users,
+    audit,
+    pairing,
     workspaces,
     sessions,
     vault,
@@ -141,7 +157,9 @@ export async function openCore({
     services: new Services(store, lifecycle, runner),
     files: new Files(errands),
     exports: new Exports({ store, machine, lifecycle, layers, workspaces }),
-    pairing: new Pairing(store, credentials, signer, settings.pairing),
+    keys: new Keys(store, credentials, workspaces),
+    signIn: openSignIn({ store, credentials, users, pairing }),
+    passes: new Passes(signer, credentials),
     views: new Views(db, machine.guests, leases),
     links: new Links(store, machine.ports, bus),
     ports: new PortDialler(db, machine.ports, lifecycle, runner, settings.serviceWaitMs),
@@ -153,7 +171,7 @@ export async function openCore({
     async close() {
       stopChores();
       leases.setClosed(true);
-      await Promise.all([lifecycle.settled(), external.close(), traffic.write()]);
+      await Promise.all([lifecycle.settled(), external.close(), traffic.write(), audit.write()]);
     },
   };
 }

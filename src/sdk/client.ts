@@ -1,16 +1,21 @@
 import type { Balance, ServerInfo, SignIn } from "../contract/accounts.js";
+import type { AuditPage, AuditQuery } from "../contract/audit.js";
 import type { Device, OpenedSession, PairingCode, Session, SessionRequest } from "../contract/gateway.js";
+import { limits } from "../contract/limits.js";
 import type { NetworkPolicy, NetworkPolicyInput } from "../contract/network.js";
 import { isPattern } from "../contract/patterns.js";
 import type { DiskUsage } from "../contract/snapshots.js";
-import type { Created, WorkspaceSummary } from "../contract/workspaces.js";
+import type { Created, WorkspacePage, WorkspaceSummary } from "../contract/workspaces.js";
 import { Batches } from "./batches.js";
 import { CloneFailed } from "./clone-failed.js";
+import { Connectors } from "./connectors.js";
 import { Exports } from "./exports.js";
 import { ExternalServers } from "./external-servers.js";
 import type { FollowOptions } from "./job.js";
+import { Plans } from "./plans.js";
 import { Secrets } from "./secrets.js";
 import { type Connect, type Fetch, queryOf, Transport } from "./transport.js";
+import { Keys, Users } from "./users.js";
 import { Workspace } from "./workspace.js";
 
 export interface CreateOptions extends FollowOptions {
@@ -34,12 +39,20 @@ export class Client {
   readonly exports: Exports;
   readonly batches: Batches;
   readonly secrets: Secrets;
+  readonly users: Users;
+  readonly keys: Keys;
+  readonly plans: Plans;
+  readonly connectors: Connectors;
 
   constructor(connect: Connect, fetch?: Fetch) {
     this.transport = new Transport(connect, fetch);
     this.exports = new Exports(this.transport);
     this.batches = new Batches(this.transport);
     this.secrets = new Secrets(this.transport);
+    this.users = new Users(this.transport);
+    this.keys = new Keys(this.transport);
+    this.plans = new Plans(this.transport);
+    this.connectors = new Connectors(this.transport);
     this.servers = new ExternalServers(this.transport);
   }
 
@@ -75,7 +88,25 @@ export class Client {
 
   /** The account's workspaces, archived ones included, oldest first. */
   async list(): Promise<WorkspaceSummary[]> {
-    return (await this.transport.json<{ workspaces: WorkspaceSummary[] }>("/workspaces")).workspaces;
+    const all: WorkspaceSummary[] = [];
+    let after: string | undefined;
+    do {
+      const { workspaces, next } = await this.listPage({ after });
+      all.push(...workspaces);
+      after = next ?? undefined;
+    } while (after);
+    return all;
+  }
+
+  /** Up to 1,000 of them. `after` is the `next` of the page before. */
+  listPage({
+    limit = limits.page,
+    after,
+  }: {
+    limit?: number;
+    after?: string | undefined;
+  } = {}): Promise<WorkspacePage> {
+    return this.transport.json(`/workspaces${queryOf({ limit, after })}`);
   }
 
   /** The live workspaces that a pattern such as `app-*` or `a,b` matches. A plain name gives its handle. */
@@ -103,6 +134,11 @@ export class Client {
   /** The server, and what this credential may do on it. */
   info(): Promise<ServerInfo> {
     return this.transport.json("/server");
+  }
+
+  /** Who did what, newest first: everyone for an administrator, or else the account itself. */
+  audit(query: AuditQuery = {}): Promise<AuditPage> {
+    return this.transport.json(`/audit${queryOf(query)}`);
   }
 
   /** A URL that signs a browser in, once. */

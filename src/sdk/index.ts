@@ -1,4 +1,5 @@
 export type { Action, Balance, ServerInfo, SignIn } from "../contract/accounts.js";
+export type { AuditEntry, AuditPage, AuditQuery } from "../contract/audit.js";
 export type { Batch } from "../contract/batches.js";
 export type { Diff, DiffRequest } from "../contract/code-schemas.js";
 export { Refusal, type RefusalBody, type RefusalCode } from "../contract/errors.js";
@@ -16,10 +17,19 @@ export type { Device, OpenedSession, PairingCode, Session } from "../contract/ga
 export type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js";
 export type { PortCheck, PortShare } from "../contract/links.js";
 export type { NetworkPolicy, NetworkPolicyInput, NetworkStatus, TrafficEntry } from "../contract/network.js";
+export type { Role } from "../contract/roles.js";
 export type { Secret, SecretRequest, SecretSource } from "../contract/secrets.js";
 export type { Service, ServiceRequest } from "../contract/services.js";
 export type { DiskUsage, Rewound, Snapshot } from "../contract/snapshots.js";
-export type { Lineage, State, WorkspaceEvent, WorkspaceStatus, WorkspaceSummary } from "../contract/workspaces.js";
+export type { CreatedKey, Key, KeyRequest, User, UserWithCredential } from "../contract/users.js";
+export type {
+  Lineage,
+  State,
+  WorkspaceEvent,
+  WorkspacePage,
+  WorkspaceStatus,
+  WorkspaceSummary,
+} from "../contract/workspaces.js";
 export type { BatchOptions, BatchWait } from "./batches.js";
 export type { CreateOptions } from "./client.js";
 export { CloneFailed } from "./clone-failed.js";

@@ -1,8 +1,17 @@
+import type { IncomingMessage } from "node:http";
 import { isIP, isIPv6 } from "node:net";
 import { hostname as machineName } from "node:os";
 import { isLoopback } from "../contract/settings.js";
 
 const hostnameOf = (host: string) => host.toLowerCase().replace(/:\d+$/, "");
+
+export interface Origins {
+  /** The server's own. */
+  url: string;
+  linkOrigin(token: string): string;
+  /** Whether they are https. */
+  secure: boolean;
+}
 
 /** The names under which the server and its links are reached. */
 export class Addresses {
@@ -24,8 +33,20 @@ export class Addresses {
     ]);
   }
 
-  linkOrigin(token: string): string {
-    return new URL(`http://${token}.localhost:${this.port}`).origin;
+  /** The origins to give to a client that sent this `Host`. Through a tunnel, its port is not the one we listen on. */
+  seenFrom(host = ""): Origins {
+    const local = isLoopback(hostnameOf(host)) || hostnameOf(host).endsWith(".localhost");
+    const port = (local && /:(\d{1,5})$/.exec(host)?.[1]) || String(this.port);
+    return {
+      url: Object.assign(new URL(this.url), { port }).origin,
+      linkOrigin: (token) => Object.assign(new URL(`http://${token}.localhost`), { port }).origin,
+      secure: false,
+    };
+  }
+
+  /** The address of whoever made the request. */
+  clientOf(request: IncomingMessage): string {
+    return request.socket.remoteAddress ?? "";
   }
 
   /** The token of the link that a `Host` header names. */

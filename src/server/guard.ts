@@ -24,8 +24,8 @@ export function guardedApp(services: Services, addresses: Addresses): Hono {
   return answeringRefusals(services).use(({ req }, next) => {
     const [host, origin] = [req.header("host"), req.header("origin")];
     checkHost(addresses, host);
-    // /mcp refuses in JSON-RPC's form, by itself.
-    if (req.path === "/mcp" || isSameOrigin(origin, host)) return next();
+    // /mcp refuses in JSON-RPC's form, by itself. OAuth's routes are for other origins' clients too.
+    if (/^\/(mcp$|oauth\/|\.well-known\/)/.test(req.path) || isSameOrigin(origin, host)) return next();
     if (/^\/(api\/|pair$)/.test(req.path) && services.settings.mcpOrigins.includes(origin ?? "")) return next();
     throw refusal("origin_not_allowed");
   });

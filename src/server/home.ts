@@ -15,6 +15,8 @@ import {
 import { dirname, join } from "node:path";
 import { localHome } from "../contract/local-home.js";
 import type { Environment } from "../contract/settings.js";
+import { newCredential } from "../core/accounts/tokens.js";
+import type { OwnerToken } from "../core/accounts/users.js";
 import { type Identity, identityFor, layoutOf, type Mode } from "../sandbox/layout.js";
 
 /** Raise it when an older release could misread a home. */
@@ -57,6 +59,17 @@ export function writePrivately(file: string, text: string): void {
 export function readOrCreate(file: string, create: () => string): string {
   if (!existsSync(file)) writePrivately(file, `${create()}\n`);
   return readFileSync(file, "utf8").trim();
+}
+
+export function ownerTokenOf({ ownerToken: file }: Home): OwnerToken {
+  return {
+    read() {
+      const token = readOrCreate(file, newCredential);
+      if (/^cpc_[\w-]{43}$/.test(token)) return token;
+      throw new Error(`${file} is damaged. Delete it to get a new one.`);
+    },
+    write: (token) => writePrivately(file, `${token}\n`),
+  };
 }
 
 /** A file of keys, one to a line. `loss` says what deleting it costs. */

@@ -5,7 +5,7 @@ import { findPrograms } from "../sandbox/programs.js";
 import { runningServer } from "../sdk/local.js";
 import { checkFormat, makeHome } from "./home.js";
 import type { LaunchOptions } from "./serve.js";
-import { readSettings } from "./settings.js";
+import { readSettings } from "./settings/settings.js";
 
 /** What the first stage hands to the second, in this variable. */
 const handoverVariable = "COPPICE_HANDOVER";

@@ -8,9 +8,10 @@ import { mcpEndpoint } from "./gateway/endpoint.js";
 import { Listener } from "./gateway/listener.js";
 import { Sockets } from "./gateway/sockets.js";
 import { answeringRefusals, guardedApp } from "./guard.js";
+import { connectorRoutes } from "./oauth/routes.js";
 import { Preview } from "./preview/preview.js";
-import { signInRoutes } from "./preview/sign-in.js";
 import type { Services } from "./services.js";
+import { signInRoutes } from "./sign-in/routes.js";
 
 /**
  * Sends each request to a link's proxy or to the server's own routes, by its `Host`.
@@ -25,7 +26,7 @@ export function mountRoutes(server: Server, services: Services, discoveryFile: s
   const listener = new Listener(services, callers, endpoint, discovery);
 
   const app = guardedApp(services, addresses)
-    .all("/mcp", ({ req }) => endpoint(req.raw, (bearer) => callers.ofBearer(bearer)))
+    .route("/", connectorRoutes(services, callers, endpoint))
     .route("/v1", api)
     .route("/", signInRoutes(services))
     .route("/", browserRoutes(services, { listener, discovery, callers, endpoint }));

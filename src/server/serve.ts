@@ -5,16 +5,15 @@ import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { destination, pino } from "pino";
 import { defaults } from "../contract/limits.js";
-import { newCredential } from "../core/accounts/credentials.js";
 import { openCore } from "../core/core.js";
 import { openStore } from "../core/store/store.js";
 import { releaseIfUnused } from "../sandbox/keeper.js";
 import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
 import { Addresses } from "./addresses.js";
-import { type Home, keyRing, readOrCreate, writePrivately } from "./home.js";
+import { type Home, keyRing, ownerTokenOf, writePrivately } from "./home.js";
 import { mountRoutes } from "./routes.js";
-import type { Settings } from "./settings.js";
+import type { Settings } from "./settings/settings.js";
 
 export interface LaunchOptions {
   port?: number | undefined;
@@ -72,14 +71,10 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
       "external servers' variables and headers must then be saved anew",
     ).read()[0],
     secretsKeys: keyRing(settings.secretsKeyFile ?? home.secretsKey, "every secret must then be given its value anew"),
+    ownerToken: ownerTokenOf(home),
     env: process.env,
     settings,
   });
-  const ownerToken = readOrCreate(home.ownerToken, newCredential);
-  if (!/^cpc_[\w-]{43}$/.test(ownerToken))
-    throw new Error(`${home.ownerToken} is damaged. Delete it to get a new one.`);
-  await core.credentials.ensureOwner(ownerToken);
-  await store.durable();
 
   const end = async () => {
     if (!server.listening) return;

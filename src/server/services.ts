@@ -1,7 +1,7 @@
 import type { Core } from "../core/core.js";
 import type { Log } from "../core/log.js";
 import type { Addresses } from "./addresses.js";
-import type { Settings } from "./settings.js";
+import type { Settings } from "./settings/settings.js";
 
 /** What routes are given to work with. */
 export interface Services {

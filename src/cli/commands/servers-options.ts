@@ -40,7 +40,7 @@ export function withTarget(command: Subcommand): Subcommand {
 
 export function withAccess(command: Subcommand): Subcommand {
   const access = (text: string) => (/^(administrators|everyone)$/.test(text) ? text : text.split(/\s*,\s*/));
-  return command.option("--access <who>", "administrators (the default), everyone, or account ids with commas", access);
+  return command.option("--access <who>", "administrators (the default), everyone, or accounts with commas", access);
 }
 
 /** Only what the command line gives. */

@@ -29,7 +29,7 @@ export class Pairing {
     this.lockout = new Lockout(times.lockoutMs);
   }
 
-  async newCode({ credentialId: credential_id }: Principal): Promise<PairingCode> {
+  async newCode({ anchorId: credential_id }: Principal): Promise<PairingCode> {
     const { db } = this.store;
     const now = Date.now();
     const newest = db

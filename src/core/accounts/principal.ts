@@ -1,78 +1,51 @@
-import { Action } from "../../contract/accounts.js";
-import { refusal } from "../../contract/errors.js";
+import type { Action } from "../../contract/accounts.js";
+import { type Refusal, refusal } from "../../contract/errors.js";
+import { type Role, roles } from "../../contract/roles.js";
 import type { WorkspaceRow } from "../store/schema.js";
+import { beyondScope, beyondWorkspace, byRole, except, ofRank, tokenNames, type Via } from "./actions.js";
 
 /** Who is asking, and through what. */
 export interface Principal {
   accountId: string;
   /** The stored credential behind the token. */
   credentialId: string;
-  via: keyof typeof names;
+  /**
+   * The credential that what this principal makes to last, such as a key, dies with. For a browser's session that is
+   * the one that signed it in, so that signing out revokes no key.
+   */
+  anchorId: string;
+  via: Via;
   actions: Action[];
   /** Whether the account is an administrator's. Only `actions` tell whether this token has that rank. */
   ofAdministrator: boolean;
+  role?: Role | undefined;
+  /** The workspaces of a key that was made for some: those named, and the forks made with it. */
+  scope?: { keyId: string; named: string[] } | undefined;
   /** The only workspace that it can touch, if it is so confined. */
   workspaceId?: string | undefined;
   /** When the token stops being good, if ever. */
   expiresAtMs?: number | undefined;
 }
 
-const names = {
-  credential: "credential",
-  identity: "identity token",
-  biscuit: "biscuit",
-  browser: "browser session",
-  session: "MCP session",
-};
-
-const except = (actions: Action[], others: Action[]) => actions.filter((action) => !others.includes(action));
-
-/** Only a credential itself has this rank, never a token signed from it. */
-const ofRank: Action[] = ["server.stop", "server.configure", "external.manage"];
-const ordinary = except(Action.options, ofRank);
-const acrossWorkspaces: Action[] = [
-  "account.session",
-  "account.credits",
-  "workspace.create",
-  "workspace.list",
-  "workspace.token",
-  "workspace.delete",
-  "session.manage",
-  "secret.grant",
-  "secret.manage",
-  "network.manage",
-  "external.use",
-  ...ofRank,
-];
-
-const granted: Record<Principal["via"], Action[]> = {
-  credential: ordinary,
-  // A short-lived token must not renew itself.
-  identity: except(ordinary, ["account.session"]),
-  biscuit: except(ordinary, acrossWorkspaces),
-  browser: ["link.visit"],
-  session: except(ordinary, [
-    "account.session",
-    "workspace.token",
-    "session.open",
-    "session.manage",
-    "secret.manage",
-    "network.manage",
-  ]),
-};
-
-export function actionsFor(via: Principal["via"], administrator: boolean): Action[] {
-  return via === "credential" && administrator ? Action.options : granted[via];
-}
+type Limit = Pick<Principal, "actions" | "workspaceId" | "role" | "scope">;
 
 /** The principal, able to do no more than `limit` allows. */
-export function narrowed(principal: Principal, limit: Pick<Principal, "actions" | "workspaceId">): Principal {
+export function narrowed(principal: Principal, limit: Limit): Principal {
   const workspaceId = principal.workspaceId ?? limit.workspaceId;
   if (limit.workspaceId && limit.workspaceId !== workspaceId) {
     throw refusal("not_authorized", { detail: "This token is for another workspace." });
   }
+  const scope = principal.scope ?? limit.scope;
+  if (limit.scope && limit.scope.keyId !== scope?.keyId) {
+    throw refusal("api_key_out_of_scope", { detail: "Another key, with a scope of its own, opened this session." });
+  }
+  const role = roles.find((role) => role === principal.role || role === limit.role);
   const actions = principal.actions.filter((action) => limit.actions.includes(action));
-  return { ...principal, workspaceId, actions: workspaceId ? except(actions, acrossWorkspaces) : actions };
+  return { ...principal, workspaceId, scope, role, actions: workspaceId ? except(actions, beyondWorkspace) : actions };
+}
+
+export function inScope({ scope }: Principal, { id, key_id }: Pick<WorkspaceRow, "id" | "key_id">): boolean {
+  return !scope || key_id === scope.keyId || scope.named.includes(id);
 }
 
 /** Decides every request. @throws the refusal. */
@@ -84,8 +57,23 @@ export function authorize(principal: Principal, action: Action, workspace?: Work
   if (workspace && principal.workspaceId && principal.workspaceId !== workspace.id) {
     throw refusal("not_authorized", { detail: "This token is for another workspace." });
   }
-  if (!principal.actions.includes(action)) {
-    const remedy = ofRank.includes(action) ? { remedy: "Use an administrator's credential." } : {};
-    throw refusal("not_authorized", { detail: `This ${names[principal.via]} does not allow ${action}.`, ...remedy });
+  if (workspace && !inScope(principal, workspace)) {
+    throw refusal("api_key_out_of_scope", { detail: "This key was made for other workspaces." });
   }
+  if (!principal.actions.includes(action)) throw whyNot(principal, action);
+}
+
+function whyNot({ via, role, scope }: Principal, action: Action): Refusal {
+  const needed = roles.find((role) => byRole[role].includes(action));
+  if (role && needed && !byRole[role].includes(action)) {
+    const detail = `A ${role} may not do ${action}.`;
+    if (needed === "owner") return refusal("not_owner", { detail });
+    return refusal("not_authorized", { detail, remedy: `Use a key with the ${needed} role.` });
+  }
+  if (scope && beyondScope.includes(action)) {
+    const remedy = "Use a key that was made without --workspace. This one can fork the workspaces that it has.";
+    return refusal("api_key_out_of_scope", { detail: `A key to some workspaces may not do ${action}.`, remedy });
+  }
+  const remedy = ofRank.includes(action) ? { remedy: "Use an administrator's credential." } : {};
+  return refusal("not_authorized", { detail: `This ${tokenNames[via]} does not allow ${action}.`, ...remedy });
 }

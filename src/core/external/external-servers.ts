@@ -10,6 +10,7 @@ import type {
 } from "../../contract/external.js";
 import { failedCall } from "../../contract/external-results.js";
 import type { Principal } from "../accounts/principal.js";
+import { accountNamed } from "../accounts/users.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
 import type { Store } from "../store/store.js";
@@ -138,15 +139,17 @@ export class ExternalServers {
 
   private async save(prefix: string, { enabled, access }: ServerUse, next: () => ExternalServerRow) {
     const { db, durable } = this.parts.store;
-    for (const id of Array.isArray(access) ? access : []) {
-      if (await db.selectFrom("accounts").select("id").where("id", "=", id).executeTakeFirst()) continue;
-      throw refusal("invalid_server", { detail: `access: no account has the id "${id.slice(0, 200)}".` });
-    }
+    const idOf = async (name: string) => {
+      const account = await accountNamed(db, name);
+      if (account) return account.id;
+      throw refusal("invalid_server", { detail: `access: no account is called "${name.slice(0, 200)}".` });
+    };
+    const who = Array.isArray(access) ? await Promise.all(access.map(idOf)) : access;
     const server = await this.locks.run(prefix, async () => {
       if (this.closing.signal.aborted) throw refusal("node_draining");
       const row = { ...next() };
       if (enabled !== undefined) row.enabled = Number(enabled);
-      if (access) row.access = JSON.stringify(access);
+      if (who) row.access = JSON.stringify(who);
       const insert = db.insertInto("external_servers").values(row);
       await insert.onConflict((conflict) => conflict.column("name").doUpdateSet(row)).execute();
       return this.run(row);

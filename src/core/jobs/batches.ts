@@ -1,8 +1,10 @@
 import type { Batch, LinesChanged } from "../../contract/batches.js";
 import { refusal } from "../../contract/errors.js";
+import type { Principal } from "../accounts/principal.js";
 import { newId } from "../ids.js";
 import { atMost } from "../patience.js";
 import type { Db, JobRow, WorkspaceRow } from "../store/schema.js";
+import { workspacesOf } from "../workspaces/rows.js";
 import type { Command, Jobs } from "./jobs.js";
 import type { JobLogs } from "./logs.js";
 import { summaryOf } from "./rows.js";
@@ -45,15 +47,13 @@ export class Batches {
   }
 
   /** The batch once it is done, or as it is after `waitMs`. */
-  async read(accountId: string, batch_id: string, waitMs: number): Promise<Batch> {
+  async read(principal: Principal, batch_id: string, waitMs: number): Promise<Batch> {
     const rows = () =>
-      this.db
-        .selectFrom("jobs")
-        .innerJoin("workspaces", "workspaces.id", "workspace_id")
+      workspacesOf(this.db, principal)
+        .innerJoin("jobs", "workspaces.id", "workspace_id")
         .selectAll("jobs")
         .select("name")
         .where("batch_id", "=", batch_id)
-        .where("account_id", "=", accountId)
         .orderBy("jobs.id")
         .execute();
     const before = await rows();

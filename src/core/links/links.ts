@@ -2,10 +2,11 @@ import { refusal } from "../../contract/errors.js";
 import type { Ports } from "../../sandbox/machine.js";
 import type { Bus } from "../bus.js";
 import { newId, randomText } from "../ids.js";
-import type { Db, LinkRow, WorkspaceRow } from "../store/schema.js";
+import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
 import { requireLive, workspaceRow } from "../workspaces/rows.js";
+import type { LinkRow } from "./rows.js";
 
 const openLinks = (db: Db) => db.selectFrom("links").selectAll().where("revoked_at_ms", "is", null);
 

@@ -1,7 +1,8 @@
 import { refusal } from "../../contract/errors.js";
 import type { OpenedSession, Session, SessionRequest } from "../../contract/gateway.js";
-import { type Credentials, hashOf, newToken } from "../accounts/credentials.js";
+import type { Credentials } from "../accounts/credentials.js";
 import { authorize, narrowed, type Principal } from "../accounts/principal.js";
+import { hashOf, newToken } from "../accounts/tokens.js";
 import type { Bus } from "../bus.js";
 import { newId } from "../ids.js";
 import type { Db, SessionRow } from "../store/schema.js";
@@ -64,7 +65,11 @@ export class Sessions {
   /** The session that a token opens. It must be the session `id`, if that is given. */
   async byToken(token: string | undefined, id?: string): Promise<SessionRow> {
     const row = await this.live("hash", hashOf(token ?? ""));
-    if (row && (id === undefined || id === row.id)) return row;
+    if (row && (id === undefined || id === row.id)) {
+      // Its account may be disabled.
+      await this.credentials.byId(row.credential_id, "session");
+      return row;
+    }
     const remedy = "Send the token that POST /session gave. If the session has ended or expired, open another.";
     throw refusal("no_authority", { detail: "That is not the token of this session, or the session is over.", remedy });
   }
@@ -80,6 +85,9 @@ export class Sessions {
   /** The same, if the principal may read all that happens in it. */
   async readable(principal: Principal, id: string): Promise<SessionRow> {
     const row = await this.owned(principal, id);
+    if (principal.scope && row.credential_id !== principal.credentialId) {
+      throw refusal("api_key_out_of_scope", { detail: "A key to some workspaces follows only its own sessions." });
+    }
     if (!principal.workspaceId || row.workspace_id) return row;
     throw refusal("not_authorized", { detail: "This token is for one workspace, and the session is for any." });
   }

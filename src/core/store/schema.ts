@@ -1,7 +1,11 @@
 import type { Kysely } from "kysely";
 import type { TrafficEntry } from "../../contract/network.js";
+import type { Role } from "../../contract/roles.js";
 import type { Snapshot } from "../../contract/snapshots.js";
 import type { ExternalServerRow } from "../external/rows.js";
+import type { LinkRow } from "../links/rows.js";
+import type { PlanTables } from "../plans/rows.js";
+import type { SignInTables } from "../sign-in/rows.js";
 
 /** JSON, as text. */
 type Json = string;
@@ -11,13 +15,17 @@ export interface AccountRow {
   name: string;
   administrator: 0 | 1;
   created_at_ms: number;
+  disabled_at_ms: number | null;
 }
 
 export interface CredentialRow {
   id: string;
   account_id: string;
-  /** `signin` is a code that becomes a `browser` session, once. A `device` comes from pairing. */
-  kind: "credential" | "signin" | "browser" | "device";
+  /** `signin` is a code that becomes a `browser` session, once. A `device` comes from pairing, and an `oauth` grant from consent. */
+  kind: "credential" | "signin" | "browser" | "device" | "key" | "oauth";
+  role: Role | null;
+  /** The ids of the workspaces that a key was made for; null for all. */
+  scope: Json | null;
   label: string | null;
   used_at_ms: number | null;
   /** SHA-256. Tokens are random and long, so nothing slower is needed. */
@@ -57,6 +65,8 @@ export interface WorkspaceRow {
   name: string;
   parent_id: string | null;
   head_snapshot_id: string | null;
+  /** The scoped key that it was forked with. */
+  key_id: string | null;
   /** The snapshot that it was forked from. */
   origin_snapshot_id: string | null;
   /** The token of the newest lease; 0 before the first. */
@@ -136,14 +146,18 @@ export interface ServiceRow {
   port: number | null;
 }
 
-export interface LinkRow {
+export interface AuditRow {
   id: string;
-  /** The link's host name. It is an address, and no credential: visitors sign in. */
-  token: string;
-  workspace_id: string;
-  port: number;
-  created_at_ms: number;
-  revoked_at_ms: number | null;
+  at_ms: number;
+  account_id: string | null;
+  credential_id: string | null;
+  via: string | null;
+  address: string | null;
+  action: string;
+  workspace_id: string | null;
+  workspace_name: string | null;
+  detail: Json;
+  refused: string | null;
 }
 
 export interface SecretRow {
@@ -161,7 +175,8 @@ export interface SecretRow {
 
 export type TrafficRow = Omit<TrafficEntry, "secrets"> & { workspace_id: string; secrets: Json };
 
-export interface Tables {
+export interface Tables extends PlanTables, SignInTables {
+  audit: AuditRow;
   secrets: SecretRow;
   grants: { workspace_id: string; secret_id: string };
   traffic: TrafficRow;

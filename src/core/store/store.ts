@@ -7,6 +7,10 @@ import { statements as gateway } from "./migrations/0002-gateway.js";
 import { statements as externalServers } from "./migrations/0003-external-servers.js";
 import { statements as attempts } from "./migrations/0004-attempts.js";
 import { statements as secrets } from "./migrations/0005-secrets.js";
+import { statements as teams } from "./migrations/0006-teams.js";
+import { statements as plans } from "./migrations/0007-plans.js";
+import { statements as sharedLinks } from "./migrations/0008-shared-links.js";
+import { statements as signIn } from "./migrations/0009-sign-in.js";
 import type { Db, Tables } from "./schema.js";
 
 /** A released migration is never edited: add the next number. */
@@ -16,6 +20,10 @@ const migrations = {
   "0003-external-servers": migration(externalServers),
   "0004-attempts": migration(attempts),
   "0005-secrets": migration(secrets),
+  "0006-teams": migration(teams),
+  "0007-plans": migration(plans),
+  "0008-shared-links": migration(sharedLinks),
+  "0009-sign-in": migration(signIn),
 };
 
 function migration(statements: string[]): Migration {

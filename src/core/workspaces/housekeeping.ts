@@ -1,5 +1,6 @@
 import type { DiskUsage } from "../../contract/snapshots.js";
 import type { Machine } from "../../sandbox/machine.js";
+import type { Principal } from "../accounts/principal.js";
 import type { Bus } from "../bus.js";
 import type { WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
@@ -7,7 +8,7 @@ import type { Activity } from "./activity.js";
 import { type Layers, layersOf } from "./layers.js";
 import type { Leases } from "./leases.js";
 import type { Lifecycle } from "./lifecycle.js";
-import { heldLeases, workspaceRow } from "./rows.js";
+import { heldLeases, workspaceRow, workspacesOf } from "./rows.js";
 import { pruneSnapshots } from "./snapshots.js";
 
 interface Parts {
@@ -62,9 +63,9 @@ export class Housekeeping {
     await layers.collect();
   }
 
-  async usage(accountId: string): Promise<DiskUsage> {
+  async usage(principal: Pick<Principal, "accountId" | "scope">): Promise<DiskUsage> {
     const { db } = this.parts.store;
-    const living = db.selectFrom("workspaces").where("account_id", "=", accountId).where("deleted_at_ms", "is", null);
+    const living = workspacesOf(db, principal);
     const workspaces = await living.select(["workspaces.id", "name"]).orderBy("id").execute();
     const snapshots = await living
       .innerJoin("snapshots", (join) =>
@@ -78,7 +79,7 @@ export class Housekeeping {
       .select(["workspaces.id as workspace_id", "layers"])
       .orderBy("snapshots.id")
       .execute();
-    const leases = await heldLeases(db).where("account_id", "=", accountId).execute();
+    const leases = await heldLeases(db).where("workspace_id", "in", living.select("workspaces.id")).execute();
 
     const users = new Map<string, Set<string>>();
     const note = (layer: string, id: string) => users.set(layer, (users.get(layer) ?? new Set<string>()).add(id));

@@ -102,6 +102,12 @@ export class Lifecycle {
     });
   }
 
+  /** Pauses each of an account's workspaces that runs. */
+  async pauseAllOf(accountId: string): Promise<void> {
+    const held = await heldLeases(this.store.db).where("account_id", "=", accountId).execute();
+    await Promise.all(held.map((lease) => this.pause(lease.workspace_id)));
+  }
+
   /** Pauses every workspace, and lets none start again. Resolves to how many were running. */
   async drain(): Promise<number> {
     this.leases.setClosed(true);

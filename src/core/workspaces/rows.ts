@@ -1,8 +1,18 @@
 import { refusal } from "../../contract/errors.js";
+import type { Principal } from "../accounts/principal.js";
 import type { Db, LeaseRow, WorkspaceRow } from "../store/schema.js";
 
 export function workspaceRow(db: Db, id: string): Promise<WorkspaceRow> {
   return db.selectFrom("workspaces").selectAll().where("id", "=", id).executeTakeFirstOrThrow();
+}
+
+/** The workspaces that a principal may know of. */
+export function workspacesOf(db: Db, { accountId, scope }: Pick<Principal, "accountId" | "scope">) {
+  const all = db
+    .selectFrom("workspaces")
+    .where("workspaces.account_id", "=", accountId)
+    .where("deleted_at_ms", "is", null);
+  return scope ? all.where((row) => row("key_id", "=", scope.keyId).or("workspaces.id", "in", scope.named)) : all;
 }
 
 export function heldLeases(db: Db) {
@@ -30,3 +40,6 @@ export async function updateLease(db: Db, lease: LeaseRow, changes: Partial<Leas
   if (!updated) throw refusal("stale_fencing_token", { detail: `Lease ${lease.fencing_token} has ended.` });
   return updated;
 }
+
+/** Oldest first. */
+export const byId = (one: { id: string }, other: { id: string }) => (one.id < other.id ? -1 : 1);

@@ -1,9 +1,17 @@
-import type { Lineage, State, WorkspaceEvent, WorkspaceStatus, WorkspaceSummary } from "../../contract/workspaces.js";
+import type {
+  Lineage,
+  State,
+  WorkspaceEvent,
+  WorkspacePage,
+  WorkspaceStatus,
+  WorkspaceSummary,
+} from "../../contract/workspaces.js";
 import type { Guests } from "../../sandbox/machine.js";
+import { inScope, type Principal } from "../accounts/principal.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import { eventsAfter } from "./events.js";
 import type { Leases } from "./leases.js";
-import { heldLease, heldLeases, workspaceRow } from "./rows.js";
+import { byId, heldLease, heldLeases, workspaceRow, workspacesOf } from "./rows.js";
 
 export const refOf = ({ id, name }: { id: string; name: string }) => ({ id, name });
 
@@ -32,15 +40,26 @@ export class Views {
     return this.stateOf(workspace, (await heldLease(this.db, workspace.id)) !== undefined);
   }
 
-  async list(accountId: string): Promise<WorkspaceSummary[]> {
-    const rows = await this.db
-      .selectFrom("workspaces")
-      .selectAll()
-      .where("account_id", "=", accountId)
-      .where("deleted_at_ms", "is", null)
-      .orderBy("id")
+  /** Oldest first. A page costs the same however long the list is. */
+  async list(principal: Principal, { limit, after = "" }: { limit?: number; after?: string }): Promise<WorkspacePage> {
+    const from = workspacesOf(this.db, principal).selectAll().where("id", ">", after).orderBy("id");
+    return this.page(principal, await (limit === undefined ? from : from.limit(limit + 1)).execute(), limit);
+  }
+
+  /** The first `limit` of rows that are in the order of their ids. */
+  async page(principal: Principal, found: WorkspaceRow[], limit?: number): Promise<WorkspacePage> {
+    const rows = found.slice(0, limit);
+    const [first = "", last = ""] = [rows[0]?.id, rows.at(-1)?.id];
+    const held = await heldLeases(this.db)
+      .where((row) => row.between("workspace_id", first, last))
       .execute();
-    const held = await heldLeases(this.db).where("account_id", "=", accountId).execute();
+    // By parent alone, so that the index of forks is the one used.
+    const forks = await this.db
+      .selectFrom("workspaces")
+      .select(["id", "name", "parent_id", "key_id"])
+      .where((row) => row.between("parent_id", first, last))
+      .orderBy("parent_id")
+      .execute();
     const running = new Set(held.map((lease) => lease.workspace_id));
     const all = new Map<string | null, WorkspaceSummary>();
     for (const row of rows) {
@@ -48,15 +67,18 @@ export class Views {
       const state = this.stateOf(row, running.has(id));
       all.set(id, { id, name, state, parent_id, forks: [], created_at_ms, archived_at_ms });
     }
-    for (const row of rows) all.get(row.parent_id)?.forks.push(refOf(row));
-    return [...all.values()];
+    for (const fork of forks.filter((fork) => inScope(principal, fork)).sort(byId))
+      all.get(fork.parent_id)?.forks.push(refOf(fork));
+    return { workspaces: [...all.values()], next: found.length > rows.length ? last : null };
   }
 
-  async lineage(workspace: WorkspaceRow): Promise<Lineage> {
+  /** Relatives outside a key's scope are left out, with all that lies beyond them. */
+  async lineage(principal: Principal, workspace: WorkspaceRow): Promise<Lineage> {
     const relative = async (row: WorkspaceRow) => ({ ...refOf(row), state: await this.state(row) });
     const ancestors: Lineage["ancestors"] = [];
     for (let row = workspace; row.parent_id; ) {
       row = await workspaceRow(this.db, row.parent_id);
+      if (!inScope(principal, row)) break;
       ancestors.push(await relative(row));
     }
     const descendants: Lineage["descendants"] = [];
@@ -67,11 +89,12 @@ export class Views {
         .selectAll()
         .where("parent_id", "=", parent_id)
         .execute()) {
+        if (!inScope(principal, row)) continue;
         descendants.push({ ...(await relative(row)), parent_id });
         parents.push(row.id);
       }
     }
-    descendants.sort((a, b) => (a.id < b.id ? -1 : 1));
+    descendants.sort(byId);
     const head = await this.db
       .selectFrom("snapshots")
       .select(["id", "log_seq", "workspace_id"])

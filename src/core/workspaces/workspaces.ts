@@ -2,18 +2,19 @@ import { refusal } from "../../contract/errors.js";
 import { matches } from "../../contract/patterns.js";
 import { idPattern } from "../../contract/workspaces.js";
 import type { Guests } from "../../sandbox/machine.js";
+import type { Principal } from "../accounts/principal.js";
 import { newId } from "../ids.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
 import type { Lifecycle } from "./lifecycle.js";
 import { madeUpName, numberedNames, requireFreeName } from "./names.js";
-import { requireLive, workspaceRow } from "./rows.js";
+import { byId, requireLive, workspaceRow, workspacesOf } from "./rows.js";
 import { findSnapshot } from "./snapshots.js";
 
 type Inherited = Pick<
   WorkspaceRow,
-  "account_id" | "parent_id" | "head_snapshot_id" | "network" | "image" | "image_fingerprint"
+  "account_id" | "parent_id" | "key_id" | "head_snapshot_id" | "network" | "image" | "image_fingerprint"
 >;
 
 /** Makes and finds workspaces. A new one, fork or not, is only a row until its first use. */
@@ -54,22 +55,23 @@ export class Workspaces {
   }
 
   /** The live workspaces that comma-separated names, ids and patterns stand for, oldest first within each. */
-  async match(accountId: string, patterns: string): Promise<WorkspaceRow[]> {
-    const live = await this.store.db
-      .selectFrom("workspaces")
-      .selectAll()
-      .where((row) => row.and({ account_id: accountId, archived_at_ms: null }))
-      .orderBy("id")
-      .execute();
-    const found = patterns.split(",").flatMap((text) => {
-      const pattern = text.trim();
-      const some = live.filter(({ id, name }) => id === pattern || matches(pattern, name));
-      if (some.length > 0) return some;
-      throw refusal("workspace_not_found", {
-        detail: `No live workspace matches ${JSON.stringify(pattern.slice(0, 80))}.`,
-      });
-    });
-    return [...new Set(found)];
+  async match(principal: Principal, patterns: string): Promise<WorkspaceRow[]> {
+    const live = workspacesOf(this.store.db, principal).selectAll().where("archived_at_ms", "is", null);
+    const found = new Map<string, WorkspaceRow>();
+    for (const pattern of new Set(patterns.split(",").map((text) => text.trim()))) {
+      // What stands before the first wildcard narrows the search to a stretch of the index of names.
+      const [stem = ""] = pattern.split(/[*?]/);
+      const near = idPattern.test(pattern)
+        ? live.where("id", "=", pattern)
+        : live.where((row) => row.between("name", stem, stem === pattern ? stem : `${stem}~`));
+      const some = (await near.execute()).filter(({ id, name }) => id === pattern || matches(pattern, name));
+      if (some.length === 0) {
+        const detail = `No live workspace matches ${JSON.stringify(pattern.slice(0, 80))}.`;
+        throw refusal("workspace_not_found", { detail });
+      }
+      for (const row of some.sort(byId)) found.set(row.id, row);
+    }
+    return [...found.values()];
   }
 
   /** `fill` adds to the new workspace, in the same transaction. */
@@ -84,6 +86,7 @@ export class Workspaces {
       const workspace = await insert(db, name, {
         account_id: accountId,
         parent_id: null,
+        key_id: null,
         head_snapshot_id: null,
         ...image,
       });
@@ -95,7 +98,7 @@ export class Workspaces {
   /** With a `count`, or with no `name`, forks are numbered. All are of one instant, and all are made or none. */
   async fork(
     source: WorkspaceRow,
-    { name, count, snapshot }: { name?: string; count?: number; snapshot?: string },
+    { name, count, snapshot, keyId }: { name?: string; count?: number; snapshot?: string; keyId?: string },
   ): Promise<WorkspaceRow[]> {
     const exact = count === undefined ? name : undefined;
     const chooseNames = async (db: Db) => {
@@ -118,6 +121,7 @@ export class Workspaces {
           const fork = await insert(db, name, {
             account_id,
             parent_id,
+            key_id: keyId ?? null,
             head_snapshot_id,
             network,
             image,

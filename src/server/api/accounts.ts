@@ -12,7 +12,7 @@ export const accountRoutes = [
       method: "post",
       path,
       summary: "Trade a credential for a short-lived identity token",
-      action: "account.session",
+      action: "account.identity",
       input: Authority,
       answer: IdentitySession,
       async handle({ core, principal }) {
@@ -38,9 +38,9 @@ export const accountRoutes = [
     action: "account.session",
     input: Authority,
     answer: SignIn,
-    async handle({ core, principal, addresses }) {
-      const { token, expires } = await core.credentials.issue("signin", principal);
-      return { url: `${addresses.url}/signin?code=${token}`, expires_at_ms: expires };
+    async handle({ core, principal, origins }) {
+      const { token, expires } = await core.signIn.browsers.issue("signin", principal);
+      return { url: `${origins.url}/signin?code=${token}`, expires_at_ms: expires };
     },
   }),
   route({
@@ -50,11 +50,13 @@ export const accountRoutes = [
     action: "server.read",
     input: Authority,
     answer: ServerInfo,
-    handle: async ({ core, principal, addresses, settings }) => ({
+    handle: async ({ core, principal, origins, settings }) => ({
       version,
-      url: addresses.url,
+      url: origins.url,
       node: core.node,
       user_id: principal.accountId,
+      user_name: (await core.users.find(principal.accountId)).name,
+      role: principal.role ?? null,
       actions: principal.actions,
       workspace_id: principal.workspaceId ?? null,
       exec_timeout_ms: settings.execTimeoutMs,

@@ -21,7 +21,7 @@ export const batchRoutes = [
     async handle({ core, settings, principal, input }) {
       const commands = [];
       for (const { workspaces, argv } of input.commands) {
-        for (const workspace of await core.workspaces.match(principal.accountId, workspaces)) {
+        for (const workspace of await core.workspaces.match(principal, workspaces)) {
           authorize(principal, "workspace.exec", workspace);
           const env = { ...input.env, COPPICE_WORKSPACE: workspace.name };
           commands.push({ workspace, command: { ...commandOf(input, settings), argv, env } });
@@ -35,7 +35,7 @@ export const batchRoutes = [
         }
       }
       const id = await core.batches.start(commands, input.concurrency ?? Math.max(4, availableParallelism()));
-      return core.batches.read(principal.accountId, id, 0);
+      return core.batches.read(principal, id, 0);
     },
   }),
   route({
@@ -45,6 +45,6 @@ export const batchRoutes = [
     action: "workspace.list",
     input: Authority.extend({ batch: z.string(), wait_ms: WaitMs }),
     answer: Batch,
-    handle: ({ core, principal, input }) => core.batches.read(principal.accountId, input.batch, input.wait_ms),
+    handle: ({ core, principal, input }) => core.batches.read(principal, input.batch, input.wait_ms),
   }),
 ];

@@ -3,7 +3,7 @@ import type { ExecEvent } from "../../contract/jobs.js";
 import { limits } from "../../contract/limits.js";
 import type { Jobs } from "../../core/jobs/jobs.js";
 import type { JobRow } from "../../core/store/schema.js";
-import type { Settings } from "../settings.js";
+import type { Settings } from "../settings/settings.js";
 
 async function* events(jobs: Jobs, job: JobRow, waking: boolean, signal: AbortSignal): AsyncGenerator<ExecEvent> {
   const exec_id = job.id;

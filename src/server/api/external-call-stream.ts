@@ -1,6 +1,6 @@
 import type { CallEvent, ExternalCallOptions, ExternalResult } from "../../contract/external.js";
 import { headers } from "../../contract/headers.js";
-import type { Settings } from "../settings.js";
+import type { Settings } from "../settings/settings.js";
 
 /** A reader that is this many lines behind misses progress, and never the result. */
 const highWaterMark = 256;

@@ -2,6 +2,10 @@ import type { IncomingMessage } from "node:http";
 import type { z } from "zod";
 import { type RefusalCode, refusal } from "../../contract/errors.js";
 
+export function bearerOf(authorization: string | undefined): string | undefined {
+  return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
+}
+
 /** Reads a body of at most `maxBytes`, whatever its content type says. An empty body is an empty object. */
 export async function readJson(request: Request, maxBytes: number): Promise<Record<string, unknown>> {
   const text = await readText(request, maxBytes);

@@ -4,7 +4,7 @@ import { refusal } from "../../contract/errors.js";
 import { headers } from "../../contract/headers.js";
 import { ExecEvent, ExecRequest, JobSummary, LogPage, LogQuery, WaitMs } from "../../contract/jobs.js";
 import type { Command } from "../../core/jobs/jobs.js";
-import type { Settings } from "../settings.js";
+import type { Settings } from "../settings/settings.js";
 import { execStream } from "./exec-stream.js";
 import { route } from "./route.js";
 

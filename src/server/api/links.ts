@@ -2,14 +2,14 @@ import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
 import { WaitMs } from "../../contract/jobs.js";
 import { Port, PortCheck, PortRequest, PortShare } from "../../contract/links.js";
-import type { LinkRow } from "../../core/store/schema.js";
-import type { Addresses } from "../addresses.js";
+import type { LinkRow } from "../../core/links/rows.js";
+import type { Origins } from "../addresses.js";
 import { route } from "./route.js";
 
 const OneShare = z.object({ port_share: PortShare });
 
-function shareOf({ token, workspace_id, port, created_at_ms }: LinkRow, addresses: Addresses): PortShare {
-  return { token, workspace_id, port, created_at_ms, url: `${addresses.linkOrigin(token)}/` };
+function shareOf({ token, workspace_id, port, created_at_ms }: LinkRow, origins: Origins): PortShare {
+  return { token, workspace_id, port, created_at_ms, url: `${origins.linkOrigin(token)}/` };
 }
 
 export const linkRoutes = [
@@ -20,8 +20,8 @@ export const linkRoutes = [
     action: "link.manage",
     input: PortRequest,
     answer: OneShare,
-    handle: async ({ core, addresses, workspace, input }) => ({
-      port_share: shareOf(await core.links.open(workspace, input.port), addresses),
+    handle: async ({ core, origins, workspace, input }) => ({
+      port_share: shareOf(await core.links.open(workspace, input.port), origins),
     }),
   }),
   route({
@@ -31,8 +31,8 @@ export const linkRoutes = [
     action: "link.manage",
     input: Authority,
     answer: z.object({ port_shares: z.array(PortShare) }),
-    handle: async ({ core, addresses, workspace }) => ({
-      port_shares: (await core.links.list(workspace)).map((link) => shareOf(link, addresses)),
+    handle: async ({ core, origins, workspace }) => ({
+      port_shares: (await core.links.list(workspace)).map((link) => shareOf(link, origins)),
     }),
   }),
   route({
@@ -42,8 +42,8 @@ export const linkRoutes = [
     action: "link.manage",
     input: PortRequest,
     answer: OneShare,
-    handle: async ({ core, addresses, workspace, input }) => ({
-      port_share: shareOf(await core.links.revoke(workspace, input.port), addresses),
+    handle: async ({ core, origins, workspace, input }) => ({
+      port_share: shareOf(await core.links.revoke(workspace, input.port), origins),
     }),
   }),
   route({

@@ -4,11 +4,14 @@ import type { Action } from "../../contract/accounts.js";
 import type { RefusalCode } from "../../contract/errors.js";
 import type { Principal } from "../../core/accounts/principal.js";
 import type { WorkspaceRow } from "../../core/store/schema.js";
+import type { Origins } from "../addresses.js";
 import type { Services } from "../services.js";
 
 type Call<Path, Input> = Services & {
   principal: Principal;
   input: Input;
+  /** The server's and its links' origins, as this client reaches them. */
+  origins: Origins;
   /** The workspace that `:id` names. */
   workspace: Path extends `/workspaces/:id${string}` ? WorkspaceRow : undefined;
   /** The named parts of the path. */

@@ -10,19 +10,21 @@ import {
   ForkRequest,
   idPattern,
   Lineage,
+  ListRequest,
   Name,
   Released,
   ReleaseRequest,
   State,
   WorkspaceEvent,
+  WorkspacePage,
   WorkspaceRef,
   WorkspaceStatus,
-  WorkspaceSummary,
 } from "../../contract/workspaces.js";
 import { authorize } from "../../core/accounts/principal.js";
 import { cloneCommand } from "../../core/jobs/clone.js";
 import { writePolicy } from "../../core/network/policies.js";
 import { secretOf } from "../../core/secrets/terms.js";
+import { byId } from "../../core/workspaces/rows.js";
 import { refOf } from "../../core/workspaces/views.js";
 import { route } from "./route.js";
 
@@ -54,15 +56,12 @@ export const workspaceRoutes = [
     path: "/workspaces",
     summary: "List the account's workspaces, oldest first",
     action: "workspace.list",
-    input: Authority.extend({
-      match: z.string().optional().describe("Only live ones that these comma-separated patterns match."),
-    }),
-    answer: z.object({ workspaces: z.array(WorkspaceSummary) }),
-    async handle({ core, principal: { accountId }, input: { match } }) {
-      const all = await core.views.list(accountId);
-      if (match === undefined) return { workspaces: all };
-      const ids = new Set((await core.workspaces.match(accountId, match)).map(({ id }) => id));
-      return { workspaces: all.filter(({ id }) => ids.has(id)) };
+    input: ListRequest,
+    answer: WorkspacePage,
+    async handle({ core, principal, input: { match, limit, after } }) {
+      if (match === undefined) return core.views.list(principal, { limit, after });
+      const rows = (await core.workspaces.match(principal, match)).sort(byId).filter(({ id }) => id > (after ?? ""));
+      return core.views.page(principal, rows, limit);
     },
   }),
   route({
@@ -90,7 +89,7 @@ export const workspaceRoutes = [
     action: "workspace.read",
     input: Authority,
     answer: Lineage,
-    handle: ({ core, workspace }) => core.views.lineage(workspace),
+    handle: ({ core, principal, workspace }) => core.views.lineage(principal, workspace),
   }),
   route({
     method: "get",
@@ -108,12 +107,13 @@ export const workspaceRoutes = [
     action: "workspace.fork",
     input: ForkRequest,
     answer: Forked,
-    async handle({ core, workspace, input: { name, count, snapshot } }) {
+    async handle({ core, principal, workspace, input: { name, count, snapshot } }) {
       const workspaces = (
         await core.workspaces.fork(workspace, {
           name: name ?? undefined,
           count: count ?? undefined,
           snapshot: snapshot ?? undefined,
+          keyId: principal.scope?.keyId,
         })
       ).map(refOf);
       return { workspace: workspaces[0] as WorkspaceRef, workspaces };
@@ -180,6 +180,6 @@ export const workspaceRoutes = [
     action: "workspace.list",
     input: Authority,
     answer: DiskUsage,
-    handle: ({ core, principal }) => core.housekeeping.usage(principal.accountId),
+    handle: ({ core, principal }) => core.housekeeping.usage(principal),
   }),
 ];

@@ -3,7 +3,7 @@ import { narrowed, type Principal } from "../../core/accounts/principal.js";
 import type { SessionRow } from "../../core/store/schema.js";
 import type { Caller, CallerSession } from "../../mcp/caller.js";
 import { Client } from "../../sdk/client.js";
-import type { InProcess } from "../api/api.js";
+import type { InProcess } from "../api/answer.js";
 import type { Services } from "../services.js";
 
 /** Above the small numbers that clients choose for themselves. */
@@ -39,7 +39,8 @@ export class Callers {
 
   /** `identify` runs again for each of a tool's requests. A call ends when the credential of any principal does. */
   private caller(identify: InProcess["identify"], principal: Principal, others: Principal[] = []): Caller {
-    const { credentials, external } = this.services.core;
+    const { credentials, external, audit } = this.services.core;
+    const tools = external.toolsFor(principal);
     const client = new Client(
       () => ({ endpoint: "http://localhost" }),
       (url, init) => this.api.fetch(new Request(url, init), { identify } satisfies InProcess),
@@ -47,7 +48,14 @@ export class Callers {
     return {
       client,
       reach: async () => ({ actions: principal.actions, workspace_id: principal.workspaceId ?? null }),
-      external: external.toolsFor(principal),
+      external: {
+        ...tools,
+        async call(tool, ...rest) {
+          const result = await tools.call(tool, ...rest);
+          if (result) audit.recordSoon({ principal, action: "external-tools.call", detail: { tool } });
+          return result;
+        },
+      },
       whenRevoked(end) {
         const watches = [principal, ...others].map(({ accountId, credentialId }) =>
           credentials.whenOver({ accountId, credentialId }, end),

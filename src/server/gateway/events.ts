@@ -26,7 +26,11 @@ export function follow(
     stop();
     reader.onEnd();
   };
-  const opener = { accountId: session.account_id, credentialId: session.credential_id };
+  const opener = {
+    accountId: session.account_id,
+    credentialId: session.credential_id,
+    expiresAtMs: session.expires_at_ms ?? undefined,
+  };
   const releases = [
     sessions.hold(session.id),
     bus.subscribe("session.progress", session.id, reader.onEvent),

@@ -5,6 +5,10 @@ import type { Services } from "../services.js";
 /** What a WebSocket route is given. */
 export interface SocketCall extends Services {
   principal: Principal;
+  /** The client's. */
+  address: string;
+  /** Whether the MCP listener is bound. */
+  listening: boolean;
   query: URLSearchParams;
   /** A parameter of the query. @throws the refusal when it is missing. */
   need(name: string): string;

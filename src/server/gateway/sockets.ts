@@ -4,19 +4,22 @@ import { type WebSocket, WebSocketServer } from "ws";
 import { refusal } from "../../contract/errors.js";
 import { limits } from "../../contract/limits.js";
 import type { Principal } from "../../core/accounts/principal.js";
-import { Feed } from "../../mcp/feed.js";
 import { isSameOrigin } from "../addresses.js";
-import { bearerOf } from "../api/api.js";
+import { bearerOf } from "../api/input.js";
 import { checkHost } from "../guard.js";
 import { refuseUpgrade, reported } from "../refusals.js";
 import type { Services } from "../services.js";
-import { follow } from "./events.js";
+import { serveEvents } from "./events-socket.js";
 import type { Listener } from "./listener.js";
-import { closeCodes, type SocketCall, sent } from "./socket.js";
 import { serveTerminal } from "./terminal.js";
 
 const protocol = "revka.v1";
 const bearerProtocol = "bearer.";
+
+export const socketRoutes = new Map([
+  ["/ws/mcp/events", serveEvents],
+  ["/ws/terminal", serveTerminal],
+]);
 
 /** `/ws/*`. Whatever can be refused is, with a status, before the upgrade. */
 export class Sockets {
@@ -37,7 +40,7 @@ export class Sockets {
   async upgrade(request: IncomingMessage, connection: Duplex, head: Buffer): Promise<void> {
     try {
       const { pathname, searchParams: query } = new URL(`http://host${request.url}`);
-      const serve = { "/ws/mcp/events": this.serveEvents, "/ws/terminal": serveTerminal }[pathname];
+      const serve = socketRoutes.get(pathname);
       if (!serve) throw refusal("route_not_found", { detail: "This route takes no Upgrade header." });
       const principal = await this.admit(request, query);
       const need = (name: string) => {
@@ -45,7 +48,15 @@ export class Sockets {
         if (value) return value;
         throw refusal("invalid_request", { detail: `The parameter ${name} is missing.`, remedy: "Add it to the URL." });
       };
-      await serve({ ...this.services, principal, query, need, accept: () => this.accept(request, connection, head) });
+      await serve({
+        ...this.services,
+        principal,
+        address: this.services.addresses.clientOf(request),
+        listening: this.listener.isBound,
+        query,
+        need,
+        accept: () => this.accept(request, connection, head),
+      });
     } catch (error) {
       refuseUpgrade(connection, reported(error, this.services.log));
     }
@@ -72,25 +83,4 @@ export class Sockets {
     });
     return accepted;
   }
-
-  private readonly serveEvents = async ({ core, principal, need, accept }: SocketCall): Promise<void> => {
-    const [id, token] = [need("session_id"), need("mcp_token")];
-    if (!this.listener.isBound) {
-      const socket = accept();
-      socket?.send(JSON.stringify({ error: "daemon-unreachable", detail: "mcp server not bound" }));
-      return socket?.close(closeCodes.failed);
-    }
-    const session = await core.sessions.byToken(token, id);
-    await core.sessions.owned(principal, id);
-    const socket = accept();
-    if (!socket) return;
-    const feed = new Feed<string>();
-    const stop = follow(core, session, principal, { onEvent: (json) => feed.push(json), onEnd: () => feed.end() });
-    socket.on("close", () => {
-      stop();
-      feed.end();
-    });
-    for await (const json of feed) await sent(socket, json);
-    socket.close(closeCodes.done, "the session or its credential has ended");
-  };
 }

@@ -14,7 +14,7 @@ const notices: Record<string, string> = {
   lost: "the server lost track of the shell",
 };
 
-export async function serveTerminal({ core, principal, query, need, accept }: SocketCall): Promise<void> {
+export async function serveTerminal({ core, principal, address, query, need, accept }: SocketCall): Promise<void> {
   const workspace = await core.workspaces.find(principal.accountId, need("workspace"));
   authorize(principal, "workspace.exec", workspace);
   const size = parseInput(TerminalSize, {
@@ -22,6 +22,7 @@ export async function serveTerminal({ core, principal, query, need, accept }: So
     rows: Number(query.get("rows") ?? 24),
   });
   const { terminal, ended } = await core.openTerminal(workspace, size);
+  await core.audit.record({ principal, address, action: "workspaces.terminal", workspace });
   const socket = accept();
   if (!socket) return void terminal.destroy();
 

@@ -3,9 +3,9 @@ import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { createProxyServer } from "httpxy";
 import { headers } from "../../contract/headers.js";
-import { looksLikeToken } from "../../core/accounts/credentials.js";
+import { looksLikeToken } from "../../core/accounts/tokens.js";
 import type { PortDialler } from "../../core/links/dialler.js";
-import type { LinkRow } from "../../core/store/schema.js";
+import type { LinkRow } from "../../core/links/rows.js";
 import { isOurCookie } from "./cookies.js";
 
 /** Pools connections into guests. To it, a workspace's id is a host name. */

@@ -3,8 +3,6 @@ import { generateCookie } from "hono/cookie";
 const prefix = "coppice_";
 const monthSeconds = 30 * 24 * 3600;
 
-/** Cookies know no ports, and several servers can share 127.0.0.1. */
-export const sessionCookie = (port: number) => `${prefix}session_${port}`;
 export const linkCookie = `${prefix}link`;
 
 /** With no Domain, the cookie is for this host name alone. */

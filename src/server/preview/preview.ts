@@ -4,13 +4,13 @@ import { parse as parseCookies } from "hono/utils/cookie";
 import { Refusal, refusal } from "../../contract/errors.js";
 import { headers } from "../../contract/headers.js";
 import { authorize, type Principal } from "../../core/accounts/principal.js";
-import type { LinkRow } from "../../core/store/schema.js";
+import type { LinkRow } from "../../core/links/rows.js";
 import { isSameOrigin } from "../addresses.js";
+import { noticePage, pageHeaders } from "../pages.js";
 import { refuseUpgrade } from "../refusals.js";
 import type { Services } from "../services.js";
 import { AppProxy } from "./app-proxy.js";
 import { entryPath, linkCookie, pathOnLink, setCookie } from "./cookies.js";
-import { noticePage, pageHeaders } from "./pages.js";
 
 const titles: Record<string, string> = {
   nothing_listening: "Nothing is listening here yet",
@@ -29,7 +29,7 @@ export class Preview {
   async request(token: string, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const isPage = request.headers.accept?.includes("text/html") ?? false;
     try {
-      if (request.url?.startsWith(`${entryPath}?`)) return await this.enter(token, request.url, response);
+      if (request.url?.startsWith(`${entryPath}?`)) return await this.enter(token, request, response);
       await this.app.request(await this.admit(token, request, response), request, response);
     } catch (error) {
       const { status, body } = asVisitorRefusal(error);
@@ -37,7 +37,7 @@ export class Preview {
         response.destroy();
       } else if (status === 401 && isPage && request.method === "GET" && !request.headers[headers.token]) {
         const next = request.url?.startsWith(entryPath) ? "/" : (request.url ?? "/");
-        const location = `${this.services.addresses.url}/signin?${new URLSearchParams({ link: token, next })}`;
+        const location = `${this.services.addresses.seenFrom(request.headers.host).url}/signin?${new URLSearchParams({ link: token, next })}`;
         response.writeHead(303, { location, "cache-control": "no-store" }).end();
       } else if (isPage) {
         const page = noticePage(titles[body.error] ?? "This link cannot be shown", body.detail ?? "", body.remedy);
@@ -72,7 +72,7 @@ export class Preview {
   }
 
   private async visitor(token: string, { headers: sent, method }: IncomingMessage): Promise<Principal> {
-    const { credentials } = this.services.core;
+    const { credentials, passes } = this.services.core;
     const script = sent[headers.token];
     if (script) return credentials.authenticate(String(script));
     const pass = parseCookies(sent.cookie ?? "", linkCookie)[linkCookie];
@@ -84,17 +84,21 @@ export class Preview {
     if ((sent.upgrade || method !== "GET") && sent.origin !== "null" && !isSameOrigin(sent.origin, sent.host)) {
       throw refusal("origin_not_allowed", { remedy: "Only this link's own pages can use its sign-in." });
     }
-    return credentials.atLink("pass", pass, token);
+    return passes.open("pass", pass, token);
   }
 
   /** Trades the ticket from the sign-in page for a cookie of this origin alone. */
-  private async enter(token: string, url: string, response: ServerResponse): Promise<void> {
+  private async enter(
+    token: string,
+    { url = "", headers: { host } }: IncomingMessage,
+    response: ServerResponse,
+  ): Promise<void> {
     const { core, addresses } = this.services;
     const query = new URLSearchParams(url.slice(entryPath.length));
-    const principal = await core.credentials.atLink("ticket", query.get("ticket") ?? "", token);
+    const principal = await core.passes.open("ticket", query.get("ticket") ?? "", token);
     response.writeHead(303, {
-      location: addresses.linkOrigin(token) + pathOnLink(query.get("next")),
-      "set-cookie": setCookie(linkCookie, core.credentials.forLink("pass", principal, token)),
+      location: addresses.seenFrom(host).linkOrigin(token) + pathOnLink(query.get("next")),
+      "set-cookie": setCookie(linkCookie, core.passes.make("pass", principal, token)),
       "cache-control": "no-store",
     });
     response.end();

@@ -11,7 +11,7 @@ export const pageHeaders = {
   "referrer-policy": "same-origin",
 };
 
-function page(title: string, body: Markup): string {
+export function page(title: string, body: Markup): string {
   return String(html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -36,17 +36,4 @@ const prose = (text: string) => text.split("`").map((part, index) => (index % 2 
 
 export function noticePage(title: string, ...paragraphs: string[]): string {
   return page(title, html`${paragraphs.map((text) => html`<p>${prose(text)}</p>`)}`);
-}
-
-export function signInPage(action: string, problem?: string): string {
-  return page(
-    "Sign in",
-    html`${problem && html`<p role="alert">${problem}</p>`}
-<p>Run <code>coppice open</code> in a terminal, or paste a credential. On the server's machine, yours is in
-<code>owner.token</code> in Coppice's home, <code>~/.coppice</code> by default.</p>
-<form method="post" action="${action}">
-  <input name="credential" type="password" aria-label="Credential" placeholder="cpc_…" required autofocus>
-  <button>Sign in</button>
-</form>`,
-  );
 }

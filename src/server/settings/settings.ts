@@ -1,19 +1,15 @@
 import { homedir } from "node:os";
-import { defaults, limits } from "../contract/limits.js";
-import type { Environment } from "../contract/settings.js";
+import { defaults } from "../../contract/limits.js";
+import type { Environment } from "../../contract/settings.js";
+import { planSettings } from "./plans.js";
+import { readerOf } from "./reader.js";
+import { signInSettings } from "./sign-in.js";
 
 export type Settings = ReturnType<typeof readSettings>;
 
 export function readSettings(env: Environment) {
-  const number = (name: string, fallback: number, least: number, most: number = limits.timeoutMs) => {
-    const text = env[name]?.trim();
-    if (!text) return fallback;
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-    throw new Error(`${name} is "${text}". Set it to a whole number from ${least} to ${most}, or unset it.`);
-  };
-  const seconds = (name: string, fallbackMs: number) =>
-    1000 * number(name, fallbackMs / 1000, 1, limits.timeoutMs / 1000);
-  const list = (text = "") => text.split(/[\s,]+/).filter(Boolean);
+  const read = readerOf(env);
+  const { number, seconds, list, text } = read;
   return {
     execTimeoutMs: number("COPPICE_EXEC_TIMEOUT_MS", defaults.execTimeoutMs, 1),
     execGraceMs: number("COPPICE_EXEC_GRACE_MS", defaults.execGraceMs, 1),
@@ -22,14 +18,17 @@ export function readSettings(env: Environment) {
     longestChain: number("COPPICE_MAX_LAYERS", 32, 2, 100),
     idleMs: 1000 * number("COPPICE_IDLE_SECS", 900, 0),
     logRetentionMs: 1000 * number("COPPICE_JOB_LOG_RETENTION_SECS", 7 * 24 * 3600, 1),
+    auditRetentionMs: 24 * 3600_000 * number("COPPICE_AUDIT_RETENTION_DAYS", 90, 1, 36_500),
+    plans: planSettings(read),
+    signIn: signInSettings(read),
     serviceWaitMs: seconds("COPPICE_SERVICE_WAIT_SECS", 60_000),
-    allowedHosts: list(env.COPPICE_ALLOWED_HOSTS?.toLowerCase()),
-    mcpOrigins: list(env.COPPICE_MCP_ALLOWED_ORIGINS ?? env.REACHPAD_MCP_ALLOWED_ORIGINS).map((origin) =>
-      origin.toLowerCase().replace(/\/$/, ""),
-    ),
-    mcpListen: address("COPPICE_MCP_LISTEN", env.COPPICE_MCP_LISTEN?.trim() || "0"),
-    discoveryFile: env.COPPICE_DISCOVERY_FILE?.replace(/^~(?=\/)/, homedir()) || undefined,
-    secretsKeyFile: env.COPPICE_SECRETS_KEY_FILE || undefined,
+    allowedHosts: list("COPPICE_ALLOWED_HOSTS").map((host) => host.toLowerCase()),
+    mcpOrigins: list(
+      env.COPPICE_MCP_ALLOWED_ORIGINS === undefined ? "REACHPAD_MCP_ALLOWED_ORIGINS" : "COPPICE_MCP_ALLOWED_ORIGINS",
+    ).map((origin) => origin.toLowerCase().replace(/\/$/, "")),
+    mcpListen: address("COPPICE_MCP_LISTEN", text("COPPICE_MCP_LISTEN") || "0"),
+    discoveryFile: text("COPPICE_DISCOVERY_FILE")?.replace(/^~(?=\/)/, homedir()) || undefined,
+    secretsKeyFile: text("COPPICE_SECRETS_KEY_FILE"),
     gatewayMs: seconds("COPPICE_GATEWAY_TIMEOUT_SECS", seconds("REVKA_GATEWAY_TIMEOUT_SECS", 30_000)),
     gatewayCallMs: seconds("COPPICE_GATEWAY_CALL_TIMEOUT_SECS", 120_000),
     sessions: {

@@ -1,17 +1,22 @@
 import { type Context, Hono } from "hono";
-import { getCookie } from "hono/cookie";
 import { Refusal } from "../../contract/errors.js";
-import { authorize, type Principal } from "../../core/accounts/principal.js";
+import { authorize } from "../../core/accounts/principal.js";
 import { readText } from "../api/input.js";
+import { noticePage, pageHeaders } from "../pages.js";
+import { pathOnLink } from "../preview/cookies.js";
+import { entryUrl } from "../preview/entry.js";
 import type { Services } from "../services.js";
-import { entryPath, pathOnLink, sessionCookie, setCookie } from "./cookies.js";
-import { noticePage, pageHeaders, signInPage } from "./pages.js";
+import { signInPage } from "./pages.js";
+import { sessionCookie, visitorOf } from "./session-cookie.js";
 
 const formBytes = 4096;
 
 /** Signs a browser in on the server's own origin, and from there lets it into links. */
-export function signInRoutes({ core: { credentials, links }, addresses }: Services): Hono {
-  const cookie = sessionCookie(addresses.port);
+export function signInRoutes(services: Services): Hono {
+  const {
+    credentials,
+    signIn: { browsers },
+  } = services.core;
   const show = (body: string, status = 200) => new Response(body, { status, headers: pageHeaders });
   const redirect = (location: string, more = {}) =>
     new Response(null, { status: 303, headers: { location, "cache-control": "no-store", ...more } });
@@ -24,30 +29,20 @@ export function signInRoutes({ core: { credentials, links }, addresses }: Servic
 
   const signIn = async (context: Context, session: () => Promise<{ token: string }>) => {
     try {
-      return redirect(self(context), { "set-cookie": setCookie(cookie, (await session()).token) });
+      return redirect(self(context), { "set-cookie": sessionCookie(services, context, (await session()).token) });
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       return show(signInPage(self(context), error.body.detail ?? error.body.remedy), error.status);
     }
   };
 
-  const enterLink = async (principal: Principal, token: string, next: string | undefined) => {
-    // A ticket goes only to the origin of a link that exists.
-    const { link } = await links.find(token);
-    const query = new URLSearchParams({
-      ticket: credentials.forLink("ticket", principal, link.token),
-      next: pathOnLink(next),
-    });
-    return redirect(`${addresses.linkOrigin(link.token)}${entryPath}?${query}`);
-  };
-
   return new Hono()
     .on("GET", ["/", "/signin"], async (context) => {
       const { code, link, next } = context.req.query();
-      if (code) return signIn(context, () => credentials.redeem(code));
-      const principal = await credentials.browser(getCookie(context, cookie) ?? "").catch(() => undefined);
+      if (code) return signIn(context, () => browsers.redeem(code));
+      const principal = await visitorOf(services, context);
       if (!principal) return show(signInPage(self(context)));
-      if (link) return enterLink(principal, link, next);
+      if (link) return redirect(await entryUrl(services, context.req.header("host"), principal, link, next));
       const how = "Workspaces' links now open in this browser. Make one with `coppice expose NAME PORT`.";
       return show(noticePage("You are signed in", how));
     })
@@ -56,7 +51,7 @@ export function signInRoutes({ core: { credentials, links }, addresses }: Servic
         const form = new URLSearchParams(await readText(context.req.raw, formBytes));
         const principal = await credentials.authenticate(form.get("credential")?.trim());
         authorize(principal, "account.session");
-        return credentials.issue("browser", principal);
+        return browsers.issue("browser", principal);
       }),
     );
 }

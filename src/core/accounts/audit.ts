@@ -1,0 +1,115 @@
+import type { AuditPage, AuditQuery } from "../../contract/audit.js";
+import { refusal } from "../../contract/errors.js";
+import { newId } from "../ids.js";
+import type { Log } from "../log.js";
+import type { AuditRow, Db } from "../store/schema.js";
+import type { Principal } from "./principal.js";
+import { accountNamed } from "./users.js";
+
+export interface Deed {
+  /** Absent where nobody could be identified, as in a sign-in that failed. */
+  principal?: Pick<Principal, "accountId" | "credentialId" | "via"> | undefined;
+  address?: string | undefined;
+  action: string;
+  workspace?: { id: string; name: string } | undefined;
+  /** Never a token, a value or a file's content. */
+  detail?: object;
+  refused?: string | undefined;
+}
+
+const gatherMs = 200;
+const rowsAtOnce = 50;
+
+/** Who did what. A failure to write, as on a full disk, goes to the server's log and stops nobody. */
+export class Audit {
+  private readonly waiting: AuditRow[] = [];
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly db: Db,
+    private readonly log: Log,
+  ) {}
+
+  record(deed: Deed): Promise<void> {
+    this.waiting.push(rowOf(deed));
+    return this.write();
+  }
+
+  /** For what happens thousands of times a second. A killed server loses the last moment of these. */
+  recordSoon(deed: Deed): void {
+    this.waiting.push(rowOf(deed));
+    this.timer ??= setTimeout(() => this.write(), gatherMs);
+  }
+
+  async write(): Promise<void> {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    while (this.waiting.length > 0) {
+      const entries = this.waiting.splice(0, rowsAtOnce);
+      await this.db
+        .insertInto("audit")
+        .values(entries)
+        .execute()
+        .catch((err) => this.log.error({ err, entries }, "could not write to the audit log"));
+    }
+  }
+
+  /** Newest first. An administrator reads everyone's entries, and others their own. */
+  async read(
+    reader: Principal,
+    { user, workspace, action, since_ms, before, limit = 100 }: AuditQuery,
+  ): Promise<AuditPage> {
+    await this.write();
+    const named = user === undefined ? undefined : await accountNamed(this.db, user);
+    const seesAll = reader.actions.includes("user.manage");
+    if (user !== undefined && !seesAll && named?.id !== reader.accountId) {
+      const remedy = "Use an administrator's credential.";
+      throw refusal("not_authorized", { detail: "This credential reads only its own account's entries.", remedy });
+    }
+    if (user !== undefined && !named) throw refusal("user_not_found");
+    const account = seesAll ? named?.id : reader.accountId;
+
+    let query = this.db
+      .selectFrom("audit")
+      .leftJoin("accounts", "accounts.id", "account_id")
+      .selectAll("audit")
+      .select("name as user_name");
+    if (account) query = query.where("account_id", "=", account);
+    if (workspace)
+      query = query.where((row) => row("workspace_id", "=", workspace).or("workspace_name", "=", workspace));
+    if (action) query = query.where((row) => row.between("action", action, `${action}~`));
+    if (since_ms) query = query.where("at_ms", ">=", since_ms);
+    if (before) query = query.where("audit.id", "<", before);
+    const rows = await query
+      .orderBy("audit.id", "desc")
+      .limit(limit + 1)
+      .execute();
+    const entries = rows.slice(0, limit).map(({ account_id, workspace_id, workspace_name, detail, ...rest }) => ({
+      ...rest,
+      user_id: account_id,
+      workspace: workspace_id ? { id: workspace_id, name: workspace_name ?? "" } : null,
+      detail: JSON.parse(detail),
+    }));
+    return { entries, next: (rows.length > limit && entries.at(-1)?.id) || null };
+  }
+
+  async expire(beforeMs: number): Promise<void> {
+    await this.db.deleteFrom("audit").where("at_ms", "<", beforeMs).execute();
+  }
+}
+
+function rowOf({ principal, address, action, workspace, detail = {}, refused }: Deed): AuditRow {
+  return {
+    id: newId("act"),
+    at_ms: Date.now(),
+    account_id: principal?.accountId ?? null,
+    credential_id: principal?.credentialId ?? null,
+    via: principal?.via ?? null,
+    address: address ?? null,
+    action,
+    workspace_id: workspace?.id ?? null,
+    workspace_name: workspace?.name ?? null,
+    detail: JSON.stringify(detail),
+    refused: refused ?? null,
+  };
+}

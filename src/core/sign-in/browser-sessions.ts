@@ -1,0 +1,43 @@
+import { refusal } from "../../contract/errors.js";
+import type { Credentials } from "../accounts/credentials.js";
+import type { Principal } from "../accounts/principal.js";
+import { hashOf } from "../accounts/tokens.js";
+import type { Db } from "../store/schema.js";
+
+const lifetimes = { signin: 10 * 60_000, browser: 30 * 24 * 3600_000 };
+
+/** A browser's sign-in, which is a credential of its own below the one that it was made with. */
+export class BrowserSessions {
+  constructor(
+    private readonly db: Db,
+    private readonly credentials: Credentials,
+  ) {}
+
+  /** A code that `redeem` turns into a browser session, or such a session itself. */
+  async issue(kind: "signin" | "browser", { accountId: account_id, anchorId: parent_id }: Principal) {
+    const expires = Date.now() + lifetimes[kind];
+    await this.db
+      .deleteFrom("credentials")
+      .where("kind", "in", ["signin", "browser"])
+      .where("expires_at_ms", "<", Date.now())
+      .execute();
+    const { token } = await this.credentials.add({ account_id, kind, parent_id, expires_at_ms: expires });
+    return { token, expires };
+  }
+
+  async redeem(code: string): Promise<{ token: string; expires: number }> {
+    const row = await this.db
+      .deleteFrom("credentials")
+      .where((row) => row.and({ hash: hashOf(code), kind: "signin" }))
+      .where("expires_at_ms", ">", Date.now())
+      .returning("parent_id")
+      .executeTakeFirst();
+    if (!row?.parent_id)
+      throw refusal("no_authority", { detail: "That sign-in URL was used already, or has expired." });
+    return this.issue("browser", await this.credentials.byId(row.parent_id, "credential"));
+  }
+
+  find(token: string): Promise<Principal> {
+    return this.credentials.byToken("browser", token, "browser");
+  }
+}

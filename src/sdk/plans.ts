@@ -1,0 +1,6 @@
+import type { Transport } from "./transport.js";
+
+/** Limits, credits and the emergency stop. */
+export class Plans {
+  constructor(readonly transport: Transport) {}
+}

@@ -1,0 +1,91 @@
+import { z } from "zod";
+import { Authority } from "../../contract/accounts.js";
+import { AuditPage, AuditQuery } from "../../contract/audit.js";
+import {
+  CreatedKey,
+  Key,
+  KeyRequest,
+  User,
+  UserChange,
+  UserRequest,
+  UserWithCredential,
+} from "../../contract/users.js";
+import { route } from "./route.js";
+
+export const userRoutes = [
+  route({
+    method: "post",
+    path: "/users",
+    summary: "Add an account, and show its credential once",
+    action: "user.manage",
+    input: UserRequest,
+    answer: UserWithCredential,
+    status: 201,
+    invalid: "invalid_request",
+    handle: ({ core, input }) => core.users.add(input.name, input.administrator ?? false),
+  }),
+  route({
+    method: "get",
+    path: "/users",
+    summary: "Every account, oldest first",
+    action: "user.manage",
+    input: Authority,
+    answer: z.object({ users: z.array(User) }),
+    handle: async ({ core }) => ({ users: await core.users.list() }),
+  }),
+  route({
+    method: "post",
+    path: "/users/:user/change",
+    summary: "Disable or enable an account, or give or take an administrator's rank",
+    action: "user.manage",
+    input: UserChange,
+    answer: User,
+    handle: async ({ core: { users }, input }) => users.change(await users.find(input.user), input),
+  }),
+  route({
+    method: "post",
+    path: "/users/:user/rotate",
+    summary: "Give an account a new credential, and end all that came from its old one",
+    action: "user.manage",
+    input: Authority.extend({ user: z.string() }),
+    answer: UserWithCredential,
+    handle: async ({ core: { users }, input }) => users.rotate(await users.find(input.user)),
+  }),
+  route({
+    method: "post",
+    path: "/keys",
+    summary: "Make an API key, and show it once",
+    action: "key.manage",
+    input: Authority.extend(KeyRequest.shape),
+    answer: CreatedKey,
+    status: 201,
+    handle: ({ core, principal, input }) => core.keys.create(principal, input),
+  }),
+  route({
+    method: "get",
+    path: "/keys",
+    summary: "The account's API keys, oldest first",
+    action: "key.manage",
+    input: Authority,
+    answer: z.object({ keys: z.array(Key) }),
+    handle: async ({ core, principal }) => ({ keys: await core.keys.list(principal.accountId) }),
+  }),
+  route({
+    method: "post",
+    path: "/keys/:key/revoke",
+    summary: "Revoke an API key, and all that came from it",
+    action: "key.manage",
+    input: Authority.extend({ key: z.string() }),
+    answer: Key,
+    handle: ({ core, principal, input }) => core.keys.revoke(principal.accountId, input.key),
+  }),
+  route({
+    method: "get",
+    path: "/audit",
+    summary: "Who did what, newest first: everyone for an administrator, or else the account itself",
+    action: "audit.read",
+    input: Authority.extend(AuditQuery.shape),
+    answer: AuditPage,
+    handle: ({ core, principal, input }) => core.audit.read(principal, input),
+  }),
+];
