@@ -51,7 +51,7 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
   const early: (() => void)[] = [];
   for (const event of ["request", "upgrade"])
     server.on(event, (...args) => early.push(() => server.emit(event, ...args)));
-  const addresses = new Addresses(host, await listen(server, host, where), settings.allowedHosts);
+  const addresses = new Addresses(host, await listen(server, host, where), settings.reach);
 
   const store = await openStore(home.database);
   const machine = await openLocalMachine({

@@ -61,7 +61,7 @@ export async function answerTo(
       input,
       params,
       workspace: workspace as undefined,
-      origins: addresses.seenFrom(request.header("host")),
+      origins: addresses.handedTo(request.header("host")),
       signal: request.raw.signal,
       body: () => (upload ??= Readable.from(bytesOf(request.raw, incoming), { objectMode: false })),
     });

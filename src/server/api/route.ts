@@ -10,7 +10,7 @@ import type { Services } from "../services.js";
 type Call<Path, Input> = Services & {
   principal: Principal;
   input: Input;
-  /** The server's and its links' origins, as this client reaches them. */
+  /** The server's and its links' origins, for URLs that are handed to people. */
   origins: Origins;
   /** The workspace that `:id` names. */
   workspace: Path extends `/workspaces/:id${string}` ? WorkspaceRow : undefined;

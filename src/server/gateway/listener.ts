@@ -39,7 +39,7 @@ export class Listener {
     try {
       this.discovery.withdraw();
       await once(this.server.listen({ host, port, backlog: 4096 }), "listening");
-      const addresses = new Addresses(host, (this.server.address() as AddressInfo).port, settings.allowedHosts);
+      const addresses = new Addresses(host, (this.server.address() as AddressInfo).port, settings.reach);
       this.server.on("request", getRequestListener(this.routes(addresses).fetch));
       this.startedAt = new Date();
       this.discovery.announce(`${addresses.url}/mcp`, this.startedAt.toISOString());

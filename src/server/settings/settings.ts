@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { defaults } from "../../contract/limits.js";
 import type { Environment } from "../../contract/settings.js";
 import { planSettings } from "./plans.js";
+import { reachSettings } from "./reach.js";
 import { readerOf } from "./reader.js";
 import { signInSettings } from "./sign-in.js";
 
@@ -22,7 +23,7 @@ export function readSettings(env: Environment) {
     plans: planSettings(read),
     signIn: signInSettings(read),
     serviceWaitMs: seconds("COPPICE_SERVICE_WAIT_SECS", 60_000),
-    allowedHosts: list("COPPICE_ALLOWED_HOSTS").map((host) => host.toLowerCase()),
+    reach: reachSettings(read),
     mcpOrigins: list(
       env.COPPICE_MCP_ALLOWED_ORIGINS === undefined ? "REACHPAD_MCP_ALLOWED_ORIGINS" : "COPPICE_MCP_ALLOWED_ORIGINS",
     ).map((origin) => origin.toLowerCase().replace(/\/$/, "")),
