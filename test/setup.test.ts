@@ -19,7 +19,18 @@ import { satisfies } from "../scripts/setup/node-version.js";
 const root = fileURLToPath(new URL("..", import.meta.url));
 const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const real = (program) => execFileSync("sh", ["-c", `command -v ${program}`], { encoding: "utf8" }).trim();
-const needed = ["crun", "runc", "catatonit", "unshare", "nsenter", "git", "chromium", "curl", "setpriv", "script"];
+const needed = [
+  "crun",
+  "runc",
+  "catatonit",
+  "unshare",
+  "nsenter",
+  "git",
+  "chromium",
+  "curl",
+  "setpriv",
+  "script",
+].concat("ssh", "sshd", "caddy");
 
 /**
  * A fresh clone of a tiny project that has Coppice's set-up and npm scripts. Its PATH holds only Node, npm, a shell

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { exists } from "./programs.js";
 import { run } from "./run.js";
 
@@ -14,7 +14,9 @@ const daemons = {
 
 /** Unpacks them beside the packages. Installed, they would start listening on the machine's ports 22 and 80. */
 export function ensureDaemons() {
-  const missing = Object.entries(daemons).filter(([path]) => !exists(path) && !existsSync(join(dir, path)));
+  const missing = Object.entries(daemons).filter(
+    ([path]) => !exists(path) && !exists(basename(path)) && !existsSync(join(dir, path)),
+  );
   if (missing.length === 0 || !exists("apt-get")) return;
   const packages = missing.flatMap(([, names]) => names);
   const cwd = mkdtempSync(join(tmpdir(), "coppice-debs-"));

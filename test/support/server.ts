@@ -8,6 +8,7 @@ import { text } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
 import { identify, isAlive as stillRuns } from "../../src/sandbox/linux/process-id.js";
 import { Coppice } from "../../src/sdk/index.js";
+import { imageCache } from "./image-cache.js";
 import { processesOf } from "./processes.js";
 
 export const program = join(process.env.COPPICE_TEST_BUILD ?? "", "dist/coppice.js");
@@ -150,7 +151,10 @@ export async function freshHome({
 
 export async function startServer(options = {}) {
   const server = await freshHome(options);
+  const image = imageCache(server);
+  image.seed();
   await server.start();
+  image.keep();
   return server;
 }
 
