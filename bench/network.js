@@ -49,6 +49,7 @@ export async function measure({ dir }) {
     const curl = `curl -sf -o /dev/null -w '%{speed_download}' http://${filesHost}`;
     const download = await medians(5, {
       ours: async () => (await sh(app, `${curl} --noproxy ''`)) / 2 ** 20,
+      tunnel: async () => (await sh(app, `${curl} --noproxy '' --proxytunnel`)) / 2 ** 20,
       baseline: async () => (await onHost(`${curl} --noproxy '*'`)) / 2 ** 20,
     });
     const script = requests(`https://${apiHost}`);
@@ -58,6 +59,14 @@ export async function measure({ dir }) {
     });
     return [
       { work: "A 1 GiB download through the proxy", unit: "MiB/s", against: "direct", atLeast: 0.5, ...download },
+      {
+        work: "The same in a tunnel, as for https",
+        unit: "MiB/s",
+        against: "direct",
+        atLeast: 0.5,
+        ...download,
+        ours: download.tunnel,
+      },
       {
         work: "What the broker adds to a warm request",
         unit: "ms",

@@ -3,6 +3,7 @@ import type { Traffic } from "../policy.js";
 import type { GuestConnection } from "./connections.js";
 import type { Destination } from "./destination.js";
 import { Denial } from "./refusal.js";
+import { bytesUnseen } from "./shortcut.js";
 
 const NOTHING = { connections: 1, sentBytes: 0, receivedBytes: 0 };
 
@@ -34,7 +35,9 @@ export class Meter {
   watch({ guestId: guest, secretsUsed }: GuestConnection, { host, port }: Destination, socket: Socket): void {
     let last = { connections: 0, sent: 0, received: 0 };
     const read = () => {
-      const now = { connections: 1, sent: socket.bytesWritten ?? last.sent, received: socket.bytesRead };
+      const { read, written } = bytesUnseen(socket);
+      const sent = socket.bytesWritten === undefined ? last.sent : socket.bytesWritten + written;
+      const now = { connections: 1, sent, received: socket.bytesRead + read };
       const news = {
         connections: now.connections - last.connections,
         sentBytes: Math.max(0, now.sent - last.sent),

@@ -6,6 +6,7 @@ import type { Site } from "../broker/site.js";
 import type { GuestConnection } from "./connections.js";
 import { authority } from "./destination.js";
 import type { Dialler } from "./dialler.js";
+import { largeLength, passLargeBody } from "./large-body.js";
 import { hasBody, inPairs, MAX_HEADER_BYTES, onwardHeaders, targetOf } from "./messages.js";
 import { asRefusal, Refusal, refuseRequest, upstreamRefusal } from "./refusal.js";
 import type { Routes } from "./routes.js";
@@ -128,6 +129,11 @@ export class Relay {
     response.sendDate = false;
     const passed = brokerage?.answer(answer, request.method) ?? unchanged(answer);
     response.writeHead(status, passed.statusMessage, passed.headers);
+    if (!brokerage && request.method === "GET" && (status === 200 || status === 206) && largeLength(answer)) {
+      await passLargeBody(answer, response, this.connection.socket);
+      response.end();
+      return this.hangUp();
+    }
     if (answer.headers["content-length"] === undefined) response.flushHeaders();
     passed.body.pipe(response, { end: false });
     await finished(passed.body);

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import type { Transform } from "node:stream";
 import { TLSSocket } from "node:tls";
+import { shortcut } from "./shortcut.js";
 
 /** Joins two sockets. The end of one direction leaves the other open, and a broken side breaks the other. */
 export function splice(one: Socket, other: Socket, fromOther?: Transform): void {
@@ -14,6 +15,7 @@ function pour(from: Socket, to: Socket, through?: Transform): void {
   };
   from.allowHalfOpen = true;
   (through ? from.pipe(through).on("error", () => reset(to)) : from).pipe(to);
+  if (!through) from.on("data", (chunk: Buffer) => shortcut(from, to, chunk.length));
   if (from.destroyed) closed();
   else from.once("close", closed);
 }
