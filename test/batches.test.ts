@@ -78,6 +78,34 @@ test("commands that wait for their turn never run once cancelled, or once the se
   expect((await forks[1].status()).lease).toBeNull();
 });
 
+test("each command gets the input, and each snapshot is named", async () => {
+  const forks = await family("fed", 2);
+  const { stdout, stderr } = await server.cli(["run", "fed-*", "--snapshot", "--", ...shell("tee got | wc -c")], {
+    input: "hi\n",
+  });
+  expect(stdout.match(/ 3$/gm)).toHaveLength(2);
+  expect(stderr).toMatch(/rewind fed-1 snap_.*rewind fed-2 snap_/s);
+  await forks[1].rewind(/fed-2 (snap_\w+)/.exec(stderr)[1]);
+  expect(await sh(forks[1], "ls")).not.toContain("got");
+  const large = await server.cli(["run", "fed-*", "--", "true"], { input: "x".repeat(600_000) });
+  expect(large).toMatchObject({ code: 125, stderr: expect.stringContaining("over 512 KiB") });
+});
+
+test("a batch whose server is lost is UNKNOWN, with the way to its outcome", async () => {
+  const forks = await family("lost", 2);
+  const cli = server.cli(["run", "lost-1*", "--", ...untilGo]);
+  const tool = agent.call("run_many", { environments: "lost-2", argv: untilGo });
+  for (const fork of forks) await eventually(() => sh(fork, "pgrep -f '^sh -c until'"));
+  await server.kill("SIGTERM");
+  const [{ code, stderr }, { text }] = await Promise.all([cli, tool]);
+  await server.start();
+  for (const said of [stderr, text]) expect(said).toMatch(/UNKNOWN.*batch_\w+.*no ground for running/);
+  for (const fork of forks) await sh(fork, "touch go");
+  const advised = /coppice (wait .*)/.exec(stderr)[1].split(" ");
+  expect([code, (await server.cli(advised)).code]).toEqual([125, 0]);
+  expect((await agent.call("run_many", { batch: /batch_\w+/.exec(text)[0] })).text).toMatch(/^1 of 1/);
+});
+
 test("pause and archive take the same patterns", async () => {
   await family("bulk", 4);
   await server.cli(["run", "bulk*", "--", "true"]);

@@ -66,6 +66,10 @@ test("a diff starts at the push or the fork, whichever is later, or at another w
   expect(paths(await two.code.diff({ since: "fork" }))).toEqual(["later", "lock"]);
   await expect(workspace.code.diff({ since: "fork" })).rejects.toMatchObject({ code: "not_a_fork" });
   await expect((await server.client.create()).code.diff()).rejects.toMatchObject({ code: "no_code" });
+
+  await server.cli(["delete", workspace.name, "--yes"]);
+  for (const since of ["fork", undefined])
+    expect(await one.code.diff({ since })).toMatchObject({ since: "fork", files: 3 });
 });
 
 test("a fork of a workspace with large new files shows only its own changes", async () => {
@@ -165,10 +169,10 @@ test("conflicts are marked and named, nothing local is lost, and applying again 
   expect(home.run(gitFiles)).toBe(git);
 
   const once = home.run(listing);
-  expect((await apply()).conflicts).toHaveLength(8);
+  expect((await apply()).conflicts).toHaveLength(7);
   expect(home.run(listing)).toBe(once);
   home.run("sed -i 1,5cresolved a.txt");
-  expect((await apply()).conflicts).toHaveLength(7);
+  expect((await apply()).conflicts).toHaveLength(6);
   expect(home.run("head -n2 a.txt")).toBe("resolved\n2");
 });
 
@@ -186,6 +190,91 @@ test("a folder with no git follows round after round of work, and gets it again 
   expect((await apply()).changed).toHaveLength(2);
   expect(home.run("ls -A; stat -c %a a.txt")).toBe("a.txt\nnew\n600");
   await expect(pull()).rejects.toMatchObject({ code: "no_repository" });
+});
+
+test("a rewind takes back nothing that was applied, and work that is undone by hand is announced", async () => {
+  const { home, workspace, apply } = await pushed(committed);
+  const start = await workspace.snapshot();
+  await sh(workspace, "echo feature >f; sed -i s/^3$/three/ a.txt");
+  await apply();
+  const { saved } = await workspace.rewind(start.id);
+  expect((await apply()).changed).toEqual([]);
+
+  await workspace.rewind(saved.id);
+  home.run("git add -A; git commit -qm feature");
+  await sh(workspace, "rm f");
+  expect((await server.cli(["pull", workspace.name, home.dir, "--apply"])).stdout).toContain(
+    "D f (undoes an earlier apply",
+  );
+
+  await pushTree(workspace, home);
+  await workspace.rewind(start.id);
+  await sh(workspace, "echo other >o");
+  expect((await apply()).changed).toEqual([{ path: "o", status: "added" }]);
+  expect(home.run("sed -n 3p a.txt")).toBe("three");
+});
+
+test("a fork's work merges from what was applied of its ancestors', and undoes no other's", async () => {
+  const { home, workspace, apply } = await pushed(committed);
+  const early = await workspace.fork();
+  await sh(workspace, "echo v1 >f; echo dbg >dbg");
+  const same = await workspace.fork();
+  await apply();
+  expect((await applyChanges(early, home)).changed).toEqual([]);
+  await sh(same, "echo v2 >f");
+  expect(await applyChanges(same, home)).toMatchObject({ conflicts: [], changed: [{ path: "f" }] });
+
+  await sh(same, "echo v3 >f");
+  const late = await (await same.fork()).fork();
+  await sh(late, "echo v4 >f; rm dbg");
+  expect((await applyChanges(late, home)).conflicts).toEqual([]);
+  expect(home.run(listing)).toBe(await sh(late, listing));
+});
+
+test("what was applied can be resolved or touched up, stays so, and can be pushed; newer work cannot be overwritten", async () => {
+  const { home, workspace, apply } = await pushed(`${committed}; printf '\\0a' >blob`);
+  await sh(workspace, "sed -i s/^3$/three/ a.txt b.txt; echo n >n; printf '\\0t' >blob");
+  const mine = "sed -i s/^3$/mine/ a.txt; printf '\\0o' >blob";
+  home.run(mine);
+  expect((await apply()).conflicts).toHaveLength(2);
+  home.run(`git checkout -q a.txt; ${mine}; rm blob.workspace; sed -i s/three/THREE/ b.txt; echo n2 >>n`);
+  const resolved = home.run(listing);
+  for (let round = 0; round < 2; round++)
+    expect(await apply()).toMatchObject({ conflicts: [], changed: [], kept: ["a.txt", "b.txt", "blob", "n"] });
+  expect(home.run(listing)).toBe(resolved);
+
+  await sh(workspace, "sed -i s/^19$/late/ a.txt");
+  await expect(pushTree(workspace, home)).rejects.toMatchObject({ body: { files: ["a.txt"] } });
+  expect(await apply()).toMatchObject({ conflicts: [], changed: [{ path: "a.txt" }] });
+  await pushTree(workspace, home);
+  expect(await sh(workspace, `${listing}; sed -n '3p;19p' a.txt`)).toBe(`${home.run(listing)}\nmine\nlate`);
+});
+
+test("a conflict is over once either side drops its change", async () => {
+  const { home, workspace, apply } = await pushed(committed);
+  await sh(workspace, "sed -i s/^3$/three/ a.txt b.txt");
+  home.run("sed -i s/^3$/mine/ a.txt b.txt");
+  await apply();
+  home.run("git checkout -q .; sed -i s/^3$/mine/ a.txt");
+  await sh(workspace, "git checkout -q a.txt");
+  expect((await apply()).conflicts).toEqual([]);
+  expect(home.run("sed -sn 3p a.txt b.txt")).toBe("mine\nthree");
+});
+
+test("another project is neither pushed nor applied to, unless by force", async () => {
+  const { home, workspace } = await pushed(committed);
+  await sh(workspace, "echo new >new");
+  const folder = project(server, "echo x >x");
+  const repository = project(server, committed.replace("first", "other"));
+  for (const other of [folder, repository]) {
+    const was = other.run(listing);
+    await expect(pushTree(workspace, other)).rejects.toMatchObject({ code: "unrelated_tree" });
+    await expect(applyChanges(workspace, other)).rejects.toMatchObject({ code: "unrelated_tree" });
+    expect(other.run(listing)).toBe(was);
+  }
+  expect((await applyChanges(workspace, project(server, `git clone -q '${home.dir}' .`))).changed).toHaveLength(1);
+  expect((await server.cli(["pull", workspace.name, repository.dir, "--apply", "--force"])).stdout).toContain("A new");
+  expect((await server.cli(["push", workspace.name, folder.dir, "--force"])).stdout).toContain("1 written, 4 deleted");
 });
 
 test("a cloned workspace's changes come to another clone, with that one's line ends", async () => {

@@ -100,6 +100,14 @@ inEachMode("a service", (as) => {
     expect(await text("get_job", { service: "web" })).toContain("1: up");
     const failed = await agent.call("set_service", { environment, name: "bad", argv: ["absent-program"] });
     expect(failed).toMatchObject({ isError: true, text: expect.stringContaining("exit code 127") });
+    expect(await text("set_service", { name: "twin", argv: web, port: 3000 })).toMatch(/^port_taken.*web/);
+    expect(
+      await server.cli(["service", "add", environment, "bad", "--port", "9", "--", "absent-program"]),
+    ).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining("exit 127"),
+    });
     await text("remove_service", { name: "bad" });
     expect(await text("get_environment")).toMatch(/Services.*\n {2}web, port 3000.*running\nJobs: none/);
   });

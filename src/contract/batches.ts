@@ -11,7 +11,7 @@ export const BatchRequest = Authority.extend({
     .array(z.object({ workspaces: Pattern, argv: ExecRequest.shape.argv }))
     .min(1)
     .max(limits.jobsInBatch),
-  ...ExecRequest.pick({ env: true, cwd: true, user: true, timeout_ms: true }).shape,
+  ...ExecRequest.pick({ env: true, cwd: true, user: true, timeout_ms: true, stdin_b64: true }).shape,
   concurrency: z
     .int()
     .min(1)

@@ -12,13 +12,16 @@ export const GuestPath = z
 export const PushRequest = z.object({
   files: ObjectId.describe("A tree of the working files, byte for byte."),
   repositories: ObjectId.optional().describe("A tree that describes each git repository among them."),
+  applied: ObjectId.optional().describe("A blob that lists the workspace's versions which may be overwritten."),
+  source: ObjectId.optional().describe("Stands for the directory that is pushed, so that a client knows it again."),
   force: z.stringbool().default(false).describe("Discard the work done in the workspace, after a snapshot."),
 });
 export type PushRequest = z.infer<typeof PushRequest>;
 
 export const Pushed = z
   .object({
-    written: z.int().describe("Files that the push added, changed or deleted."),
+    written: z.int().describe("Files that the push added or changed."),
+    deleted: z.int(),
     kept: z.int().describe("Files that still differ from the push, because the workspace changed them."),
     kept_head: z.boolean().describe("The workspace stays on a commit or branch of its own."),
     snapshot_id: z.string().optional().describe("The files from before a forced push."),
@@ -53,6 +56,17 @@ export const Diff = z
   .meta({ id: "Diff" });
 export type Diff = z.infer<typeof Diff>;
 
+/** What the last push came from. */
+export interface PushOrigin {
+  source: string;
+  /** The latest of its history. */
+  commits: string[];
+}
+
+/** A stretch of a workspace's log, by the positions of its events. */
+const Span = z.object({ workspace_id: z.string(), from: z.int(), to: z.int() });
+export type Span = z.infer<typeof Span>;
+
 /** A pack with two trees, which hold only the files that changed since the push. */
 export const ChangesPack = z.object({
   workspace_id: z.string(),
@@ -61,6 +75,14 @@ export const ChangesPack = z.object({
   repository: z.boolean(),
   before: ObjectId,
   after: ObjectId,
+  source: z.string(),
+  /** All the files: now, and at the last fork or rewind. */
+  tree: ObjectId,
+  start_tree: ObjectId.optional(),
+  /** The workspace's head. */
+  snapshot_id: z.string().nullable(),
+  /** How the files came to be, latest first. */
+  descent: z.array(Span),
 });
 export type ChangesPack = z.infer<typeof ChangesPack>;
 

@@ -5,7 +5,8 @@ export const codeRefusals = {
   push_conflict: {
     status: 409,
     remedy:
-      "Nothing was changed. Bring that work home first (`coppice pull`, or pull_code), or push with force to discard it.",
+      "Nothing was changed. Bring that work home first, with `coppice pull` or pull_code: apply it for files, and " +
+      "merge its branch for commits. Or push with force to discard it.",
   },
   invalid_pack: {
     status: 400,
@@ -19,6 +20,10 @@ export const codeRefusals = {
   git_failed: { status: 409, remedy: "Mend what git names, with a command in the workspace, and try again." },
   // Clients find these on their own machine.
   invalid_directory: { status: 400, remedy: "Give a directory of this machine that holds the project." },
+  unrelated_tree: {
+    status: 409,
+    remedy: "Nothing was changed. Check the directory and the workspace's name. If both are right, use force.",
+  },
   outside_roots: { status: 403, remedy: "Give a directory inside one of the roots, or add this one to the client's." },
   invalid_branch: { status: 400, remedy: "Give a name that git accepts for a branch, such as coppice/app." },
   branch_diverged: { status: 409, remedy: "It was not moved. Pull to a branch with another name, and merge the two." },

@@ -42,6 +42,7 @@ export const catalogue = {
     status: 409,
     remedy: "That key was used for another command. Give each command a key of its own.",
   },
+  port_taken: { status: 409, remedy: "Nothing was changed. Give another port, or remove or replace that service." },
   service_not_found: { status: 404, remedy: "List the workspace's services, and use one of those names." },
   exec_concurrency_exceeded: { status: 429, remedy: "Wait for a running command to end, or cancel one." },
 

@@ -93,7 +93,7 @@ export async function openCore({
   const jobs = new Jobs(db, processes, lifecycle, activity, access, traffic, log);
   const logs = new JobLogs(db, processes);
   const errands = new Errands(db, machine, lifecycle, layers, activity);
-  const code = new Code(errands);
+  const code = new Code(store.db, errands);
   const runner = new ServiceRunner(db, jobs, processes, lifecycle, log);
   const sessions = new Sessions(db, credentials, workspaces, bus, settings.sessions);
   const external = new ExternalServers({ store, log, encryptionKey, env });

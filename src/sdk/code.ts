@@ -1,5 +1,13 @@
 import { packHeader } from "../contract/code.js";
-import type { ChangesPack, CommitsPack, Diff, DiffRequest, Pushed, PushRequest } from "../contract/code-schemas.js";
+import type {
+  ChangesPack,
+  CommitsPack,
+  Diff,
+  DiffRequest,
+  Pushed,
+  PushOrigin,
+  PushRequest,
+} from "../contract/code-schemas.js";
 import { ConnectionError } from "./errors.js";
 import { type Bytes, queryOf, type Transport } from "./transport.js";
 
@@ -34,6 +42,11 @@ export class Code {
   /** The last push's files, or the tips of one repository. */
   async haves({ repository, signal }: Abortable & { repository?: string } = {}) {
     return chunksOf(await this.transport.send(`${this.path}/haves${queryOf({ repository })}`, undefined, signal));
+  }
+
+  /** The last push's files as `haves` lists them, and what they came from. */
+  async base({ signal }: Abortable = {}): Promise<Pack<PushOrigin | null>> {
+    return packOf(await this.transport.send(`${this.path}/haves`, undefined, signal));
   }
 
   async push(pack: Bytes, { signal, ...request }: PushRequest & Abortable): Promise<Pushed> {

@@ -21,6 +21,7 @@ export type { Service, ServiceRequest } from "../contract/services.js";
 export type { DiskUsage, Rewound, Snapshot } from "../contract/snapshots.js";
 export type { Lineage, State, WorkspaceEvent, WorkspaceStatus, WorkspaceSummary } from "../contract/workspaces.js";
 export type { BatchOptions, BatchWait } from "./batches.js";
+export { BatchUnknown } from "./batches.js";
 export type { CreateOptions } from "./client.js";
 export { CloneFailed } from "./clone-failed.js";
 export { Coppice, type CoppiceOptions } from "./coppice.js";

@@ -22,13 +22,13 @@ function push({ client, output, progress }: Context) {
     summary: "Bring a working tree to a workspace's $HOME/work",
     details:
       "Sends history and uncommitted work, but not what git ignores, and only what the workspace lacks. " +
-      "It refuses to overwrite work that was done there.",
+      "It refuses to overwrite work that was done there, or another project.",
     examples: ["coppice push app", "coppice push app ~/src/app --include .env"],
   })
     .argument("<name>", "the workspace")
     .argument("[dir]", "a directory of this machine", ".")
     .addOption(includeOption())
-    .option("--force", "take a snapshot, and then discard the work done in the workspace")
+    .option("--force", "take a snapshot, and then discard the work done in the workspace, or another project there")
     .action(async (name: string, dir: string, options: { include?: string[]; force?: boolean }) => {
       const { pushTree } = await import("../../sdk/tree/push.js");
       const pushed = await progress.during(`Pushing to ${name}`, (onProgress) =>
@@ -96,19 +96,27 @@ function pull({ client, output, progress }: Context) {
     .argument("[dir]", "a directory of this machine", ".")
     .option("--branch <name>", "default: coppice/NAME")
     .addOption(new Option("--apply", "merge into the working tree, and make no branch").conflicts("branch"))
-    .action(async (name: string, dir: string, { branch, apply }: { branch?: string; apply?: boolean }) => {
-      const workspace = client.workspace(name);
-      const pulling = <Result>(work: (signal: AbortSignal) => Promise<Result>) =>
-        progress.during(`Pulling from ${name}`, () => interruptible(work));
-      if (!apply) {
-        const { pullBranch } = await import("../../sdk/tree/branch.js");
-        const pulled = await pulling((signal) => pullBranch(workspace, { dir, branch, signal }));
-        return output.result(pulled, branchSummary(pulled, "--apply"));
-      }
-      const { applyChanges } = await import("../../sdk/tree/apply.js");
-      const applied = await pulling((signal) => applyChanges(workspace, { dir, signal }));
-      output.result(applied, applyLines(applied).join("\n"));
-      if (applied.conflicts.length > 0) command.exitCode = exitCodes.failed;
-    });
+    .option("--force", "with --apply: even if the directory seems to hold another project")
+    .action(
+      async (
+        name: string,
+        dir: string,
+        { branch, apply, force }: { branch?: string; apply?: boolean; force?: boolean },
+      ) => {
+        if (force && !apply) command.error("option '--force' needs '--apply'");
+        const workspace = client.workspace(name);
+        const pulling = <Result>(work: (signal: AbortSignal) => Promise<Result>) =>
+          progress.during(`Pulling from ${name}`, () => interruptible(work));
+        if (!apply) {
+          const { pullBranch } = await import("../../sdk/tree/branch.js");
+          const pulled = await pulling((signal) => pullBranch(workspace, { dir, branch, signal }));
+          return output.result(pulled, branchSummary(pulled, "--apply"));
+        }
+        const { applyChanges } = await import("../../sdk/tree/apply.js");
+        const applied = await pulling((signal) => applyChanges(workspace, { dir, force, signal }));
+        output.result(applied, applyLines(applied).join("\n"));
+        if (applied.conflicts.length > 0) command.exitCode = exitCodes.failed;
+      },
+    );
   return command;
 }

@@ -1,6 +1,7 @@
 import { refusal } from "../../contract/errors.js";
 import { limits } from "../../contract/limits.js";
 import { isPattern } from "../../contract/patterns.js";
+import { BatchUnknown } from "../../sdk/batches.js";
 import type { Batch } from "../../sdk/index.js";
 import { timeoutMs, wholeNumber } from "../arguments.js";
 import { SubcommandWithArgv } from "../command.js";
@@ -88,24 +89,72 @@ async function runOne(
   return 0;
 }
 
-async function runMany({ client, output, progress }: Context, workspaces: string, argv: string[], options: RunOptions) {
-  const { timeout, stdin, detach, snapshot, idempotencyKey, ...shared } = options;
-  if (stdin || detach || idempotencyKey) {
+const sharedInputBytes = 512 * 1024;
+const slowInputMs = 3000;
+
+/** Every command gets the same, so it is read to its end before any starts. */
+async function sharedInput({ output }: Context, wanted: boolean | undefined): Promise<Buffer | undefined> {
+  const input = standardInput(wanted, output);
+  if (!input) return undefined;
+  const slow = setTimeout(
+    () => output.error("waiting for the end of standard input. --no-stdin passes none."),
+    slowInputMs,
+  );
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of input) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size <= sharedInputBytes) continue;
+      const remedy = "Nothing was run. Put it in a file with `coppice cp`, or pass none with --no-stdin.";
+      throw new Failure("invalid_usage", "The input for several workspaces is over 512 KiB.", remedy);
+    }
+  } finally {
+    clearTimeout(slow);
+  }
+  return size > 0 ? Buffer.concat(chunks) : undefined;
+}
+
+function unknown({ message, batchId, batch }: BatchUnknown): Failure {
+  const jobs = (batch?.results ?? []).map(({ workspace, exec_id }) => ({ workspace: workspace.name, exec_id }));
+  const remedy = batch
+    ? [
+        "These give each one's output and real outcome, or say that it never ran:",
+        ...jobs.map(({ workspace, exec_id }) => `  coppice wait ${workspace} ${exec_id}`),
+      ].join("\n")
+    : "`coppice jobs NAME` shows what the server knows of each workspace's.";
+  return new Failure("outcome_unknown", message, remedy, { batch_id: batchId ?? null, jobs });
+}
+
+async function runMany(context: Context, workspaces: string, argv: string[], options: RunOptions) {
+  const { client, output, progress } = context;
+  const { timeout, stdin: wanted, detach, snapshot, idempotencyKey, ...shared } = options;
+  if (detach || idempotencyKey) {
     throw new Failure(
       "invalid_usage",
-      "--stdin, --detach and --idempotency-key are for one workspace.",
+      "--detach and --idempotency-key are for one workspace.",
       "Leave them out, or name one.",
     );
   }
+  const stdin = await sharedInput(context, wanted);
   const label = shorten(`before ${argv.join(" ").replace(/\p{Cc}+/gu, " ")}`, 80);
-  if (snapshot) for (const workspace of await client.match(workspaces)) await workspace.snapshot(label);
+  const snapshots = new Map<string, string>();
+  for (const workspace of snapshot ? await client.match(workspaces) : []) {
+    const { id } = await workspace.snapshot(label);
+    snapshots.set(workspace.id, id);
+    output.note(`To undo it: coppice rewind ${workspace.name} ${id}`);
+  }
 
   return interruptible(async (signal) => {
     const batch = await progress.during("Starting", (update) => {
       const onProgress = ({ results }: Batch) =>
         update(`${results.filter(({ outcome }) => outcome).length} of ${results.length} have ended`);
-      return client.batches.run([{ workspaces, argv }], { ...shared, timeoutMs: timeout, signal, onProgress });
+      return client.batches
+        .run([{ workspaces, argv }], { ...shared, stdin, timeoutMs: timeout, signal, onProgress })
+        .catch((error) => Promise.reject(error instanceof BatchUnknown ? unknown(error) : error));
     });
+    const results = batch.results.map((each) => ({ ...each, snapshot_id: snapshots.get(each.workspace.id) }));
     const rows = batch.results.map(({ workspace, outcome, changes, last_output, exec_id }) => [
       workspace.name,
       describeOutcome(outcome),
@@ -114,10 +163,13 @@ async function runMany({ client, output, progress }: Context, workspaces: string
       exec_id,
       shorten(last_output, 80),
     ]);
-    output.result(batch, table([["WORKSPACE", "OUTCOME", "TOOK", "LINES", "JOB", "LAST OUTPUT"], ...rows]));
+    output.result(
+      { ...batch, results },
+      table([["WORKSPACE", "OUTCOME", "TOOK", "LINES", "JOB", "LAST OUTPUT"], ...rows]),
+    );
     const denials = batch.results.flatMap(({ outcome }) => outcome?.denied ?? []);
     for (const reason of new Map(denials.map(({ host, reason }) => [host, reason])).values()) output.note(reason);
     if (signal.aborted) return exitCodes.interrupted;
     return batch.results.every(({ outcome }) => outcome?.exit_code === 0) ? 0 : exitCodes.failed;
-  });
+  }).finally(() => wanted !== false && process.stdin.destroy());
 }

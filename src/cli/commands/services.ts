@@ -1,10 +1,12 @@
 import type { Service } from "../../sdk/index.js";
+import { type ServiceStart, startService } from "../../sdk/service-start.js";
 import { guestPort } from "../arguments.js";
 import { Subcommand, SubcommandWithArgv } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
 import { type LogOptions, showLog, withLogOptions } from "../log.js";
 import { describeOutcome } from "../outcome.js";
+import type { Output } from "../output.js";
 import { shellWords, shorten, table } from "../text.js";
 
 export function serviceCommands(context: Context): Subcommand[] {
@@ -14,7 +16,8 @@ export function serviceCommands(context: Context): Subcommand[] {
       "A service starts whenever its workspace does, starts again when it ends, and is inherited by later forks.",
     examples: ["coppice service add app web --port 5173 -- npm run dev", "coppice service logs app web"],
   });
-  for (const command of [add(context), list(context), logs(context), ...changes(context)]) service.addCommand(command);
+  for (const command of [add(context), list(context), logs(context), restart(context), remove(context)])
+    service.addCommand(command);
   return [service];
 }
 
@@ -25,7 +28,8 @@ function add({ client, output, progress }: Context) {
   return naming(
     new SubcommandWithArgv("add", {
       summary: "Add a service, or replace one, and start it",
-      details: "Its command must stay in the foreground.",
+      details:
+        "Its command must stay in the foreground. Waits up to 20 s for its port, and exits with 1 if it ends at once.",
       examples: ["coppice service add app web --port 5173 -- npm run dev"],
     }),
   )
@@ -35,10 +39,24 @@ function add({ client, output, progress }: Context) {
     .withSetting()
     .action(async (workspace: string, name: string, argv: string[], { port, cwd, env, user }) => {
       const wanted = { name, argv, cwd, env, user, port: port === undefined ? undefined : guestPort(port) };
-      const service = await progress.during(`Starting ${name}`, () => client.workspace(workspace).services.set(wanted));
-      output.result({ service }, `Added ${name}. It comes back after a pause, and later forks inherit it.`);
-      output.note(`Its log: coppice service logs ${workspace} ${name}`);
+      const start = await progress.during(`Starting ${name}`, (update) =>
+        startService(client.workspace(workspace), wanted, update),
+      );
+      showStart(output, workspace, start, `Added ${name}. It comes back after a pause, and later forks inherit it.`);
     });
+}
+
+function showStart(output: Output, workspace: string, { service, failed, port, log }: ServiceStart, done: string) {
+  const { name, last_outcome } = service;
+  if (failed) {
+    const what = `${name} is saved, but ends soon after each start (${describeOutcome(last_outcome)}).`;
+    const detail = [what, ...(port ? [port] : []), ...log.map((line) => `  ${shorten(line, 400)}`)].join("\n");
+    const remedy = `Mend it and add it again, or remove it: coppice service remove ${workspace} ${name}`;
+    throw new Failure("service_failed", detail, remedy, { service });
+  }
+  output.result({ service }, done);
+  if (port) output.note(port);
+  output.note(`Its log: coppice service logs ${workspace} ${name}`);
 }
 
 function stateOf({ state, failures, last_outcome }: Service): string {
@@ -79,21 +97,29 @@ function logs(context: Context) {
   });
 }
 
-function changes({ client, output, progress }: Context) {
-  const verbs = [
-    ["restart", "End a service's run, and start another", "Restarted"],
-    ["remove", "End a service for good", "Removed"],
-  ] as const;
-  return verbs.map(([verb, summary, done]) =>
-    naming(
-      new Subcommand(verb, {
-        summary,
-        details: "It gets SIGTERM, and SIGKILL after 5 s.",
-        examples: [`coppice service ${verb} app web`],
-      }),
-    ).action(async (workspace: string, name: string) => {
-      const service = await progress.during(`Stopping ${name}`, () => client.workspace(workspace).services[verb](name));
-      output.result({ service }, `${done} ${name}.`);
+const stopping = (verb: string, summary: string) =>
+  naming(
+    new Subcommand(verb, {
+      summary,
+      details: "It gets SIGTERM, and SIGKILL after 5 s.",
+      examples: [`coppice service ${verb} app web`],
     }),
   );
+
+function restart({ client, output, progress }: Context) {
+  return stopping("restart", "End a service's run, and start another").action(
+    async (workspace: string, name: string) => {
+      const start = await progress.during(`Restarting ${name}`, (update) =>
+        startService(client.workspace(workspace), name, update),
+      );
+      showStart(output, workspace, start, `Restarted ${name}.`);
+    },
+  );
+}
+
+function remove({ client, output, progress }: Context) {
+  return stopping("remove", "End a service for good").action(async (workspace: string, name: string) => {
+    const service = await progress.during(`Stopping ${name}`, () => client.workspace(workspace).services.remove(name));
+    output.result({ service }, `Removed ${name}.`);
+  });
 }

@@ -41,6 +41,11 @@ export class Answer {
     throw nonsense();
   }
 
+  ids(key: string): string[] {
+    if (this.all(key).every((id) => ObjectId.safeParse(id).success)) return this.all(key);
+    throw nonsense();
+  }
+
   count(key: string): number {
     if (/^\d{0,15}$/.test(this.word(key))) return Number(this.word(key));
     throw nonsense();

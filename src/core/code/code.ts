@@ -1,11 +1,21 @@
 import type { LinesChanged } from "../../contract/batches.js";
 import { pullCommitter } from "../../contract/code.js";
-import type { ChangesPack, CommitsPack, Diff, DiffRequest, Pushed, PushRequest } from "../../contract/code-schemas.js";
+import type {
+  ChangesPack,
+  CommitsPack,
+  Diff,
+  DiffRequest,
+  Pushed,
+  PushOrigin,
+  PushRequest,
+} from "../../contract/code-schemas.js";
 import { Refusal, refusal } from "../../contract/errors.js";
 import { newId } from "../ids.js";
 import type { Errands, Place } from "../jobs/errands.js";
-import type { WorkspaceRow } from "../store/schema.js";
+import type { Db, WorkspaceRow } from "../store/schema.js";
+import { workspaceRow } from "../workspaces/rows.js";
 import { type Answer, ask, type Bytes } from "./answer.js";
+import { descentOf } from "./descent.js";
 import { ForkPoints } from "./fork-points.js";
 import { push } from "./scripts/push.js";
 import * as scripts from "./scripts/reading.js";
@@ -27,25 +37,36 @@ export class Code {
   private readonly errands: Errands;
   private readonly forkPoints: ForkPoints;
 
-  constructor(errands: Errands) {
+  constructor(
+    private readonly db: Db,
+    errands: Errands,
+  ) {
     this.errands = errands;
     this.forkPoints = new ForkPoints(errands);
   }
 
-  haves(workspace: WorkspaceRow, repository = ""): Promise<Download> {
+  haves(workspace: WorkspaceRow, repository = ""): Promise<Download<PushOrigin>> {
     return this.download(workspace, async (place) => {
-      return { body: (await ask(place, { script: scripts.haves, env: { REPOSITORY: repository } })).body };
+      const answer = await ask(place, { script: scripts.haves, env: { REPOSITORY: repository } });
+      const about = { source: answer.word("source"), commits: answer.ids("commit").slice(0, scripts.recentCommits) };
+      return { body: answer.body, about: repository ? undefined : about };
     });
   }
 
-  async push(workspace: WorkspaceRow, { files, repositories = "", force }: PushRequest, pack: Bytes): Promise<Pushed> {
-    const env = { FILES: files, REPOSITORIES: repositories, FORCE: force ? "1" : "", PUSH_ID: newId("push") };
+  async push(workspace: WorkspaceRow, request: PushRequest, pack: Bytes): Promise<Pushed> {
+    const { files: FILES, repositories: REPOSITORIES = "", applied: APPLIED = "", source: SOURCE = "" } = request;
+    const env = { FILES, REPOSITORIES, APPLIED, SOURCE, FORCE: request.force ? "1" : "", PUSH_ID: newId("push") };
     const place = this.errands.inside(workspace);
     try {
       const answer = await ask(place, { script: push, env, input: pack });
       await answer.read(0);
       if (answer.word("clashes")) throw conflict(workspace, answer);
-      return { written: answer.count("written"), kept: answer.count("kept"), kept_head: !!answer.word("kept_head") };
+      return {
+        written: answer.count("written"),
+        deleted: answer.count("deleted"),
+        kept: answer.count("kept"),
+        kept_head: !!answer.word("kept_head"),
+      };
     } finally {
       await place.close();
     }
@@ -80,12 +101,21 @@ export class Code {
     }
   }
 
-  changes(workspace: WorkspaceRow): Promise<Download<ChangesPack>> {
+  async changes(workspace: WorkspaceRow): Promise<Download<ChangesPack>> {
+    const { spans: descent, start } = await descentOf(this.db, workspace);
+    const start_tree = start && (await this.forkPoints.at(start)).tree;
     return this.download(workspace, async (place) => {
       const answer = await ask(place, { script: scripts.changes });
-      const trees = { before: answer.id("before"), after: answer.id("after") };
-      const base = { push_id: answer.word("push_id"), repository: answer.word("commit") !== "" };
-      return { body: answer.body, about: { workspace_id: workspace.id, ...base, ...trees } };
+      const trees = { before: answer.id("before"), after: answer.id("after"), tree: answer.id("tree"), start_tree };
+      const base = {
+        push_id: answer.word("push_id"),
+        repository: answer.word("commit") !== "",
+        source: answer.word("source"),
+      };
+      // A snapshot that was taken while the files were read may lack some of these changes.
+      const { log_seq, head_snapshot_id: snapshot_id } = await workspaceRow(this.db, workspace.id);
+      if (descent[0]) descent[0].to = log_seq;
+      return { body: answer.body, about: { workspace_id: workspace.id, ...base, ...trees, snapshot_id, descent } };
     });
   }
 
@@ -129,8 +159,8 @@ export class Code {
         await other.close();
       }
     }
-    const origin = workspace.parent_id ? workspace.origin_snapshot_id : null;
-    if (since === "fork" && !workspace.parent_id)
+    const origin = workspace.origin_snapshot_id;
+    if (since === "fork" && !origin && !workspace.parent_id)
       throw refusal("not_a_fork", { detail: `${workspace.name} is no fork.` });
     if (since === "push" || !origin) return { since: since ?? ("push" as const), answer: await run() };
     const { tree, pack, pushId } = await this.forkPoints.at(origin);

@@ -33,6 +33,8 @@ export class Services {
         const others = await servicesOf(db, workspace_id).where("name", "!=", name).execute();
         if (others.length >= limits.services)
           throw refusal("entitlement_limit", { max_services: limits.services, remedy: "Remove a service first." });
+        const rival = port ? others.find((other) => other.port === port) : undefined;
+        if (rival) throw refusal("port_taken", { detail: `The service ${rival.name} has port ${port}.` });
         await db
           .insertInto("services")
           .values(row)

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Batch } from "../../contract/batches.js";
 import { refusal } from "../../contract/errors.js";
+import { BatchUnknown } from "../../sdk/batches.js";
 import { describeDenials } from "../denials.js";
 import { describeOutcome } from "../outcome.js";
 import { clip, fitLines, listBytes } from "../text.js";
@@ -47,11 +48,19 @@ export const runMany = tool({
     };
     const wait = { waitMs: wait_ms, onProgress, signal };
     const each = (shared ?? commands ?? []).map(({ environment, argv }) => ({ workspaces: environment, argv }));
-    return table(
-      await (batch
-        ? client.batches.wait(batch, wait)
-        : client.batches.run(each, { ...options, ...wait, timeoutMs: timeout_ms })),
-    );
+    try {
+      return table(
+        await (batch
+          ? client.batches.wait(batch, wait)
+          : client.batches.run(each, { ...options, ...wait, timeoutMs: timeout_ms })),
+      );
+    } catch (error) {
+      if (!(error instanceof BatchUnknown)) throw error;
+      const advice = error.batchId
+        ? `Call run_many with only batch "${error.batchId}": it gives the real outcomes, and says which never ran.`
+        : "Call get_environment, which lists recent jobs with their real outcomes.";
+      return { text: `${error.message}\n${advice}`, isError: true };
+    }
   },
 });
 

@@ -20,7 +20,7 @@ const pushCode = tool({
     "Sends a local working tree to /root/work, and creates the environment if there is none of that name. " +
     "It brings git history, staged, unstaged and untracked files, and submodules, but nothing that git ignores. " +
     "A folder with no git works too. Nothing local changes. A second push sends only what changed, keeps " +
-    "installed files, and refuses to overwrite work done in the environment.",
+    "installed files, and refuses to overwrite work done in the environment that you have not applied, or another project.",
   input: z.strictObject({
     environment,
     path,
@@ -59,6 +59,7 @@ const pullCode = tool({
   description:
     "With `apply`, merges what changed in /root/work since the push into your local working tree, three-way: " +
     "local edits are kept, conflicts are marked and named, and the index is untouched. Applying twice is harmless. " +
+    "A later apply, also from a fork, brings only newer work, and undoes what was since taken back there; a rewind undoes nothing here. " +
     "Without it, makes a local git branch with the environment's commits and, on top, its uncommitted work, " +
     "and leaves your files alone. It never moves a branch that has diverged or is checked out.",
   input: z.strictObject({
@@ -66,11 +67,12 @@ const pullCode = tool({
     path,
     apply: z.boolean().optional().describe("Merge into the working tree, and make no branch."),
     branch: z.string().optional().describe("Default: coppice/ and the environment's name."),
+    force: z.boolean().optional().describe("Apply even if `path` seems to hold another project."),
   }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
   action: "workspace.read",
   local: true,
-  async run({ environment, path, apply, branch }, { client, roots, signal }) {
+  async run({ environment, path, apply, branch, force }, { client, roots, signal }) {
     if (apply && branch !== undefined)
       return { text: "Nothing was done. Give `apply` or `branch`, not both.", isError: true };
     const workspace = client.workspace(environment);
@@ -79,7 +81,7 @@ const pullCode = tool({
       const pulled = await pullBranch(workspace, { ...options, branch });
       return `${branchSummary(pulled, "`apply`")}\nYour files are as they were: \`apply\` merges the changes into them.`;
     }
-    const applied = await applyChanges(workspace, options);
+    const applied = await applyChanges(workspace, { ...options, force });
     const { lines, leftOut } = fitLines(applyLines(applied), String);
     if (leftOut.length) lines.push(`${leftOut.length} more files are not listed. \`git status\` shows them.`);
     return { text: lines.join("\n"), isError: applied.conflicts.length > 0 };

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { startService } from "../../sdk/service-start.js";
 import { denialsSince } from "../denials.js";
 import { describeService } from "../outcome.js";
 import { clip } from "../text.js";
@@ -7,9 +7,6 @@ import { environment, tool } from "../tool.js";
 import { argv, setting } from "./arguments.js";
 
 const name = z.string().describe("The service's name, such as web.");
-const listenMs = 20_000;
-/** With no port to wait for: long enough for a command that cannot start to fail. */
-const settleMs = 500;
 
 const setService = tool({
   name: "set_service",
@@ -24,39 +21,29 @@ const setService = tool({
     environment,
     name,
     argv,
-    port: z
-      .int()
-      .optional()
-      .meta({ minimum: 1, maximum: 65535, description: "The port that it listens on. The call waits for that." }),
+    port: z.int().optional().meta({
+      minimum: 1,
+      maximum: 65535,
+      description: "The port that it listens on, which no other service may have. The call waits for that.",
+    }),
     ...setting,
   }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
   action: "workspace.exec",
   async run({ environment, ...wanted }, { client, progress }) {
     const workspace = client.workspace(environment);
-    const { port, exec_id } = await workspace.services.set(wanted);
-    const began = exec_id ? (await workspace.job(exec_id).status()).started_at_ms : Date.now();
-    if (port) progress(`Waiting for port ${port}`);
-    const listening = port ? (await workspace.checkPort(port, listenMs)).listening : await sleep(settleMs, undefined);
-    const service = await workspace.services.get(wanted.name);
-    const log = service.exec_id ? (await workspace.job(service.exec_id).log({ from_line: -15 })).lines : [];
+    const { service, failed, port, log, began_ms } = await startService(workspace, wanted, progress);
     return {
       text: [
         describeService(service),
-        ...(port
-          ? [
-              listening
-                ? `Port ${port} is listening. expose_port gives its link.`
-                : `Nothing listens on port ${port} yet.`,
-            ]
-          : []),
-        service.failures > 0
+        ...(port ? [failed ? port : `${port} expose_port gives its link.`] : []),
+        failed
           ? "It is saved, but ends soon after each start. Mend it, or call remove_service."
           : "It comes back after a pause, and later forks inherit it.",
-        ...(await denialsSince(workspace, began)),
-        ...(log.length ? ["--- the end of its log ---", ...log.map(({ text }) => clip(text, 400))] : []),
+        ...(await denialsSince(workspace, began_ms)),
+        ...(log.length ? ["--- the end of its log ---", ...log.map((text) => clip(text, 400))] : []),
       ].join("\n"),
-      isError: service.failures > 0,
+      isError: failed,
     };
   },
 });

@@ -3,18 +3,21 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { objectIdPattern } from "../../contract/code.js";
 import type { Pushed } from "../../contract/code-schemas.js";
+import { Refusal } from "../../contract/errors.js";
 import type { Workspace } from "../workspace.js";
+import { delivered } from "./delivered.js";
 import { type Description, describe } from "./describe.js";
 import { type Git, joined, textOf } from "./git.js";
 import { locate, type TreeOptions } from "./locate.js";
 import { isFile, isSafe, statOf } from "./paths.js";
+import { baseOf, requireRelated, sourceOf } from "./related.js";
 import { quoted, type Scratch, withScratch } from "./scratch.js";
 import { type Survey, survey } from "./survey.js";
 
 export interface PushOptions extends TreeOptions {
   /** Files and directories to send although git ignores them, relative to `dir`. */
   include?: string[] | undefined;
-  /** Discard the work done in the workspace, after a snapshot. */
+  /** Discard the work done in the workspace, after a snapshot, even if it holds another project. */
   force?: boolean | undefined;
   onProgress?: ((message: string) => void) | undefined;
 }
@@ -55,9 +58,11 @@ export async function pushTree(
 
     signal?.throwIfAborted();
     const { code } = typeof target === "function" ? await target() : target;
-    const haves = async (repository?: string) =>
+    const haves = async (repository: string) =>
       (await buffer(await code.haves({ repository, signal }))).toString("latin1");
-    const base = (await haves()).split("\0").slice(0, -1);
+    const last = await baseOf(code, signal);
+    if (!force) await requireRelated(code, last, found.root, location.top !== undefined);
+    const base = last.entries;
     await git.run(["update-index", "-z", "--index-info"], joined(base.filter((entry) => staysBehind(entry, found))));
     const files = await git.line("write-tree", "--missing-ok");
 
@@ -79,7 +84,15 @@ export async function pushTree(
         yield chunk;
       }
     };
-    const pushed = await code.push(pack(), { files, repositories, force, signal });
+    const request = { files, repositories, source: sourceOf(found.root), force, signal };
+    const pushed = await code.push(pack(), request).catch(async (error) => {
+      if (!(error instanceof Refusal && error.code === "push_conflict" && error.body.files)) throw error;
+      const versions = await delivered(code, found.root, scratch);
+      if (versions.length === 0) throw error;
+      const applied = (await git.run(["hash-object", "-w", "--stdin"], joined(versions))).trim();
+      objects.push([applied]);
+      return code.push(pack(), { ...request, applied });
+    });
     const left_out = found.ignoredEnvFiles.map(textOf);
     return { ...pushed, root: found.root, history: location.top !== undefined, files: ids.size, sent_bytes, left_out };
   });

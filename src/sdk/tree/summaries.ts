@@ -16,9 +16,9 @@ const some = (paths: string[]) =>
 
 /** `include` is how the reader asks for an ignored file. */
 export function pushSummary(name: string, pushed: PushResult, include: string): string {
-  const { root, history, files, written, kept, kept_head, left_out, snapshot_id } = pushed;
+  const { root, history, files, written, deleted, kept, kept_head, left_out, snapshot_id } = pushed;
   return [
-    `Pushed ${root} to ${name}: ${counted(files, "file")}, ${written} written, ${history ? "with" : "and no"} git history.`,
+    `Pushed ${root} to ${name}: ${counted(files, "file")}, ${written} written, ${deleted > 0 ? `${deleted} deleted there, ` : ""}${history ? "with" : "and no"} git history.`,
     kept > 0 && `${name} keeps its own changes to ${counted(kept, "file")}.`,
     kept_head && `${name} stays on its own commit or branch.`,
     snapshot_id && `Its files from before are in the snapshot ${snapshot_id}.`,
@@ -65,7 +65,7 @@ const reasons: Record<ConflictKind, string> = {
 };
 
 /** The summary, then the conflicts, then the other files. */
-export function applyLines({ root, changed, unchanged, conflicts }: Applied): string[] {
+export function applyLines({ root, changed, unchanged, kept, conflicts }: Applied): string[] {
   const counts = [`${counted(changed.length, "file")} changed`, unchanged > 0 && `${unchanged} up to date already`];
   return [
     `Applied to ${root}: ${[...counts, counted(conflicts.length, "conflict")].filter(Boolean).join(", ")}.`,
@@ -73,6 +73,15 @@ export function applyLines({ root, changed, unchanged, conflicts }: Applied): st
       ({ path, kind, copy }) =>
         `CONFLICT ${shown(path)}: ${reasons[kind]}.${copy ? ` The workspace's is ${shown(copy)}` : ""}`,
     ),
-    ...changed.map(({ path, status }) => `${letter(status)} ${shown(path)}`),
+    ...(kept.length > 0
+      ? [`Left as you resolved or edited them after an earlier apply, so unlike the workspace's: ${some(kept)}.`]
+      : []),
+    ...changed
+      .filter(({ taken_back }) => taken_back)
+      .map(
+        ({ path, status }) =>
+          `${letter(status)} ${shown(path)} (undoes an earlier apply: the workspace took that change back)`,
+      ),
+    ...changed.filter(({ taken_back }) => !taken_back).map(({ path, status }) => `${letter(status)} ${shown(path)}`),
   ];
 }

@@ -20,11 +20,12 @@ export const batchRoutes = [
     status: 201,
     async handle({ core, settings, principal, input }) {
       const commands = [];
+      const stdin = input.stdin_b64 ? Buffer.from(input.stdin_b64, "base64") : undefined;
       for (const { workspaces, argv } of input.commands) {
         for (const workspace of await core.workspaces.match(principal.accountId, workspaces)) {
           authorize(principal, "workspace.exec", workspace);
           const env = { ...input.env, COPPICE_WORKSPACE: workspace.name };
-          commands.push({ workspace, command: { ...commandOf(input, settings), argv, env } });
+          commands.push({ workspace, command: { ...commandOf(input, settings), argv, env, stdin } });
         }
         if (commands.length > limits.jobsInBatch) {
           throw refusal("invalid_request", {

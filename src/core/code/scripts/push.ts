@@ -10,6 +10,7 @@ cat >/dev/null
 open_base
 { keep "$FILES" && index=$tmp/target raw read-tree "$FILES" && index=$tmp/described raw read-tree "\${REPOSITORIES:-$empty}"; } \\
   2>$tmp/said || refuse invalid_pack "$(<$tmp/said)"
+{ [[ ! $APPLIED ]] || raw cat-file blob "$APPLIED"; } 2>$tmp/said | sort -z >$tmp/applied || refuse invalid_pack "$(<$tmp/said)"
 index=$tmp/described raw checkout-index -a --prefix=$tmp/repositories/
 described=($tmp/repositories/*)
 for one in "\${described[@]}"; do prepare "$one"; done
@@ -43,7 +44,9 @@ if [[ $work != $tmp/nothing ]]; then
     index=$tmp/target raw read-tree "$now"
     entries "$base" "$FILES" | index=$tmp/target raw update-index --index-info
     target=$(index=$tmp/target raw write-tree)
-    changed "$base" "$now" >$tmp/theirs
+    # A version that has been applied is the user's to change.
+    raw diff-tree -r -z "$base" "$now" | sed -zE 'N; s/^:[0-7]+ ([0-7]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]\\x00/\\1 \\2 /' |
+      sort -z | comm -z -23 - $tmp/applied | cut -z -c49- | sort -z >$tmp/theirs
     changed "$now" "$target" | comm -z -12 - $tmp/theirs |
       while each path; do is_merged "$path" || printf '%s\\0' "$path"; done >$tmp/clashes
   fi
@@ -68,6 +71,8 @@ for one in "\${described[@]}"; do
   [[ $(<"$one/path") != . ]] || { commit=$(<"$one/head"); commit=\${commit:-unborn}; }
 done
 set_base "$FILES" "$PUSH_ID" "$commit"
-written=$(changed "$now" "$target" | count)
+echo "$SOURCE" >$store/source
+written=$(changed "$now" "$target" --diff-filter=d | count)
+deleted=$(changed "$now" "$target" --diff-filter=D | count)
 kept=$(changed "$FILES" "$target" | count)
-say written "$written"; say kept "$kept"; say kept_head "$stayed"; echo`;
+say written "$written"; say deleted "$deleted"; say kept "$kept"; say kept_head "$stayed"; echo`;

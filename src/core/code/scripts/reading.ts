@@ -1,9 +1,15 @@
 import { store } from "./store.js";
 
+export const recentCommits = 100;
+
 /** What a push need not send: the base's files, or with $REPOSITORY the commits of that repository. */
 export const haves = `${store}
 if [[ ! $REPOSITORY ]]; then
-  open_base; unlock; echo
+  open_base; say_source; unlock
+  if [[ $base_commit ]] && is_repo .; then
+    repo rev-list -n ${recentCommits} "$base_commit" -- 2>/dev/null | sed 's/^/commit /' || :
+  fi
+  echo
   raw ls-tree -rtz "$base"
 elif echo; is_repo "./$REPOSITORY"; then
   cd "./$REPOSITORY"
@@ -52,6 +58,7 @@ now=$(raw write-tree)
 side() { entries "$1" "$2" | sed '/^000000/d' | raw update-index --index-info; raw write-tree; }
 before=$(index=$tmp/before side "$now" "$base")
 after=$(index=$tmp/after side "$base" "$now")
+say_source; say tree "$now"
 say before "$before"; say after "$after"; say push_id "$push_id"; say commit "$base_commit"; echo
 printf '%s\\n' "$before" "$after" | raw pack-objects -q --revs --stdout`;
 

@@ -27,7 +27,7 @@ raw() {
 # Git on the repository in the current directory.
 repo() { git --git-dir=.git --work-tree=. -c core.hooksPath=/dev/null -c core.fsmonitor=false "$@"; }
 is_repo() { [[ -e $1/.git ]] && git --git-dir="$1/.git" rev-parse 2>/dev/null; }
-changed() { raw diff-tree -r -z --name-only "$1" "$2" | sort -z; }
+changed() { raw diff-tree -r -z --name-only "\${@:3}" "$1" "$2" | sort -z; }
 # The entries that turn the first tree into the second, for update-index.
 entries() { raw diff-tree -r "$1" "$2" | sed -E 's/^:[0-7]+ ([0-7]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]/\\1 \\2/'; }
 
@@ -122,6 +122,7 @@ open_base() {
   set_base "$tree" none "$commit"
 }
 
+say_source() { [[ ! -e $store/source ]] || say source "$(<$store/source)"; }
 need_code() { [[ $work != $tmp/nothing ]] || refuse no_code "The workspace has no $HOME/work."; }
 `;
 
