@@ -31,6 +31,7 @@ export type {
   WorkspaceSummary,
 } from "../contract/workspaces.js";
 export type { BatchOptions, BatchWait } from "./batches.js";
+export { BatchUnknown } from "./batches.js";
 export type { CreateOptions } from "./client.js";
 export { CloneFailed } from "./clone-failed.js";
 export { Coppice, type CoppiceOptions } from "./coppice.js";
