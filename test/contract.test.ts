@@ -96,7 +96,15 @@ test("port shares", async () => {
   const { id, path, biscuit } = await create();
   const open = async (port) => (await post(`${path}/port-shares`, { biscuit, port })).body.port_share;
   const [first, second] = [await open(8080), await open(80)];
-  expect(first).toEqual({ token: text, workspace_id: id, port: 8080, created_at_ms: number, url: text });
+  expect(first).toEqual({
+    token: text,
+    workspace_id: id,
+    port: 8080,
+    created_at_ms: number,
+    url: text,
+    access: "signed_in",
+    expires_at_ms: null,
+  });
   expect(await open(8080)).toEqual(first);
   expect((await get(`${path}/port-shares`, biscuit)).body).toEqual({ port_shares: [first, second] });
   const revoke = () => post(`${path}/port-shares/revoke`, { biscuit, port: 8080 });

@@ -1,41 +1,10 @@
 import { once } from "node:events";
 import { get } from "node:http";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import WebSocket from "ws";
 import { launchBrowser } from "./support/browser.js";
+import { openSocket, serveApp } from "./support/link-app.js";
 import { visit } from "./support/rest.js";
 import { eventually, inEachMode, sh, startServer } from "./support/server.js";
-
-const appSource = `
-const server = require("http").createServer(async (request, response) => {
-  const { url, headers } = request;
-  if (url === "/") return response.setHeader("content-type", "text/html").end('<script src="/assets/app.js"></script>');
-  if (url === "/assets/app.js") return response.end('location = "/private"');
-  if (url === "/private") return response.writeHead(302, { location: "http://localhost:3000/login" }).end();
-  if (url === "/cookies") return response.setHeader("set-cookie", ["mine=1; Domain=localhost", "coppice_link=forged"]).end();
-  if (url === "/stream") return response.write("first");
-  if (url === "/quiet") return response.flushHeaders();
-  let size = 0;
-  for await (const chunk of request) size += chunk.length;
-  response.end(JSON.stringify({ url, headers, size }));
-});
-server.on("upgrade", ({ headers }, socket) => {
-  const accept = require("crypto").createHash("sha1").update(headers["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11");
-  socket.on("error", () => {}).write("HTTP/1.1 101 Switching Protocols\\r\\nupgrade: websocket\\r\\nconnection: Upgrade\\r\\n");
-  socket.write("sec-websocket-accept: " + accept.digest("base64") + "\\r\\n\\r\\n\\x81\\x05hello", "latin1");
-});
-server.listen(3000, process.argv[1]);`;
-
-async function serveApp(workspace, host = "127.0.0.1") {
-  await workspace.run(["sh", "-c", 'node -e "$0" "$1" >/dev/null 2>&1 &', appSource, host]);
-  await eventually(async () => expect((await workspace.checkPort(3000)).listening).toBe(true));
-  return (await workspace.expose(3000)).url;
-}
-
-function openSocket(url, headers) {
-  const { host, port } = new URL(url);
-  return new WebSocket(`ws://127.0.0.1:${port}/`, { headers: { host, ...headers } });
-}
 
 inEachMode("links", (as) => {
   let server;

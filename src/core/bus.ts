@@ -3,6 +3,8 @@ interface Topics {
   /** A workspace's id, under the empty key. */
   "workspace.booted": string;
   "link.revoked": null;
+  /** Its access or its expiry. */
+  "link.changed": null;
   /** One of the account's credentials was revoked, or the account has changed. */
   "account.revocation": null;
   "session.ended": null;

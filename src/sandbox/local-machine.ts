@@ -25,6 +25,8 @@ export interface LocalMachineOptions {
   jobLogBytes: number;
   /** The directory of the built supervisor and socket thread. */
   programsDir: URL;
+  /** Given to every command, besides those of the image. */
+  variables?: Record<string, string>;
 }
 
 /** This machine, with the guests that an earlier server left running. Call it in the keeper's namespace. */
@@ -41,7 +43,7 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
   const egress = new EgressProxy(hostNetwork, authority);
   const network = new GuestNetwork(sockets, egress, hostNetwork.loopbackPorts);
   const certificates = [...hostNetwork.certificates, authority.certificate];
-  const image = new HostImage(layout, identity, { ...hostNetwork, certificates }, env);
+  const image = new HostImage(layout, identity, { ...hostNetwork, certificates }, env, options.variables);
   const overlays = new Overlays(layout, identity, usr);
   const guests = new LocalGuests({ layout, identity, programs, image, overlays, supervisor, network });
   const disks = new LocalDisks(layout, identity, { skeleton: () => image.skeleton(), usr }, (guest, work) =>

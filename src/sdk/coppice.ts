@@ -1,4 +1,5 @@
 import { Client } from "./client.js";
+import type { Forward, ForwardOptions } from "./forward.js";
 import { type ConnectOptions, configuredConnection } from "./local.js";
 import type { Terminal, TerminalOptions } from "./terminal.js";
 import type { Connect, Fetch } from "./transport.js";
@@ -20,5 +21,10 @@ export class Coppice extends Client {
   /** A shell on a terminal in the workspace, which wakes for it. */
   async terminal(workspace: string, options: TerminalOptions): Promise<Terminal> {
     return (await import("./terminal.js")).openTerminal(await this.connect(), workspace, options);
+  }
+
+  /** Listens on this machine's loopback, and carries each TCP connection to a port of the workspace. */
+  async forward(workspace: string, port: number, options: ForwardOptions = {}): Promise<Forward> {
+    return (await import("./forward.js")).openForward(await this.connect(), workspace, port, options);
   }
 }

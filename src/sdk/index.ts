@@ -15,7 +15,8 @@ export type {
 export type { Edited, FileContent, FileInfo, Found, Listing, TextPage, Written } from "../contract/file-messages.js";
 export type { Device, OpenedSession, PairingCode, Session } from "../contract/gateway.js";
 export type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js";
-export type { PortCheck, PortShare } from "../contract/links.js";
+export type { LinkAccess } from "../contract/link-terms.js";
+export type { EntryOptions, LinkEntry, PortCheck, PortShare } from "../contract/links.js";
 export type { NetworkPolicy, NetworkPolicyInput, NetworkStatus, TrafficEntry } from "../contract/network.js";
 export type { Role } from "../contract/roles.js";
 export type { Secret, SecretRequest, SecretSource } from "../contract/secrets.js";
@@ -38,9 +39,18 @@ export { Coppice, type CoppiceOptions } from "./coppice.js";
 export { type Copied, type CopyOptions, copy, type Location } from "./copy.js";
 export { ConnectionError, OutcomeUnknown } from "./errors.js";
 export type { Files, PageOptions, PathOptions, ReadOptions, SearchOptions, TransferOptions } from "./files.js";
+export type { Forward, ForwardOptions } from "./forward.js";
 export type { FollowOptions, Job } from "./job.js";
 export type { Terminal, TerminalOptions } from "./terminal.js";
 export { type Applied, applyChanges } from "./tree/apply.js";
 export { type BranchOptions, type PulledBranch, pullBranch } from "./tree/branch.js";
 export { type PushOptions, type PushResult, pushTree } from "./tree/push.js";
-export type { ExecOptions, ExecResult, ForkOptions, RunResult, StartOptions, Workspace } from "./workspace.js";
+export type {
+  ExecOptions,
+  ExecResult,
+  ExposeOptions,
+  ForkOptions,
+  RunResult,
+  StartOptions,
+  Workspace,
+} from "./workspace.js";

@@ -1,10 +1,6 @@
-import { once } from "node:events";
-import type { IncomingMessage } from "node:http";
-import { json } from "node:stream/consumers";
-import { Refusal, type RefusalBody } from "../contract/errors.js";
 import type { TerminalEnd, TerminalSize } from "../contract/gateway.js";
-import { ConnectionError } from "./errors.js";
-import { type Connection, parseEndpoint } from "./transport.js";
+import { openSocket } from "./socket.js";
+import type { Connection } from "./transport.js";
 
 export interface TerminalOptions extends Partial<TerminalSize> {
   /** Gets what the terminal prints. While its promise is pending no more is read. */
@@ -23,16 +19,11 @@ export interface Terminal {
 }
 
 export async function openTerminal(
-  { endpoint, token }: Connection,
+  connection: Connection,
   workspace: string,
   { cols = 80, rows = 24, onOutput }: TerminalOptions,
 ): Promise<Terminal> {
-  const { WebSocket } = await import("ws");
-  const base = parseEndpoint(endpoint);
-  const query = new URLSearchParams({ workspace, cols: String(cols), rows: String(rows) });
-  const socket = new WebSocket(`${base}/ws/terminal?${query}`, {
-    headers: token ? { authorization: `Bearer ${token}` } : {},
-  });
+  const { socket, opened } = openSocket(connection, "/ws/terminal", { workspace, cols, rows });
 
   let pending = 0;
   socket.on("message", async (data: Buffer) => {
@@ -50,22 +41,7 @@ export async function openTerminal(
       resolve(reason.toString().startsWith("{") ? JSON.parse(String(reason)) : undefined),
     );
   });
-  const refused = new Promise<never>((_, reject) => {
-    socket.on("unexpected-response", async (_request, answer: IncomingMessage) => {
-      const body = (await json(answer).catch(() => undefined)) as RefusalBody | undefined;
-      const status = answer.statusCode ?? 0;
-      reject(
-        body?.error
-          ? new Refusal(status, body)
-          : new ConnectionError(`${base} answered HTTP ${status} to a WebSocket.`),
-      );
-      socket.terminate();
-    });
-    socket.on("error", (cause) =>
-      reject(new ConnectionError(`Cannot reach Coppice at ${base} (${cause.message}).`, { cause })),
-    );
-  });
-  await Promise.race([refused, once(socket, "open").catch(() => refused)]);
+  await opened;
 
   return {
     write: (data) => new Promise((resolve) => socket.send(data, { binary: true }, () => resolve())),

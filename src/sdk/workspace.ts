@@ -1,7 +1,8 @@
 import { refusal } from "../contract/errors.js";
 import { headers } from "../contract/headers.js";
 import type { JobSummary, Outcome } from "../contract/jobs.js";
-import type { PortCheck, PortShare } from "../contract/links.js";
+import type { LinkAccess } from "../contract/link-terms.js";
+import type { EntryOptions, LinkEntry, PortCheck, PortShare } from "../contract/links.js";
 import type { Rewound, Snapshot } from "../contract/snapshots.js";
 import type { Archived, Forked, Lineage, Released, WorkspaceEvent, WorkspaceStatus } from "../contract/workspaces.js";
 import { Code } from "./code.js";
@@ -34,6 +35,14 @@ const inlineInput = 65_536;
 
 export interface ForkOptions {
   snapshot?: string | undefined;
+}
+
+/** What is left out stays as it is on an open link. */
+export interface ExposeOptions {
+  /** A new link's default is `signed_in`: any account of the server. */
+  access?: LinkAccess | undefined;
+  /** From now; null for never, which is a new link's default. */
+  expiresInMs?: number | null | undefined;
 }
 
 export type ExecOptions = StartOptions & FollowOptions;
@@ -196,8 +205,14 @@ export class Workspace {
   }
 
   /** The port's link: the same one for as long as it is open. */
-  async expose(port: number): Promise<PortShare> {
-    return (await this.transport.json<{ port_share: PortShare }>(`${this.path}/port-shares`, { port })).port_share;
+  async expose(port: number, { access, expiresInMs: expires_in_ms }: ExposeOptions = {}): Promise<PortShare> {
+    const body = { port, access, expires_in_ms };
+    return (await this.transport.json<{ port_share: PortShare }>(`${this.path}/port-shares`, body)).port_share;
+  }
+
+  /** A URL that lets one browser into the port's link as this client, with no sign-in. It works once, within 30 s. */
+  linkEntry(port: number, { path, embedded }: EntryOptions = {}): Promise<LinkEntry> {
+    return this.transport.json(`${this.path}/port-shares/entry`, { port, path, embedded });
   }
 
   async ports(): Promise<PortShare[]> {

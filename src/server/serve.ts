@@ -12,6 +12,7 @@ import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
 import { Addresses } from "./addresses.js";
 import { type Home, keyRing, ownerTokenOf, writePrivately } from "./home.js";
+import { devServerVariables } from "./preview/dev-servers.js";
 import { mountRoutes } from "./routes.js";
 import type { Settings } from "./settings/settings.js";
 
@@ -60,6 +61,7 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
     env: process.env,
     jobLogBytes: settings.jobLogBytes,
     programsDir: new URL(".", import.meta.url),
+    variables: devServerVariables(settings.reach.previewDomain),
   });
   const core = await openCore({
     store,

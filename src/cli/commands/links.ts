@@ -1,6 +1,7 @@
-import { headers } from "../../contract/headers.js";
+import { Option } from "commander";
+import { describeAccess, type LinkAccess } from "../../contract/link-terms.js";
 import type { PortCheck } from "../../sdk/index.js";
-import { guestPort } from "../arguments.js";
+import { guestPort, lifetimeMs } from "../arguments.js";
 import { openBrowser } from "../browser.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
@@ -10,22 +11,34 @@ export function linkCommands(context: Context): Subcommand[] {
   return [expose(context), ports(context), revoke(context), open(context)];
 }
 
-const access =
-  "Only someone signed in to this account can open it: a browser after `coppice open`, " +
-  `or a script that sends a credential in the ${headers.token} header.`;
+/** A flag that chooses who can open the link, and rules the others out. */
+function accessFlag(access: LinkAccess, who: string): Option {
+  const flag = new Option(`--${access.replace("_", "-")}`, who).implies({ access });
+  return flag.conflicts(["private", "signedIn", "public"].filter((other) => other !== flag.attributeName()));
+}
 
 function expose({ client, output }: Context) {
   return new Subcommand("expose", {
     summary: "Get a link to a port in a workspace",
-    details: `It carries HTTP and WebSockets, and stays the same until it is revoked. ${access}`,
-    examples: ["coppice expose app 5173"],
+    details:
+      "It carries HTTP and WebSockets, and stays the same until it is revoked or expires. " +
+      "For a port that has a link, only what the options name is changed.",
+    examples: ["coppice expose app 5173", "coppice expose app 5173 --public --expires 2h"],
   })
     .argument("<name>", "the workspace")
     .argument("<port>", "the port that its app listens on")
-    .action(async (name: string, portText: string) => {
+    .addOption(accessFlag("private", "only this account can open it"))
+    .addOption(accessFlag("signed_in", "anyone signed in to this server can open it (default for a new link)"))
+    .addOption(accessFlag("public", "anyone can open it, without signing in"))
+    .option("--expires <time>", "such as 12h or 7d, or never (default for a new link)", (text) =>
+      text === "never" ? text : lifetimeMs(text),
+    )
+    .action(async (name: string, portText: string, options: { access?: LinkAccess; expires?: number | "never" }) => {
       const port = guestPort(portText);
       const workspace = client.workspace(name);
-      const link = await workspace.expose(port);
+      const expiresInMs = options.expires === "never" ? null : options.expires;
+      const link = await workspace.expose(port, { access: options.access, expiresInMs });
+      const access = describeAccess(link);
       const check = await workspace.checkPort(port);
       output.result({ port_share: link, check, access }, link.url);
       if (!check.listening && !check.service) output.note(silence(name, check));
@@ -47,8 +60,17 @@ function ports({ client, output }: Context) {
     .argument("<name>", "the workspace")
     .action(async (name: string) => {
       const links = await client.workspace(name).ports();
-      const rows = links.map(({ port, url, created_at_ms }) => [String(port), url, ago(created_at_ms)]);
-      output.result({ port_shares: links }, rows.length ? table([["PORT", "LINK", "CREATED"], ...rows]) : "");
+      const rows = links.map(({ port, url, access, created_at_ms, expires_at_ms }) => [
+        String(port),
+        url,
+        access.replace("_", "-"),
+        ago(created_at_ms),
+        expires_at_ms ? `in ${duration(Math.max(0, expires_at_ms - Date.now()))}` : "never",
+      ]);
+      output.result(
+        { port_shares: links },
+        rows.length ? table([["PORT", "LINK", "ACCESS", "CREATED", "EXPIRES"], ...rows]) : "",
+      );
       if (!rows.length) output.note(`No links. Make one: coppice expose ${name} PORT`);
     });
 }

@@ -14,6 +14,12 @@ const hopelessFailures = 3;
 /** How long after its start a service with no declared port may still turn out to be the one. */
 const undeclaredMs = 10_000;
 
+export function requireDiallable(ports: Ports, port: number): void {
+  if (!ports.isReserved(port)) return;
+  const detail = `In workspaces, port ${port} is a way out to the server's machine.`;
+  throw refusal("invalid_port", { detail, remedy: "Have the app listen on another port." });
+}
+
 /** Connections to workspaces' ports. */
 export class PortDialler {
   constructor(
@@ -25,16 +31,21 @@ export class PortDialler {
     private readonly patienceMs: number,
   ) {}
 
+  /** @throws the refusal, for a port that is never dialled. */
+  requireDiallable(port: number): void {
+    requireDiallable(this.ports, port);
+  }
+
   /** A connection for a visitor. It wakes the workspace, and waits for a service that is starting. */
   async dial(workspaceId: string, port: number): Promise<Duplex> {
     const socket = await this.ports.dial(await this.lifecycle.use(workspaceId, (guest) => guest), port);
     const found = socket ?? (await this.awaitService(workspaceId, port, this.patienceMs));
     if (found) return found;
     const service = await this.serviceOn(workspaceId, port);
-    if (!service) throw refusal("nothing_listening", { detail: "Nothing is listening on this link's port." });
+    if (!service) throw refusal("nothing_listening", { detail: "Nothing is listening on this port." });
     throw refusal("nothing_listening", {
-      detail: `The service ${service.name} ${this.runner.failures(service) ? "keeps ending" : "is not listening on this link's port yet"}.`,
-      remedy: `See why with \`coppice service logs NAME ${service.name}\`, then reload.`,
+      detail: `The service ${service.name} ${this.runner.failures(service) ? "keeps ending" : "is not listening on this port yet"}.`,
+      remedy: `See why with \`coppice service logs NAME ${service.name}\`, then try again.`,
     });
   }
 

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { describeAccess, linkAccesses } from "../../contract/link-terms.js";
+import type { PortShare } from "../../contract/links.js";
 import type { Workspace } from "../../sdk/workspace.js";
 import { fitLines } from "../text.js";
 import { environment, readOnly, tool } from "../tool.js";
@@ -9,8 +11,7 @@ const port = z.int().meta({ minimum: 1, maximum: 65535, description: "The port i
 const serviceMs = 10_000;
 
 const aboutLinks =
-  "The link is not public: it opens for a browser signed in with `coppice open`, or for a script that sends a " +
-  "credential in X-Coppice-Token. It is an address, not a copy: it shows whatever listens on the port at that moment. " +
+  "It is an address, not a copy: it shows whatever listens on the port at that moment. " +
   "It survives a pause, and a visit wakes the environment. A service then starts again, and the visit waits for it; a plain process stays dead.";
 
 export const exposePort = tool({
@@ -18,18 +19,29 @@ export const exposePort = tool({
   title: "Get a link to a port",
   description:
     "Gives a link to a port of an environment, for HTTP and WebSockets; the same link for as long as it is open. " +
-    `Start the app with set_service first. Listening on localhost is enough. ${aboutLinks}`,
+    "Start the app with set_service first. Listening on localhost is enough. " +
+    "By default, anyone who has the link and is signed in to this server can open it. On a port that has a link, " +
+    `only the options given are changed. ${aboutLinks}`,
   input: z.strictObject({
     environment,
     port,
     check: z.boolean().optional().describe("Dial the port, and say if nothing answers. Default: true."),
+    access: z
+      .enum(linkAccesses)
+      .optional()
+      .describe(
+        "Who can open it. private: this account. signed_in: any account of this server. " +
+          "public: anyone, with no sign-in; choose it only when the user asks for that.",
+      ),
+    expires_in_ms: z.int().optional().describe("The link ends for good after this long. 0 takes an expiry away."),
   }),
   annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: false },
   action: "link.manage",
-  async run({ environment, port, check = true }, { client }) {
+  async run({ environment, port, check = true, access, expires_in_ms }, { client }) {
     const workspace = client.workspace(environment);
-    const { url } = await workspace.expose(port);
-    return [url, check ? await dial(workspace, port) : `Port ${port} was not checked.`, aboutLinks].join("\n");
+    const link = await workspace.expose(port, { access, expiresInMs: expires_in_ms === 0 ? null : expires_in_ms });
+    const checked = check ? await dial(workspace, port) : `Port ${port} was not checked.`;
+    return [link.url, checked, `${describeAccess(link)} ${aboutLinks}`].join("\n");
   },
 });
 
@@ -52,18 +64,24 @@ async function dial(workspace: Workspace, port: number): Promise<string> {
   }
 }
 
+function lineOf({ port, url, access, expires_at_ms }: PortShare): string {
+  const terms = [access !== "signed_in" && access, expires_at_ms && `expires ${new Date(expires_at_ms).toISOString()}`];
+  return [`${port}: ${url}`, ...terms.filter(Boolean)].join(" | ");
+}
+
 export const listPorts = tool({
   name: "list_ports",
   title: "List an environment's links",
   description:
-    "Lists the ports of an environment that have an open link, oldest first, whether or not anything listens.",
+    "Lists the ports of an environment that have an open link, oldest first, whether or not anything listens. " +
+    "A link that is not marked private or public opens for anyone signed in to this server.",
   input: z.strictObject({ environment }),
   annotations: readOnly,
   action: "link.manage",
   async run({ environment }, { client }) {
     const shares = await client.workspace(environment).ports();
     if (!shares.length) return `${environment} has no open links. Make one with expose_port.`;
-    const { lines, leftOut } = fitLines(shares, ({ port, url }) => `${port}: ${url}`);
+    const { lines, leftOut } = fitLines(shares, lineOf);
     if (leftOut.length) lines.push(`Left out: ${leftOut.length} more. expose_port gives any open port's link again.`);
     return lines.join("\n");
   },

@@ -29,9 +29,10 @@ export class HostImage {
     private readonly identity: Identity,
     private readonly network: HostNetwork,
     env: NodeJS.ProcessEnv,
+    variables: Record<string, string> = {},
   ) {
     this.toolchains = findToolchains(env);
-    this.env = guestEnvironment(this.toolchains.path, identity.mode);
+    this.env = { ...guestEnvironment(this.toolchains.path, identity.mode), ...variables };
   }
 
   fingerprint(): string {

@@ -62,6 +62,7 @@ export async function answerTo(
       params,
       workspace: workspace as undefined,
       origins: addresses.handedTo(request.header("host")),
+      host: request.header("host"),
       signal: request.raw.signal,
       body: () => (upload ??= Readable.from(bytesOf(request.raw, incoming), { objectMode: false })),
     });

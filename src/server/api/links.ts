@@ -1,27 +1,37 @@
 import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
 import { WaitMs } from "../../contract/jobs.js";
-import { Port, PortCheck, PortRequest, PortShare } from "../../contract/links.js";
+import {
+  EntryRequest,
+  ExposeRequest,
+  LinkEntry,
+  Port,
+  PortCheck,
+  PortRequest,
+  PortShare,
+} from "../../contract/links.js";
 import type { LinkRow } from "../../core/links/rows.js";
 import type { Origins } from "../addresses.js";
+import { entryTo } from "../preview/entry.js";
 import { route } from "./route.js";
 
 const OneShare = z.object({ port_share: PortShare });
 
-function shareOf({ token, workspace_id, port, created_at_ms }: LinkRow, origins: Origins): PortShare {
-  return { token, workspace_id, port, created_at_ms, url: `${origins.linkOrigin(token)}/` };
+function shareOf(link: LinkRow, origins: Origins): PortShare {
+  const { token, workspace_id, port, created_at_ms, access, expires_at_ms } = link;
+  return { token, workspace_id, port, created_at_ms, url: `${origins.linkOrigin(token)}/`, access, expires_at_ms };
 }
 
 export const linkRoutes = [
   route({
     method: "post",
     path: "/workspaces/:id/port-shares",
-    summary: "Open a link to a port; the same link while it is open",
+    summary: "Open a link to a port; the same link while it is open, with only the terms that are given changed",
     action: "link.manage",
-    input: PortRequest,
+    input: ExposeRequest,
     answer: OneShare,
     handle: async ({ core, origins, workspace, input }) => ({
-      port_share: shareOf(await core.links.open(workspace, input.port), origins),
+      port_share: shareOf(await core.links.open(workspace, input.port, input), origins),
     }),
   }),
   route({
@@ -45,6 +55,19 @@ export const linkRoutes = [
     handle: async ({ core, origins, workspace, input }) => ({
       port_share: shareOf(await core.links.revoke(workspace, input.port), origins),
     }),
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/port-shares/entry",
+    summary: "A URL that lets one browser into a port's link as the caller, once and soon",
+    action: "link.manage",
+    input: EntryRequest,
+    answer: LinkEntry,
+    async handle({ core, addresses, origins, host, principal, workspace, input }) {
+      const link = await core.links.at(workspace, input.port);
+      // A link lets itself be framed by the server's origin on the same way in: loopback, or the public name.
+      return entryTo(core, input.embedded ? addresses.seenFrom(host) : origins, principal, link, input);
+    },
   }),
   route({
     method: "get",

@@ -12,6 +12,8 @@ type Call<Path, Input> = Services & {
   input: Input;
   /** The server's and its links' origins, for URLs that are handed to people. */
   origins: Origins;
+  /** The request's `Host` header. */
+  host: string | undefined;
   /** The workspace that `:id` names. */
   workspace: Path extends `/workspaces/:id${string}` ? WorkspaceRow : undefined;
   /** The named parts of the path. */

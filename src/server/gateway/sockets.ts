@@ -10,6 +10,7 @@ import { checkHost } from "../guard.js";
 import { refuseUpgrade, reported } from "../refusals.js";
 import type { Services } from "../services.js";
 import { serveEvents } from "./events-socket.js";
+import { serveForward } from "./forward.js";
 import type { Listener } from "./listener.js";
 import { serveTerminal } from "./terminal.js";
 
@@ -19,6 +20,7 @@ const bearerProtocol = "bearer.";
 export const socketRoutes = new Map([
   ["/ws/mcp/events", serveEvents],
   ["/ws/terminal", serveTerminal],
+  ["/ws/forward", serveForward],
 ]);
 
 /** `/ws/*`. Whatever can be refused is, with a status, before the upgrade. */

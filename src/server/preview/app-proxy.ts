@@ -1,12 +1,19 @@
-import { Agent, type ClientRequestArgs, type IncomingMessage, type ServerResponse } from "node:http";
+import {
+  Agent,
+  type ClientRequest,
+  type ClientRequestArgs,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  type ServerResponse,
+  request as send,
+} from "node:http";
 import type { Socket } from "node:net";
-import type { Duplex } from "node:stream";
-import { createProxyServer } from "httpxy";
-import { headers } from "../../contract/headers.js";
-import { looksLikeToken } from "../../core/accounts/tokens.js";
+import { type Duplex, pipeline } from "node:stream";
 import type { PortDialler } from "../../core/links/dialler.js";
-import type { LinkRow } from "../../core/links/rows.js";
-import { isOurCookie } from "./cookies.js";
+import { entryPath } from "./cookies.js";
+import { answerHeaders, requestHeaders, type Visit, without } from "./headers.js";
+
+type Failed = (error: unknown) => void;
 
 /** Pools connections into guests. To it, a workspace's id is a host name. */
 class GuestAgent extends Agent {
@@ -25,62 +32,111 @@ class GuestAgent extends Agent {
   }
 }
 
+/**
+ * Goes ahead of a service worker's script, on its first line. A worker that answers every page from its cache would
+ * otherwise swallow the entry, and nobody could sign in again.
+ */
+const workerPreamble = `self.addEventListener("fetch",e=>{if(new URL(e.request.url).pathname==="${entryPath}")e.stopImmediatePropagation()});`;
+
 /** Passes a visitor's traffic to the app, and the app's back. Neither sees what is Coppice's. */
 export class AppProxy {
-  private readonly proxy = createProxyServer({ cookieDomainRewrite: "" });
   private readonly agent: Agent;
 
   constructor(ports: PortDialler) {
     this.agent = new GuestAgent(ports);
-    this.proxy.on("proxyRes", (answer, request, response) => {
-      tidyAnswer(answer, request.headers.host ?? "");
-      // Node sends headers with the first of the body, which in an event stream may be long in coming.
-      setImmediate(() => response.headersSent || response.destroyed || response.flushHeaders());
+  }
+
+  request(visit: Visit, request: IncomingMessage, response: ServerResponse, failed: Failed): void {
+    const { method, headers: sent } = request;
+    const hasBody = sent["content-length"] !== undefined || sent["transfer-encoding"] !== undefined;
+    const isRead = method === "GET" || method === "HEAD";
+    const isWorker = sent["service-worker"] === "script";
+    const headers = requestHeaders(request, visit);
+    if (!hasBody && !isRead) headers.push("Content-Length", "0");
+    const asked = this.ask(visit, request, isWorker ? without(headers, "accept-encoding") : headers);
+
+    let answered: IncomingMessage | undefined;
+    asked.on("response", (answer) => {
+      answered = answer;
+      try {
+        relay(visit, answer, response, isWorker);
+      } catch (error) {
+        failed(error);
+      }
     });
+    asked.on("error", (error) => {
+      if (answered || response.destroyed) return;
+      // The app may close an idle connection just as it is used again.
+      if (asked.reusedSocket && isRead && !hasBody) this.request(visit, request, response, failed);
+      else failed(error);
+    });
+    // Node tells of a switch of protocols that nobody asked for only by hanging up, unless this is heard.
+    asked.on("upgrade", (_answer, socket) => {
+      socket.destroy();
+      failed(new Error("The app switched protocols unasked."));
+    });
+    response.on("close", () => {
+      if (answered?.complete && asked.writableEnded) return void answered.resume();
+      asked.destroy();
+      // The rest of an upload that the app answered early.
+      request.unpipe(asked).resume();
+    });
+    if (hasBody) request.pipe(asked);
+    else asked.end();
   }
 
-  request(link: LinkRow, request: IncomingMessage, response: ServerResponse): Promise<void> {
-    return this.proxy.web(tidyRequest(request), response, this.target(link));
+  upgrade(visit: Visit, request: IncomingMessage, socket: Duplex, head: Buffer, failed: Failed): void {
+    const switching = ({ headers }: IncomingMessage) => ["Connection", "Upgrade", "Upgrade", headers.upgrade ?? ""];
+    const headers = without(requestHeaders(request, visit), "content-length", "transfer-encoding");
+    const asked = this.ask(visit, request, [...headers, ...switching(request)]);
+    const begin = (answer: IncomingMessage, more: string[]) => {
+      const lines = [...answerHeaders(answer, visit), ...more].map((text, at) => text + (at % 2 ? "\r\n" : ": "));
+      socket.write(`HTTP/1.1 ${answer.statusCode} ${reasonOf(answer)}\r\n${lines.join("")}\r\n`, "latin1");
+      asked.off("error", failed).on("error", () => socket.destroy());
+    };
+    socket.on("close", () => asked.destroy());
+    asked.on("error", failed);
+    asked.on("response", (answer) => {
+      begin(answer, ["Connection", "close"]);
+      pipeline(answer, socket, () => socket.destroy());
+    });
+    asked.on("upgrade", (answer, app: Socket, early) => {
+      begin(answer, switching(answer));
+      socket.write(early);
+      app.setTimeout(0).write(head);
+      pipeline(socket, app, (error) => error && socket.destroy());
+      pipeline(app, socket, () => socket.destroy());
+    });
+    asked.end();
   }
 
-  upgrade(link: LinkRow, request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
-    return this.proxy.ws(tidyRequest(request), socket as Socket, this.target(link), head);
-  }
-
-  private target({ workspace_id, port }: LinkRow) {
-    return { target: { host: workspace_id, port }, agent: this.agent };
+  private ask({ link }: Visit, { method, url: path }: IncomingMessage, list: string[]): ClientRequest {
+    const headers = list as unknown as OutgoingHttpHeaders;
+    return send({ agent: this.agent, host: link.workspace_id, port: link.port, method, path, headers });
   }
 }
 
-function tidyRequest(request: IncomingMessage): IncomingMessage {
-  const sent = request.headers;
-  for (const name of Object.keys(sent)) {
-    if (name === headers.token || /^(x-forwarded-|forwarded$|x-real-ip$)/.test(name)) delete sent[name];
+/** Node's client accepts status lines that its server refuses to send. */
+const reasonOf = ({ statusMessage = "" }: IncomingMessage) => statusMessage.replace(/[^ -~]/g, "");
+
+function relay(visit: Visit, answer: IncomingMessage, response: ServerResponse, isWorker: boolean): void {
+  const { statusCode = 0, headers: said } = answer;
+  const status = statusCode < 200 ? 502 : statusCode;
+  const headers = answerHeaders(answer, visit);
+  if (isWorker && status === 200 && !said["content-encoding"]) {
+    response.writeHead(status, without(headers, "content-length")).write(workerPreamble);
+  } else {
+    response.writeHead(status, reasonOf(answer), headers);
+    // Node sends headers with the first of the body, which in an event stream may be long in coming.
+    if (!said["content-length"])
+      setImmediate(() => answer.readableDidRead || response.writableEnded || response.flushHeaders());
   }
-  for (const name of ["authorization", "referer"]) if (looksLikeToken(String(sent[name]))) delete sent[name];
-  sent.cookie = sent.cookie
-    ?.split(";")
-    .filter((pair) => !isOurCookie(pair))
-    .join(";")
-    .trim();
-  if (!sent.cookie) delete sent.cookie;
-  Object.assign(sent, {
-    "x-forwarded-for": request.socket.remoteAddress ?? "",
-    "x-forwarded-host": sent.host,
-    "x-forwarded-proto": "http",
+  // By hand, since `pipe` sets up and takes down a dozen listeners for each answer.
+  answer.on("data", (chunk) => {
+    if (response.write(chunk) || response.destroyed || answer.isPaused()) return;
+    answer.pause();
+    response.once("drain", () => answer.resume());
   });
-  return request;
-}
-
-function tidyAnswer(answer: IncomingMessage, linkHost: string): void {
-  // Node's client accepts status lines that its server refuses to send.
-  if ((answer.statusCode ?? 0) < 200) answer.statusCode = 502;
-  answer.statusMessage = answer.statusMessage?.replace(/[^ -~]/g, "");
-  const said = answer.headers;
-  said["set-cookie"] = said["set-cookie"]?.filter((cookie) => !isOurCookie(cookie));
-  // An app that redirects to itself by the address that it listens on means the link.
-  const own = new RegExp(
-    `^http://(localhost|127\\.0\\.0\\.1|0\\.0\\.0\\.0|\\[::1?\\]):${answer.socket.remotePort}(?=[/?#]|$)`,
-  );
-  said.location = said.location?.replace(own, () => `http://${linkHost}`);
+  answer.on("end", () => response.end());
+  answer.on("error", () => response.destroy());
 }

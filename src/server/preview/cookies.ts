@@ -1,21 +1,42 @@
 import { generateCookie } from "hono/cookie";
 
-const prefix = "coppice_";
 const monthSeconds = 30 * 24 * 3600;
 
-export const linkCookie = `${prefix}link`;
+/** A browser takes a `__Host-` cookie only from the host that it is for, so no sibling can plant or shadow one. */
+const names = { plain: "coppice_link", secure: "__Host-coppice_link", framed: "__Host-coppice_frame" };
 
 /** With no Domain, the cookie is for this host name alone. */
 export function setCookie(name: string, value: string): string {
-  return generateCookie(name, value, { path: "/", httpOnly: true, sameSite: "Lax", maxAge: monthSeconds });
+  const secure = name.startsWith("__Host-");
+  return generateCookie(name, value, { path: "/", httpOnly: true, secure, sameSite: "Lax", maxAge: monthSeconds });
 }
 
-export const isOurCookie = (pair: string) => pair.trimStart().startsWith(prefix);
+export const passCookie = (pass: string, secure: boolean) => setCookie(secure ? names.secure : names.plain, pass);
 
-/** Where on a link to go after signing in. Joined to the link's origin, it cannot lead to another. */
-export function pathOnLink(next: string | null | undefined): string {
-  return next && /^\/[!-~]*$/.test(next) ? next : "/";
+/** Sent in a frame of another site, but only under the top-level site that it was set under. */
+export const framedPassCookie = (pass: string) =>
+  generateCookie(names.framed, pass, { path: "/", httpOnly: true, secure: true, sameSite: "None", partitioned: true });
+
+/** Every value that may be a pass. Over plain HTTP, a sibling can add cookies of the same name ahead of the real one. */
+export function passesIn(header: string | undefined, secure: boolean): string[] {
+  const own = secure ? names.secure : names.plain;
+  const passes: string[] = [];
+  for (const pair of header?.split(";") ?? []) {
+    const equals = pair.indexOf("=");
+    const name = pair.slice(0, equals).trim();
+    if (name === own || name === names.framed) passes.push(pair.slice(equals + 1).trim());
+  }
+  return passes;
 }
+
+/** A cookie that is set as `=a=b` has no name, and comes back as `a=b`. */
+export const isOurCookie = (pair: string) => /^[\s=]*(__(host|secure)-)?coppice_/i.test(pair);
 
 /** On each link's origin, the one path that is Coppice's and not the app's. */
 export const entryPath = "/.coppice/enter";
+
+/** Where on a link to go after signing in. Joined to the link's origin, it cannot lead to another. */
+export function pathOnLink(next: string | null | undefined): string {
+  if (!next?.startsWith("/") || next.startsWith(entryPath)) return "/";
+  return next.replace(/[^!-~]+/g, (text) => Buffer.from(text).toString("hex").toUpperCase().replace(/../g, "%$&"));
+}

@@ -1,116 +1,128 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
-import { parse as parseCookies } from "hono/utils/cookie";
 import { Refusal, refusal } from "../../contract/errors.js";
 import { headers } from "../../contract/headers.js";
-import { authorize, type Principal } from "../../core/accounts/principal.js";
-import type { LinkRow } from "../../core/links/rows.js";
-import { isSameOrigin } from "../addresses.js";
-import { noticePage, pageHeaders } from "../pages.js";
-import { refuseUpgrade } from "../refusals.js";
+import { authorizeVisit } from "../../core/links/links.js";
+import { noticePage } from "../pages.js";
+import { refuseUpgrade, reported } from "../refusals.js";
 import type { Services } from "../services.js";
+import { type Admission, Admissions, type Proof } from "./admissions.js";
 import { AppProxy } from "./app-proxy.js";
-import { entryPath, linkCookie, pathOnLink, setCookie } from "./cookies.js";
+import { entryPath, framedPassCookie, passCookie, passesIn, pathOnLink } from "./cookies.js";
+import type { Visit } from "./headers.js";
+import { asVisitorRefusal, linkPageHeaders, sendNotice } from "./notices.js";
+import { isForFrame, mayUseSignIn, wantsPage } from "./provenance.js";
+import { type Site, siteOf } from "./site.js";
 
-const titles: Record<string, string> = {
-  nothing_listening: "Nothing is listening here yet",
-  port_share_not_found: "This link is not open",
-  workspace_archived: "This workspace is archived",
-};
+const sitesRemembered = 2000;
 
-/** Serves links: decides who gets in, and says why when there is nothing to show. */
+const notFromHere = () =>
+  refusal("origin_not_allowed", {
+    detail: "Only this link's own pages can use its sign-in.",
+    remedy: "Open the link in a tab of its own.",
+  });
+
+/** Serves links. Only an admitted visit gets as far as the app, and so as far as waking the workspace. */
 export class Preview {
   private readonly app: AppProxy;
+  private readonly admissions: Admissions;
+  private readonly sites = new Map<string, Site>();
 
   constructor(private readonly services: Services) {
     this.app = new AppProxy(services.core.ports);
+    this.admissions = new Admissions(services.core);
   }
 
   async request(token: string, request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const isPage = request.headers.accept?.includes("text/html") ?? false;
+    const site = this.siteFor(token, request);
+    const { url = "/" } = request;
+    const entry = url.startsWith(`${entryPath}?`) ? new URLSearchParams(url.slice(entryPath.length)) : undefined;
     try {
-      if (request.url?.startsWith(`${entryPath}?`)) return await this.enter(token, request, response);
-      await this.app.request(await this.admit(token, request, response), request, response);
+      if (entry) return await this.enter(site, entry, request, response);
+      const proof = proofOf(site, request);
+      const admission = this.admissions.recall(token, proof) ?? (await this.admissions.decide(token, proof));
+      const visit = this.visit(site, request, admission, proof);
+      if (!admission.carry(response)) return;
+      this.app.request(visit, request, response, (error) =>
+        sendNotice(site, request, response, this.explain(error, admission)),
+      );
     } catch (error) {
-      const { status, body } = asVisitorRefusal(error);
-      if (response.headersSent) {
-        response.destroy();
-      } else if (status === 401 && isPage && request.method === "GET" && !request.headers[headers.token]) {
-        const next = request.url?.startsWith(entryPath) ? "/" : (request.url ?? "/");
-        const location = `${this.services.addresses.seenFrom(request.headers.host).url}/signin?${new URLSearchParams({ link: token, next })}`;
-        response.writeHead(303, { location, "cache-control": "no-store" }).end();
-      } else if (isPage) {
-        const page = noticePage(titles[body.error] ?? "This link cannot be shown", body.detail ?? "", body.remedy);
-        response.writeHead(status, pageHeaders).end(page);
-      } else {
-        response.writeHead(status, { "content-type": "application/json", "cache-control": "no-store" });
-        response.end(`${JSON.stringify(body)}\n`);
-      }
+      const refused = reported(error, this.services.log);
+      // The pass may be of another account than the browser has signed in to since. The entry is where that is final.
+      const signInHelps = refused.status === 401 || (refused.code === "link_private" && !entry);
+      if (!signInHelps || !canSignIn(request)) return sendNotice(site, request, response, refused);
+      const query = new URLSearchParams({ link: token, next: pathOnLink(entry ? entry.get("next") : url) });
+      response.writeHead(303, { location: `${site.serverUrl}/signin?${query}`, "cache-control": "no-store" }).end();
     }
   }
 
   async upgrade(token: string, request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
     try {
-      await this.app.upgrade(await this.admit(token, request, socket), request, socket, head);
+      const site = this.siteFor(token, request);
+      const proof = proofOf(site, request);
+      const admission = this.admissions.recall(token, proof) ?? (await this.admissions.decide(token, proof));
+      const visit = this.visit(site, request, admission, proof);
+      if (!admission.carry(socket)) return;
+      this.app.upgrade(visit, request, socket, head, (error) => refuseUpgrade(socket, this.explain(error, admission)));
     } catch (error) {
-      if (request.socket.bytesWritten > 0) socket.destroy();
-      else refuseUpgrade(socket, asVisitorRefusal(error));
+      refuseUpgrade(socket, reported(error, this.services.log));
     }
   }
 
-  /** Only an authorized visit gets as far as waking the workspace. `connection` is cut if the link or the credential is revoked. */
-  private async admit(token: string, request: IncomingMessage, connection: ServerResponse | Duplex): Promise<LinkRow> {
-    const { links, bus, credentials, activity } = this.services.core;
-    const cut = () => connection.destroy();
-    connection.once("close", bus.subscribe("link.revoked", token, cut));
-    const { link, workspace } = await links.find(token);
-    const visitor = await this.visitor(token, request);
-    authorize(visitor, "link.visit", workspace);
-    if (!connection.closed)
-      connection.once("close", credentials.whenOver(visitor, cut)).once("close", activity.hold(workspace.id));
-    return link;
+  private siteFor(token: string, { headers: { host = "" } }: IncomingMessage): Site {
+    let site = this.sites.get(host);
+    if (!site) {
+      if (this.sites.size >= sitesRemembered) this.sites.clear();
+      site = siteOf(this.services.addresses, token, host);
+      this.sites.set(host, site);
+    }
+    return site;
   }
 
-  private async visitor(token: string, { headers: sent, method }: IncomingMessage): Promise<Principal> {
-    const { credentials, passes } = this.services.core;
-    const script = sent[headers.token];
-    if (script) return credentials.authenticate(String(script));
-    const pass = parseCookies(sent.cookie ?? "", linkCookie)[linkCookie];
-    if (!pass) {
-      const remedy = "In a browser, sign in with `coppice open`. From a script, send a credential in X-Coppice-Token.";
-      throw refusal("no_authority", { detail: "This link is for visitors who are signed in.", remedy });
-    }
-    // SameSite keeps the cookie from other sites' requests, but not every browser holds two links to be two sites.
-    if ((sent.upgrade || method !== "GET") && sent.origin !== "null" && !isSameOrigin(sent.origin, sent.host)) {
-      throw refusal("origin_not_allowed", { remedy: "Only this link's own pages can use its sign-in." });
-    }
-    return passes.open("pass", pass, token);
+  private visit(site: Site, request: IncomingMessage, { link, visitor }: Admission, proof: Proof): Visit {
+    if (visitor && typeof proof !== "string" && !mayUseSignIn(request)) throw notFromHere();
+    return { link, site, client: this.services.addresses.clientOf(request) };
   }
 
-  /** Trades the ticket from the sign-in page for a cookie of this origin alone. */
-  private async enter(
-    token: string,
-    { url = "", headers: { host } }: IncomingMessage,
-    response: ServerResponse,
-  ): Promise<void> {
+  private explain(error: unknown, { isOwner }: Admission): Refusal {
+    return asVisitorRefusal(error instanceof Refusal ? reported(error, this.services.log) : error, isOwner);
+  }
+
+  /** Trades a ticket for a cookie of this origin alone. */
+  private async enter(site: Site, query: URLSearchParams, request: IncomingMessage, response: ServerResponse) {
     const { core, addresses } = this.services;
-    const query = new URLSearchParams(url.slice(entryPath.length));
-    const principal = await core.passes.open("ticket", query.get("ticket") ?? "", token);
-    response.writeHead(303, {
-      location: addresses.seenFrom(host).linkOrigin(token) + pathOnLink(query.get("next")),
-      "set-cookie": setCookie(linkCookie, core.passes.make("pass", principal, token)),
-      "cache-control": "no-store",
-    });
-    response.end();
+    const found = await core.links.find(site.token);
+    const { visitor, pass, embedded } = await core.passes.redeem(query.get("ticket") ?? "", site.token);
+    // People read their own entries, so another account's workspace is not named.
+    const workspace = found.workspace.account_id === visitor.accountId ? found.workspace : undefined;
+    const deed = { principal: visitor, address: addresses.clientOf(request), action: "links.enter", workspace };
+    const detail = { link: found.link.id };
+    try {
+      authorizeVisit(found, visitor);
+      // Another link's page can fetch or frame the server's /signin, which leads here.
+      if (!embedded && (request.headers["sec-fetch-dest"] ?? "document") !== "document") throw notFromHere();
+    } catch (error) {
+      core.audit.recordSoon({ ...deed, detail, refused: (error as Refusal).code });
+      throw error;
+    }
+    core.audit.recordSoon({ ...deed, detail });
+
+    const location = site.origin + pathOnLink(query.get("next"));
+    // Browsers take a Secure cookie from *.localhost too. Elsewhere over plain HTTP, a frame has to be of the same site.
+    const isPartitioned = embedded && (site.secure || new URL(site.origin).hostname.endsWith(".localhost"));
+    const cookie = isPartitioned ? framedPassCookie(pass) : passCookie(pass, site.secure);
+    const sent = { ...linkPageHeaders(site), "set-cookie": cookie };
+    // After a redirect, the request would still be the framing page's, and look like another link's. This makes it our own.
+    if (embedded) response.writeHead(200, { ...sent, refresh: `0;url=${location}` }).end(noticePage("Opening…"));
+    else response.writeHead(303, { ...sent, location }).end();
   }
 }
 
-/** Any other error came from the app's side of the connection. */
-function asVisitorRefusal(error: unknown): Refusal {
-  if (error instanceof Refusal) return error;
-  const why = (error as NodeJS.ErrnoException).code ?? "no answer";
-  return refusal("nothing_listening", {
-    detail: `The app on this link's port did not answer as an HTTP server does (${why}).`,
-    remedy: "Check that it serves plain HTTP and is still running, then reload.",
-  });
+function proofOf({ secure }: Site, { headers: sent }: IncomingMessage): Proof {
+  const script = sent[headers.token];
+  return script ? String(script) : passesIn(sent.cookie, secure);
 }
+
+/** The sign-in page is for a tab, and refuses to be framed. */
+const canSignIn = (request: IncomingMessage) =>
+  request.method === "GET" && wantsPage(request) && !isForFrame(request) && !request.headers[headers.token];
