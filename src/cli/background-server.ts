@@ -1,4 +1,5 @@
 import { closeSync, fstatSync, mkdirSync, openSync, readFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { alreadyServing, localHome, type ServerFile } from "../contract/local-home.js";
 import type { Environment } from "../contract/settings.js";
@@ -46,7 +47,7 @@ async function spawnServer(env: Environment, programPath: string): Promise<Attem
     spawn(process.execPath, [programPath, "serve", "--fallback-port"], {
       // Anywhere else, the server would hold on to the directory that the user happened to be in.
       cwd: "/",
-      env: { ...env, COPPICE_HOME: home.dir },
+      env: { ...env, ...absolutePaths(env), COPPICE_HOME: home.dir },
       detached: true,
       stdio: ["ignore", log, log],
     })
@@ -57,6 +58,13 @@ async function spawnServer(env: Environment, programPath: string): Promise<Attem
   } finally {
     closeSync(log);
   }
+}
+
+function absolutePaths(env: Environment): Environment {
+  const names = ["COPPICE_CONFIG", "COPPICE_TLS_CERT_FILE", "COPPICE_TLS_KEY_FILE"];
+  return Object.fromEntries(
+    names.map((name) => [name, env[name]?.trim().replace(/^[^~/].*/, (path) => resolve(path))]),
+  );
 }
 
 function openLog({ dir, log }: { dir: string; log: string }): number {

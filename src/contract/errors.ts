@@ -27,6 +27,10 @@ export const catalogue = {
   key_not_found: { status: 404, remedy: "`coppice key list` shows the ids." },
   key_limit: { status: 429, remedy: "Revoke a key with `coppice key revoke KEY_ID`." },
   host_not_allowed: { status: 403, remedy: "Use the URL that the server printed when it started." },
+  https_required: {
+    status: 403,
+    remedy: "This port takes plain HTTP only from the server's own proxy. Use the server's https:// URL.",
+  },
   origin_not_allowed: { status: 403, remedy: "Pages of another origin cannot call this server." },
 
   workspace_not_found: { status: 404, remedy: "List your workspaces, and use one of those names or ids." },

@@ -73,7 +73,9 @@ export class Addresses {
       const hasPublicName = name === outside.name || this.under(this.reach.previewDomain, name) !== undefined;
       if (!isLocal || (hasPublicName && (port ?? "") === outside.port)) return outside.origins;
     }
-    return this.local((isLocal && port) || String(this.port));
+    // Whoever came over loopback stays there: the outer address may take plain HTTP only from a proxy.
+    const site = isLocal && this.onNetwork ? "http://127.0.0.1" : undefined;
+    return this.local((isLocal && port) || String(this.port), site);
   }
 
   /** The origins for URLs that are handed to people. Where links have public names, those, whichever way a client came. */
@@ -114,10 +116,10 @@ export class Addresses {
     return rest === domain ? label : undefined;
   }
 
-  private local(port: string): Origins {
+  private local(port: string, site = this.url.replace(/:\d+$/, "")): Origins {
     const suffix = port === "80" ? "" : `:${port}`;
     return {
-      url: this.url.replace(/:\d+$/, "") + suffix,
+      url: site + suffix,
       linkOrigin: (token) => `http://${token}.localhost${suffix}`,
       secure: false,
     };

@@ -5,11 +5,14 @@ import { release } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import type { Environment } from "../contract/settings.js";
 import { allLimitations, proxyOnly } from "../sandbox/limitations.js";
 import { findProgram, findPrograms } from "../sandbox/programs.js";
 import { runProgram } from "../sandbox/run-program.js";
 import { Coppice } from "../sdk/coppice.js";
 import { checkFormat, makeHome } from "./home.js";
+import { checkSettings } from "./launch.js";
+import { loadSettings } from "./settings/settings.js";
 
 export interface Finding {
   name: string;
@@ -29,14 +32,18 @@ export async function examine(): Promise<Finding[]> {
       if (process.platform === "linux" && major * 1000 + minor >= 5014) return `Linux ${release()}`;
       throw new Error(`The server needs Linux 5.14 or later; this is ${process.platform} ${release()}.`);
     },
-    programs: () => Object.values(findPrograms(env)).join(", "),
+    async settings() {
+      const { config, cautions } = await checkSettings({});
+      return [config ?? "There is no config file.", ...cautions].join("\n");
+    },
+    programs: async () => Object.values(findPrograms((await loadSettings(env)).environment)).join(", "),
     home() {
       const home = makeHome(env);
       checkFormat(home, mode);
       return `${home.dir}, for ${mode === "root" ? "root" : "a normal user"}`;
     },
     async workspace() {
-      const limited = await trial(makeHome(env).dir);
+      const limited = await trial(makeHome(env).dir, (await loadSettings(env)).environment);
       const limits = [...allLimitations(mode), proxyOnly].filter(({ detail }) => limited.includes(detail));
       findings.push(...limits.map((limit) => ({ ...limit, status: "limited" as const })));
       return "A trial workspace started, wrote a file, was forked, and the fork had the file.";
@@ -62,11 +69,14 @@ export async function examine(): Promise<Finding[]> {
   return findings;
 }
 
+/** What would put the trial on the real server's addresses, or over its files. */
+const notForTrial = /^COPPICE_(CONFIG|HOST|LOCAL_PORT|MCP_LISTEN|TLS_\w+|DISCOVERY_FILE|SECRETS_KEY_FILE|DRAIN_SECS)$/;
+
 /** Runs a real server on a scratch home inside the real one. Resolves to its limitations. */
-async function trial(realHome: string): Promise<string[]> {
+async function trial(realHome: string, env: Environment): Promise<string[]> {
   const COPPICE_HOME = mkdtempSync(join(realHome, "doctor-"));
   const server = spawn(process.execPath, [process.argv[1] ?? "", "serve", "--port", "0"], {
-    env: { ...process.env, COPPICE_HOME },
+    env: { ...Object.fromEntries(Object.entries(env).filter(([name]) => !notForTrial.test(name))), COPPICE_HOME },
   });
   const said = text(server.stderr);
   const ended = once(server, "exit");

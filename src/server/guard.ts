@@ -1,15 +1,24 @@
+import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { refusal } from "../contract/errors.js";
 import { type Addresses, isSameOrigin } from "./addresses.js";
 import { refusalResponse, reported } from "./refusals.js";
 import type { Services } from "./services.js";
+import { notesOn } from "./watch/notes.js";
+import { probes } from "./watch/requests.js";
 
-export function answeringRefusals({ log }: Services): Hono {
+export function answeringRefusals({ log, requests }: Services): Hono {
   return new Hono()
-    .onError((error) => refusalResponse(reported(error, log)))
-    .notFound(({ req }) =>
-      refusalResponse(refusal("route_not_found", { detail: `There is no such ${req.method} route.` })),
-    );
+    .onError((error, context) => {
+      // For the request's line in the log. Hono leaves it unset when only one handler matched.
+      context.error = error;
+      const refused = reported(error, log);
+      requests.refused(refused.code);
+      return refusalResponse(refused);
+    })
+    .notFound(({ req }) => {
+      throw refusal("route_not_found", { detail: `There is no such ${req.method} route.` });
+    });
 }
 
 export function checkHost(addresses: Addresses, host: string | undefined): void {
@@ -21,7 +30,11 @@ export function checkHost(addresses: Addresses, host: string | undefined): void 
 
 /** An app that answers only under its own names, and only its own pages. */
 export function guardedApp(services: Services, addresses: Addresses): Hono {
-  return answeringRefusals(services).use(({ req }, next) => {
+  return answeringRefusals(services).use((context, next) => {
+    const { req } = context;
+    notesOn((context.env as HttpBindings).incoming).context = context;
+    // A load balancer calls by whatever name it has, and learns nothing by it.
+    if (probes.has(req.path)) return next();
     const [host, origin] = [req.header("host"), req.header("origin")];
     checkHost(addresses, host);
     // /mcp refuses in JSON-RPC's form, by itself. OAuth's routes are for other origins' clients too.

@@ -5,7 +5,8 @@ import { findPrograms } from "../sandbox/programs.js";
 import { runningServer } from "../sdk/local.js";
 import { checkFormat, makeHome } from "./home.js";
 import type { LaunchOptions } from "./serve.js";
-import { readSettings } from "./settings/settings.js";
+import { cautionsAbout } from "./settings/listening.js";
+import { loadSettings } from "./settings/settings.js";
 
 /** What the first stage hands to the second, in this variable. */
 const handoverVariable = "COPPICE_HANDOVER";
@@ -14,6 +15,19 @@ interface Handover {
   mode: Mode;
   lock: number;
   home: string;
+}
+
+/** Checks all that can be without a port or the home, so it is safe beside a server that runs. */
+export async function checkSettings(options: Omit<LaunchOptions, "onReady">) {
+  const settings = await loadSettings(process.env, options);
+  findPrograms(settings.environment);
+  const certificate = (await import("./doors/certificate.js")).readCertificate(settings);
+  return {
+    config: settings.configFile ?? null,
+    public_url: settings.reach.publicUrl ?? null,
+    certificate_expires_at_ms: certificate?.expiresAtMs ?? null,
+    cautions: cautionsAbout(settings),
+  };
 }
 
 /**
@@ -27,7 +41,7 @@ export async function launch(options: LaunchOptions): Promise<void> {
   const { env } = process;
   const handover = JSON.parse(env[handoverVariable] ?? "null") as Handover | null;
   delete env[handoverVariable];
-  const settings = readSettings(env);
+  const settings = await loadSettings(env, options);
   const { replaceProgram, setInherited, tryLock } = await import("../sandbox/linux/self.js");
 
   if (handover?.pid === process.pid) {
@@ -37,7 +51,7 @@ export async function launch(options: LaunchOptions): Promise<void> {
     return serve({ ...options, home, settings, identity: checkFormat(home, handover.mode) });
   }
 
-  const programs = findPrograms(env);
+  const programs = findPrograms(settings.environment);
   const home = makeHome(env);
   const mode = process.geteuid?.() === 0 ? "root" : "user";
   const lock = tryLock(home.lock);

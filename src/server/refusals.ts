@@ -3,6 +3,7 @@ import type { Duplex } from "node:stream";
 import type { Refusal } from "../contract/errors.js";
 import { asRefusal } from "../core/failures.js";
 import type { Log } from "../core/log.js";
+import { notesOn } from "./watch/notes.js";
 
 /** The refusal that stands for an error. Its private cause goes to the log; the request, which may hold tokens, never. */
 export function reported(error: unknown, log: Log): Refusal {
@@ -16,7 +17,9 @@ export function refusalResponse({ status, body }: Refusal): Response {
   return new Response(`${JSON.stringify(body)}\n`, { status, headers });
 }
 
-export function refuseUpgrade(socket: Duplex, { status, body }: Refusal): void {
+export function refuseUpgrade(socket: Duplex, refusal: Refusal): void {
+  const { status, body } = refusal;
+  notesOn(socket).refusal = refusal;
   const text = `${JSON.stringify(body)}\n`;
   const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nconnection: close\r\ncontent-type: application/json`;
   socket.end(`${head}\r\ncontent-length: ${Buffer.byteLength(text)}\r\n\r\n${text}`, () => socket.destroy());

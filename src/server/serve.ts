@@ -1,27 +1,33 @@
-import { once } from "node:events";
 import { rmSync } from "node:fs";
-import { createServer, type Server } from "node:http";
-import type { AddressInfo } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { destination, pino } from "pino";
-import { defaults } from "../contract/limits.js";
 import { openCore } from "../core/core.js";
 import { openStore } from "../core/store/store.js";
 import { releaseIfUnused } from "../sandbox/keeper.js";
 import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
-import { Addresses } from "./addresses.js";
+import { dispatcher } from "./dispatch.js";
+import { openDoors } from "./doors/doors.js";
 import { type Home, keyRing, ownerTokenOf, writePrivately } from "./home.js";
 import { devServerVariables } from "./preview/dev-servers.js";
-import { mountRoutes } from "./routes.js";
+import { buildRoutes } from "./routes.js";
+import { cautionsAbout, type Flags } from "./settings/listening.js";
 import type { Settings } from "./settings/settings.js";
+import { Health } from "./watch/health.js";
+import { openLog } from "./watch/log.js";
+import { Requests } from "./watch/requests.js";
 
-export interface LaunchOptions {
-  port?: number | undefined;
-  host?: string | undefined;
+export interface LaunchOptions extends Flags {
+  /** The config file. */
+  config?: string | undefined;
   /** Take any port when the default one is in use. */
   fallbackPort?: boolean | undefined;
-  onReady: (ready: { url: string; pid: number; home: string; limitations: string[] }) => void;
+  onReady: (ready: {
+    url: string;
+    public_url: string | null;
+    pid: number;
+    home: string;
+    limitations: string[];
+  }) => void;
 }
 
 type ServeOptions = LaunchOptions & { home: Home; identity: Identity; settings: Settings };
@@ -39,26 +45,19 @@ export async function serve(options: ServeOptions): Promise<void> {
   }
 }
 
-async function run({ home, identity, settings, onReady, ...where }: ServeOptions): Promise<void> {
+async function run({ home, identity, settings, onReady, fallbackPort }: ServeOptions): Promise<void> {
   // The image's files are made under it, and other users of a guest must be able to read them.
   process.umask(0o022);
-  const log = pino(
-    { base: undefined },
-    destination({ fd: 2, sync: true }).on("error", () => {}),
-  );
-  const host = where.host ?? defaults.host;
-  // First, since a port that is taken is the likeliest failure. Requests wait until there are routes.
-  const server = createServer({ requestTimeout: 0, keepAliveTimeout: 65_000, maxHeaderSize: 65_536 });
-  const early: (() => void)[] = [];
-  for (const event of ["request", "upgrade"])
-    server.on(event, (...args) => early.push(() => server.emit(event, ...args)));
-  const addresses = new Addresses(host, await listen(server, host, where), settings.reach);
+  const log = openLog(settings.watching.logLevel);
+  // First, since a port that is taken is the likeliest failure.
+  const doors = await openDoors(settings, log, fallbackPort);
+  const { addresses, localUrl: url, certificate } = doors;
 
   const store = await openStore(home.database);
   const machine = await openLocalMachine({
     home: home.dir,
     identity,
-    env: process.env,
+    env: settings.environment,
     jobLogBytes: settings.jobLogBytes,
     programsDir: new URL(".", import.meta.url),
     variables: devServerVariables(settings.reach.previewDomain),
@@ -74,15 +73,19 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
     ).read()[0],
     secretsKeys: keyRing(settings.secretsKeyFile ?? home.secretsKey, "every secret must then be given its value anew"),
     ownerToken: ownerTokenOf(home),
-    env: process.env,
+    env: settings.environment,
     settings,
   });
 
+  const health = new Health(store, log);
+  let [isSignalled, isEnding] = [false, false];
   const end = async () => {
-    if (!server.listening) return;
-    server.close();
+    if (isEnding) return;
+    isEnding = true;
+    log.info("stopping");
+    doors.close();
     try {
-      listener.close();
+      routes.listener.close();
       await Promise.race([core.close().then(() => machine.close()), sleep(patienceMs)]);
       await store.close();
     } catch (err) {
@@ -91,37 +94,23 @@ async function run({ home, identity, settings, onReady, ...where }: ServeOptions
     rmSync(home.serverFile, { force: true });
     process.exit(0);
   };
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, end);
+  const onSignal = () => {
+    const waitMs = isSignalled ? 0 : settings.listening.drainMs;
+    isSignalled = true;
+    void health.draining(() => sleep(waitMs).then(end));
+  };
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, onSignal);
   // One connection's fault must not take every other client's server away.
   process.on("uncaughtException", (err) => log.error({ err }, "uncaught"));
 
-  server.removeAllListeners("request").removeAllListeners("upgrade");
-  const listener = mountRoutes(
-    server,
-    { core, settings, addresses, log, end },
-    settings.discoveryFile ?? home.discoveryFile,
-  );
-  for (const replay of early.splice(0)) replay();
-  await listener.bind();
-  writePrivately(home.serverFile, JSON.stringify({ url: addresses.url, pid: process.pid }));
-  onReady({ url: addresses.url, pid: process.pid, home: home.dir, limitations: machine.limitations });
-}
-
-async function listen(
-  server: Server,
-  host: string,
-  where: Pick<LaunchOptions, "port" | "fallbackPort">,
-): Promise<number> {
-  const { port = defaults.port } = where;
-  try {
-    await once(server.listen({ host, port, backlog: 4096 }), "listening");
-    return (server.address() as AddressInfo).port;
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    if (code === "EADDRINUSE" && where.fallbackPort) return listen(server, host, { port: 0 });
-    const cause = code === "EADDRINUSE" ? "another program has that port" : message;
-    throw new Error(
-      `Cannot listen on ${host}:${port}: ${cause}. Choose another --port (0 picks a free one) or --host.`,
-    );
-  }
+  const requests = new Requests(log, addresses);
+  const services = { core, settings, addresses, log, db: store.db, requests, health, certificate, end };
+  const routes = buildRoutes(services, settings.discoveryFile ?? home.discoveryFile);
+  doors.admit(dispatcher(services, routes));
+  await routes.listener.bind();
+  writePrivately(home.serverFile, JSON.stringify({ url, pid: process.pid }));
+  const ready = { url, public_url: addresses.publicUrl ?? null, pid: process.pid, home: home.dir };
+  log.info({ ...ready, config: settings.configFile }, "listening");
+  for (const caution of cautionsAbout(settings)) log.warn(caution);
+  onReady({ ...ready, limitations: machine.limitations });
 }

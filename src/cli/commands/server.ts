@@ -12,26 +12,48 @@ export function serverCommands(context: Context): Subcommand[] {
   return [serve(context), stop(context), doctor(context)];
 }
 
+interface ServeFlags {
+  port?: number;
+  host?: string;
+  config?: string;
+  check?: boolean;
+  fallbackPort?: boolean;
+}
+
 function serve({ env, programPath, output }: Context) {
   return new Subcommand("serve", {
     summary: "Run the server in the foreground",
-    details: "Its state is in COPPICE_HOME (~/.coppice). Ctrl-C ends only the server: workspaces run on.",
-    examples: ["coppice serve --port 8080"],
+    details:
+      "Its state and its coppice.toml are in COPPICE_HOME (~/.coppice). Ctrl-C ends only the server: workspaces run on.",
+    examples: ["coppice serve --port 8080", "coppice serve --config /etc/coppice.toml --check"],
   })
     .option("--port <n>", `the port to listen on; 0 picks a free one (default: ${defaults.port})`, listeningPort)
     .option("--host <address>", `the address to listen on (default: ${defaults.host})`)
+    .option("--config <file>", "the config file (default: COPPICE_CONFIG, or coppice.toml in the home)")
+    .option("--check", "check the settings and the certificate, and start nothing")
     .addOption(new Option("--fallback-port", "pick any port if the default one is taken").hideHelp())
-    .action(async ({ port, host, fallbackPort }: { port?: number; host?: string; fallbackPort?: boolean }) => {
+    .action(async ({ check, ...options }: ServeFlags) => {
       requireLinux();
-      const { launch } = await import("../../server/launch.js");
+      const { launch, checkSettings } = await import("../../server/launch.js");
+      if (check) {
+        const found = await checkSettings(options);
+        const expiry = found.certificate_expires_at_ms;
+        const text = [
+          found.config
+            ? `The settings are valid, with ${found.config}.`
+            : "The settings are valid. There is no config file.",
+          ...(expiry ? [`The certificate is good until ${new Date(expiry).toISOString()}.`] : []),
+          ...section("Mind:", found.cautions),
+        ];
+        return output.result(found, text.join("\n"));
+      }
       await launch({
-        port,
-        host,
-        fallbackPort,
+        ...options,
         onReady: (ready) => {
           const { claudeCode, shellSetup } = invocations(env, programPath, ready.home);
           const text = [
             `Coppice is listening on ${ready.url}, with its state in ${ready.home}`,
+            ...(ready.public_url ? [`Its public URL is ${ready.public_url}`] : []),
             ...section("Limits on this machine (`coppice doctor` has the cures):", ready.limitations),
             ...section("Connect Claude Code:", [claudeCode]),
             ...section("Use the CLI in another shell:", [...shellSetup, "coppice --help"]),

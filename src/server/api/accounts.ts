@@ -71,8 +71,8 @@ export const accountRoutes = [
     action: "server.stop",
     input: Authority,
     answer: z.object({ paused: z.int() }),
-    async handle({ core, end }) {
-      const paused = await core.lifecycle.drain();
+    async handle({ core, health, end }) {
+      const paused = await health.draining(() => core.lifecycle.drain());
       await core.jobs.settled();
       setTimeout(end, lastWordsMs);
       return { paused };

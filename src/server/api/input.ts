@@ -26,15 +26,23 @@ export async function readText(request: Request, maxBytes: number): Promise<stri
     refusal("body_too_large", { detail: `The body is over ${maxBytes} bytes.`, max_bytes: maxBytes });
   const declared = request.headers.get("content-length");
   if (Number(declared) > maxBytes) throw tooLarge();
-  if (declared !== null) return request.text();
+  if (declared !== null) return request.text().catch(() => Promise.reject(refusal("upload_cut")));
   const chunks: Uint8Array[] = [];
   let size = 0;
-  for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
+  for await (const chunk of chunksOf(request)) {
     size += chunk.length;
     if (size > maxBytes) throw tooLarge();
     chunks.push(chunk);
   }
   return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+async function* chunksOf({ body }: Request): AsyncGenerator<Uint8Array> {
+  try {
+    yield* body?.values({ preventCancel: true }) ?? [];
+  } catch {
+    throw refusal("upload_cut");
+  }
 }
 
 /**

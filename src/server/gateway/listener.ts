@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import type { Context, Hono } from "hono";
@@ -9,6 +9,8 @@ import { limits } from "../../contract/limits.js";
 import { sessionPrefix } from "../../core/sessions/sessions.js";
 import { Addresses } from "../addresses.js";
 import { bearerOf, parseInput, readJson } from "../api/input.js";
+import { boundArrival } from "../doors/arrival.js";
+import { plainDoor } from "../doors/plain-door.js";
 import { guardedApp } from "../guard.js";
 import type { Services } from "../services.js";
 import type { Callers } from "./callers.js";
@@ -18,7 +20,7 @@ import { eventStream } from "./events.js";
 
 /** The MCP listener: a second port, for local tools that read the discovery file. */
 export class Listener {
-  private readonly server = createServer({ requestTimeout: 0, keepAliveTimeout: 65_000 });
+  private readonly server: Server;
   private startedAt = new Date();
 
   constructor(
@@ -26,7 +28,9 @@ export class Listener {
     private readonly callers: Callers,
     private readonly endpoint: Endpoint,
     private readonly discovery: DiscoveryFile,
-  ) {}
+  ) {
+    this.server = plainDoor(services.settings);
+  }
 
   get isBound(): boolean {
     return this.server.listening;
@@ -34,13 +38,18 @@ export class Listener {
 
   /** Never rejects: the rest of the server is of use without it. */
   async bind(): Promise<void> {
-    const { settings, log } = this.services;
-    const { host, port } = settings.mcpListen;
+    const { settings, log, requests } = this.services;
+    const { host, port } = settings.listening.mcp;
     try {
       this.discovery.withdraw();
       await once(this.server.listen({ host, port, backlog: 4096 }), "listening");
       const addresses = new Addresses(host, (this.server.address() as AddressInfo).port, settings.reach);
-      this.server.on("request", getRequestListener(this.routes(addresses).fetch));
+      const answer = getRequestListener(this.routes(addresses).fetch);
+      this.server.on("request", (request, response) => {
+        requests.watch(request, response);
+        boundArrival(request, response, settings.listening.arrivalMs, () => false);
+        void answer(request, response);
+      });
       this.startedAt = new Date();
       this.discovery.announce(`${addresses.url}/mcp`, this.startedAt.toISOString());
     } catch (error) {
@@ -73,7 +82,7 @@ export class Listener {
     return Response.json(await sessions.open(principal, input));
   }
 
-  private routes(addresses: Addresses): Hono {
+  routes(addresses: Addresses): Hono {
     const { services, callers } = this;
     const { sessions } = services.core;
     const bearer = ({ req }: Context) => bearerOf(req.header("authorization"));

@@ -1,16 +1,41 @@
-import { homedir } from "node:os";
 import { defaults } from "../../contract/limits.js";
 import type { Environment } from "../../contract/settings.js";
+import { type ConfigFile, checkKeys, findConfigFile } from "./config-file.js";
+import { handedOn } from "./handed-on.js";
+import { checkTogether, type Flags, listeningSettings } from "./listening.js";
 import { planSettings } from "./plans.js";
 import { reachSettings } from "./reach.js";
-import { readerOf } from "./reader.js";
+import { keyOf, type Reader, readerOf } from "./reader.js";
 import { signInSettings } from "./sign-in.js";
+import { watchingSettings } from "./watching.js";
 
 export type Settings = ReturnType<typeof readSettings>;
 
-export function readSettings(env: Environment) {
-  const read = readerOf(env);
-  const { number, seconds, list, text } = read;
+/** The variable of every setting. */
+export function settingNames(): string[] {
+  const read = readerOf({});
+  everySetting(read, {}, {});
+  return [...read.names];
+}
+
+export async function loadSettings(env: Environment, flags: Flags & { config?: string | undefined } = {}) {
+  return readSettings(env, await findConfigFile(env, flags.config), flags);
+}
+
+/** A flag wins over a variable, and a variable over the file. */
+export function readSettings(env: Environment, file?: ConfigFile, flags: Flags = {}) {
+  // First, since a misspelt key is the likely cause of any other complaint.
+  if (file) checkKeys(file, settingNames().map(keyOf));
+  const settings = everySetting(readerOf(env, file), env, flags);
+  checkTogether(settings.listening, settings.reach);
+  return { ...settings, configFile: file?.path };
+}
+
+function everySetting(read: Reader, env: Environment, flags: Flags) {
+  const { number, seconds, list, path } = read;
+  const reach = reachSettings(read);
+  const origins = list("COPPICE_MCP_ALLOWED_ORIGINS");
+  const hasOrigins = origins.length > 0 || env.COPPICE_MCP_ALLOWED_ORIGINS !== undefined;
   return {
     execTimeoutMs: number("COPPICE_EXEC_TIMEOUT_MS", defaults.execTimeoutMs, 1),
     execGraceMs: number("COPPICE_EXEC_GRACE_MS", defaults.execGraceMs, 1),
@@ -23,13 +48,16 @@ export function readSettings(env: Environment) {
     plans: planSettings(read),
     signIn: signInSettings(read),
     serviceWaitMs: seconds("COPPICE_SERVICE_WAIT_SECS", 60_000),
-    reach: reachSettings(read),
-    mcpOrigins: list(
-      env.COPPICE_MCP_ALLOWED_ORIGINS === undefined ? "REACHPAD_MCP_ALLOWED_ORIGINS" : "COPPICE_MCP_ALLOWED_ORIGINS",
-    ).map((origin) => origin.toLowerCase().replace(/\/$/, "")),
-    mcpListen: address("COPPICE_MCP_LISTEN", text("COPPICE_MCP_LISTEN") || "0"),
-    discoveryFile: text("COPPICE_DISCOVERY_FILE")?.replace(/^~(?=\/)/, homedir()) || undefined,
-    secretsKeyFile: text("COPPICE_SECRETS_KEY_FILE"),
+    reach,
+    listening: listeningSettings(read, flags),
+    watching: watchingSettings(read, reach.publicUrl !== undefined),
+    /** The server's own variables, with those that the file stands in for. */
+    environment: { ...env, ...handedOn(read) },
+    mcpOrigins: (hasOrigins ? origins : list("REACHPAD_MCP_ALLOWED_ORIGINS")).map((origin) =>
+      origin.toLowerCase().replace(/\/$/, ""),
+    ),
+    discoveryFile: path("COPPICE_DISCOVERY_FILE"),
+    secretsKeyFile: path("COPPICE_SECRETS_KEY_FILE"),
     gatewayMs: seconds("COPPICE_GATEWAY_TIMEOUT_SECS", seconds("REVKA_GATEWAY_TIMEOUT_SECS", 30_000)),
     gatewayCallMs: seconds("COPPICE_GATEWAY_CALL_TIMEOUT_SECS", 120_000),
     sessions: {
@@ -41,10 +69,4 @@ export function readSettings(env: Environment) {
       lockoutMs: seconds("COPPICE_PAIRING_LOCKOUT_SECS", 300_000),
     },
   };
-}
-
-function address(name: string, text: string): { host: string; port: number } {
-  const [, ipv6, host, port] = /^(?:(?:\[(.+)\]|([^:\s]*)):)?(\d+)$/.exec(text) ?? [];
-  if (Number(port) <= 65535) return { host: ipv6 || host || defaults.host, port: Number(port) };
-  throw new Error(`${name} is "${text}". Set it to HOST:PORT, such as 127.0.0.1:54500, or unset it.`);
 }
