@@ -158,7 +158,7 @@ export async function openCore({
     files: new Files(errands),
     exports: new Exports({ store, machine, lifecycle, layers, workspaces }),
     keys: new Keys(store, credentials, workspaces),
-    signIn: openSignIn({ store, credentials, users, pairing }),
+    signIn: openSignIn({ store, credentials, users }),
     passes: new Passes(signer, credentials),
     views: new Views(db, machine.guests, leases),
     links: new Links(store, machine.ports, bus),

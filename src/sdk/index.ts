@@ -21,6 +21,7 @@ export type { NetworkPolicy, NetworkPolicyInput, NetworkStatus, TrafficEntry } f
 export type { Role } from "../contract/roles.js";
 export type { Secret, SecretRequest, SecretSource } from "../contract/secrets.js";
 export type { Service, ServiceRequest } from "../contract/services.js";
+export type { Connector } from "../contract/sign-in.js";
 export type { DiskUsage, Rewound, Snapshot } from "../contract/snapshots.js";
 export type { CreatedKey, Key, KeyRequest, User, UserWithCredential } from "../contract/users.js";
 export type {

@@ -7,6 +7,7 @@ export const pageHeaders = {
   "cache-control": "no-store",
   "content-security-policy":
     "default-src 'none'; connect-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+  "x-frame-options": "DENY",
   // With `no-referrer`, the sign-in form would be sent with `Origin: null`.
   "referrer-policy": "same-origin",
 };
@@ -18,21 +19,48 @@ export function page(title: string, body: Markup): string {
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>${title} · Coppice</title>
 <style>
-  :root { color-scheme: light dark; font: 16px/1.55 system-ui, sans-serif }
-  main { max-width: 34rem; margin: 18vh auto; padding: 0 1.25rem }
-  h1 { font-size: 1.35rem; font-weight: 600 }
-  code { font-size: .9em; padding: .1em .3em; border-radius: 4px; background: #8882; overflow-wrap: anywhere }
-  form { display: flex; gap: .5rem }
-  input, button { font: inherit; padding: .4rem .7rem; min-width: 0 }
-  input { flex: 1 }
-  [role=alert] { color: light-dark(#b42318, #fda29b) }
+  :root { color-scheme: light dark; font: 15px/1.55 system-ui, sans-serif;
+    --ground: light-dark(#f5f5f1, #131614); --card: light-dark(#fff, #1b1f1c); --line: light-dark(#dcded6, #363d37);
+    --ink: light-dark(#1d221e, #e7eae5); --faint: light-dark(#5f675f, #9fa89f); --leaf: light-dark(#2f6b45, #86c79c);
+    background: var(--ground); color: var(--ink); accent-color: var(--leaf) }
+  * { box-sizing: border-box }
+  body { max-width: 31rem; margin: min(12vh, 12vw) auto 2rem; padding: 0 1rem; overflow-wrap: anywhere }
+  header { margin: 0 .25rem .75rem; font-weight: 600; letter-spacing: .02em; color: var(--leaf) }
+  main { padding: min(2rem, 6vw); border: 1px solid var(--line); border-radius: 12px; background: var(--card) }
+  main > :last-child, footer form { margin-bottom: 0 }
+  h1 { margin: 0 0 1rem; font-size: 1.4rem; font-weight: 600; line-height: 1.25 }
+  a { color: var(--leaf) }
+  code { font: .88em ui-monospace, monospace; padding: .1em .3em; border-radius: 4px; background: #8882 }
+  output { font: 600 2.2rem ui-monospace, monospace; letter-spacing: .2em }
+  form { display: flex; flex-wrap: wrap; gap: .6rem; margin: 1rem 0 }
+  form > label, form > input, fieldset { flex: 100%; min-width: 0 }
+  form > label, legend { padding: 0; font-weight: 500 }
+  fieldset { margin: 0 0 .4rem; padding: 0; border: 0 }
+  fieldset label { display: flex; align-items: baseline; gap: .6rem; margin-top: .5rem; cursor: pointer }
+  fieldset label, form > input, button, .button { padding: .55rem .8rem; border: 1px solid var(--line);
+    border-radius: 8px; background: none; color: inherit; font: inherit }
+  fieldset label:has(:checked) { border-color: var(--leaf) }
+  fieldset strong { display: block; color: var(--ink); text-transform: capitalize }
+  fieldset span, footer, .or { color: var(--faint); font-size: .92rem }
+  button, .button { display: block; flex: 1; font-weight: 500; text-align: center; text-decoration: none; cursor: pointer }
+  button:hover, .button:hover { border-color: var(--faint) }
+  .main { border-color: var(--leaf); background: var(--leaf); color: var(--card) }
+  .quiet { flex: none; padding: 0; border: 0; font-weight: 400; text-decoration: underline }
+  .or { margin: 1rem 0 0; text-align: center }
+  :focus-visible { outline: 2px solid var(--leaf); outline-offset: 2px }
+  footer { margin-top: 1.5rem; padding-top: 1rem; border-top: 1px solid var(--line) }
+  footer form { margin-top: 0 }
+  [role=alert] { padding: .6rem .8rem; border-radius: 8px; background: light-dark(#fdf0ee, #37211e);
+    color: light-dark(#9c2a1c, #f5b3a9) }
 </style>
+<header>Coppice</header>
 <main><h1>${title}</h1>${body}</main>
 </html>`);
 }
 
 /** Text in backticks is code, as in the catalogue's remedies. */
-const prose = (text: string) => text.split("`").map((part, index) => (index % 2 ? html`<code>${part}</code>` : part));
+export const prose = (text: string) =>
+  text.split("`").map((part, index) => (index % 2 ? html`<code>${part}</code>` : part));
 
 export function noticePage(title: string, ...paragraphs: string[]): string {
   return page(title, html`${paragraphs.map((text) => html`<p>${prose(text)}</p>`)}`);

@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { Coppice } from "../../src/sdk/index.js";
 
 /** A client of the server that acts with this token. */
@@ -7,4 +9,10 @@ export const clientWith = (server, token) => new Coppice({ endpoint: server.url,
 export async function addUser(server, name, options = {}) {
   const user = await server.client.users.add(name, options);
   return { ...user, client: clientWith(server, user.credential), env: { COPPICE_OPERATOR_TOKEN: user.credential } };
+}
+
+/** Every byte of the server's database and its journal, and all that it has logged. */
+export function allKeptBy({ home, log }) {
+  const files = readdirSync(home).filter((name) => name.startsWith("coppice.db"));
+  return files.map((name) => readFileSync(join(home, name), "latin1")).join("") + log;
 }

@@ -8,6 +8,7 @@ export const tokenNames = {
   identity: "identity token",
   biscuit: "biscuit",
   browser: "browser session",
+  page: "page's token",
   session: "MCP session",
   oauth: "connector's token",
 };
@@ -15,7 +16,7 @@ export type Via = keyof typeof tokenNames;
 
 export const except = (actions: Action[], others: Action[]) => actions.filter((action) => !others.includes(action));
 
-/** Only a credential itself has this rank, never a key or a token signed from it. */
+/** Only a credential has this rank, and the pages of a browser that it signed in. */
 export const ofRank: Action[] = ["server.stop", "server.configure", "external.manage", "user.manage"];
 /** These make or show other ways into the account, so they are for a person's own credential. */
 const personal: Action[] = ["account.session", "key.manage", "audit.read"];
@@ -59,6 +60,7 @@ const byToken: Record<Via, Action[]> = {
   identity: except(ordinary, ["account.identity"]),
   biscuit: except(ordinary, beyondWorkspace),
   browser: ["link.visit"],
+  page: except(Action.options, ofRank),
   session: agent,
   oauth: agent,
 };
@@ -91,7 +93,7 @@ export const byRole: Record<Role, Action[]> = {
 };
 
 export function actionsFor(via: Via, administrator: boolean, role?: Role, scoped = false): Action[] {
-  const all = via === "credential" && administrator ? Action.options : byToken[via];
+  const all = (via === "credential" || via === "page") && administrator ? Action.options : byToken[via];
   const ofRole = role ? all.filter((action) => byRole[role].includes(action)) : all;
   return scoped ? except(ofRole, beyondScope) : ofRole;
 }

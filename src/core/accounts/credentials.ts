@@ -28,13 +28,17 @@ export class Credentials {
     private readonly bus: Bus,
   ) {}
 
-  /** For a credential, a device's token, an API key, an identity token or a biscuit. */
+  /** For a credential, a device's token, an API key, an identity token, a biscuit or a page's token. */
   async authenticate(token: string | undefined): Promise<Principal> {
     if (!token) throw refusal("no_authority", { detail: "The request carries no credential." });
     if (token.startsWith(prefixes.identity)) return (await this.derived("identity", token, "identity")).principal;
     if (token.startsWith(prefixes.biscuit)) {
       const { principal, subject } = await this.derived("biscuit", token, "biscuit");
       return { ...principal, workspaceId: subject ?? "" };
+    }
+    if (token.startsWith(prefixes.page)) {
+      // A terminal that was opened with it lasts as long as the sign-in, not only as long as this token.
+      return this.byId((await this.derived("page", token, "page")).principal.credentialId, "page");
     }
     if (token.startsWith(storedPrefixes.key)) return this.byToken("key", token, "key");
     return this.byToken(token.startsWith(storedPrefixes.device) ? "device" : "credential", token, "credential");
@@ -65,6 +69,12 @@ export class Credentials {
   identityToken({ credentialId, expiresAtMs }: Principal): { token: string; expires: number } {
     const expires = Math.min(Date.now() + identityMs, expiresAtMs ?? Number.POSITIVE_INFINITY);
     return { token: this.signer.sign("identity", { credential: credentialId, expires }), expires };
+  }
+
+  /** For the server's own pages, in a browser that is signed in. */
+  pageToken({ credentialId, expiresAtMs }: Principal, lifeMs: number): { token: string; expires: number } {
+    const expires = Math.min(Date.now() + lifeMs, expiresAtMs ?? Number.POSITIVE_INFINITY);
+    return { token: this.signer.sign("page", { credential: credentialId, expires }), expires };
   }
 
   biscuit({ credentialId }: Principal, workspaceId: string): string {

@@ -1,6 +1,7 @@
 import { randomInt } from "node:crypto";
 import { refusal } from "../../contract/errors.js";
 import type { Device, PairingCode } from "../../contract/gateway.js";
+import { sourceOf } from "../sign-in/throttle.js";
 import type { CredentialRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import type { Credentials } from "./credentials.js";
@@ -60,9 +61,9 @@ export class Pairing {
     }
   }
 
-  /** Resolves to the device's token. `source` tells guessers apart. */
-  async pair(code: string, source: string, label: string): Promise<string> {
-    const forgive = this.lockout.attempt(source);
+  /** Resolves to the device's token. `address` tells guessers apart. */
+  async pair(code: string, address: string, label: string): Promise<string> {
+    const forgive = this.lockout.attempt(sourceOf(address));
     const row = await this.store.db
       .deleteFrom("pairing_codes")
       .where("hash", "=", this.hashOf(code.replace(/[\s-]/g, "")))

@@ -8,7 +8,7 @@ export interface Claims {
   expires?: number;
 }
 
-export const prefixes = { identity: "cpi_", biscuit: "cpb_", ticket: "cpt_", pass: "cpl_" } as const;
+export const prefixes = { identity: "cpi_", biscuit: "cpb_", page: "cpw_", ticket: "cpt_", pass: "cpl_" } as const;
 export type Purpose = keyof typeof prefixes;
 
 export class Signer {

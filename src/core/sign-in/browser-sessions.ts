@@ -2,21 +2,21 @@ import { refusal } from "../../contract/errors.js";
 import type { Credentials } from "../accounts/credentials.js";
 import type { Principal } from "../accounts/principal.js";
 import { hashOf } from "../accounts/tokens.js";
-import type { Db } from "../store/schema.js";
+import type { Store } from "../store/store.js";
 
 const lifetimes = { signin: 10 * 60_000, browser: 30 * 24 * 3600_000 };
 
 /** A browser's sign-in, which is a credential of its own below the one that it was made with. */
 export class BrowserSessions {
   constructor(
-    private readonly db: Db,
+    private readonly store: Store,
     private readonly credentials: Credentials,
   ) {}
 
   /** A code that `redeem` turns into a browser session, or such a session itself. */
   async issue(kind: "signin" | "browser", { accountId: account_id, anchorId: parent_id }: Principal) {
     const expires = Date.now() + lifetimes[kind];
-    await this.db
+    await this.store.db
       .deleteFrom("credentials")
       .where("kind", "in", ["signin", "browser"])
       .where("expires_at_ms", "<", Date.now())
@@ -26,7 +26,7 @@ export class BrowserSessions {
   }
 
   async redeem(code: string): Promise<{ token: string; expires: number }> {
-    const row = await this.db
+    const row = await this.store.db
       .deleteFrom("credentials")
       .where((row) => row.and({ hash: hashOf(code), kind: "signin" }))
       .where("expires_at_ms", ">", Date.now())
@@ -35,6 +35,12 @@ export class BrowserSessions {
     if (!row?.parent_id)
       throw refusal("no_authority", { detail: "That sign-in URL was used already, or has expired." });
     return this.issue("browser", await this.credentials.byId(row.parent_id, "credential"));
+  }
+
+  /** Everything that was signed from the session ends with it: pages' tokens, and links' cookies. */
+  async end({ accountId, credentialId }: Principal): Promise<void> {
+    await this.credentials.revoke(accountId, credentialId);
+    await this.store.durable();
   }
 
   find(token: string): Promise<Principal> {

@@ -1,12 +1,15 @@
-import { getConnInfo } from "@hono/node-server/conninfo";
 import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
-import { refusal } from "../../contract/errors.js";
+import { Refusal, refusal } from "../../contract/errors.js";
 import { headers } from "../../contract/headers.js";
 import { limits } from "../../contract/limits.js";
 import { authorize, type Principal } from "../../core/accounts/principal.js";
+import { detailOf } from "../api/audited.js";
 import { bearerOf, readJson, readText } from "../api/input.js";
+import { refusalResponse } from "../refusals.js";
 import type { Services } from "../services.js";
+import { pairDevice } from "../sign-in/pair.js";
+import { addressOf, retryAfter } from "../sign-in/visit.js";
 import type { Callers } from "./callers.js";
 import { callWithin, within } from "./deadline.js";
 import type { DiscoveryFile } from "./discovery.js";
@@ -68,8 +71,19 @@ export function browserRoutes(services: Services, { listener, discovery, callers
     .post("/pair", async (context) => {
       const code = context.req.header(headers.pairingCode);
       if (!code) throw refusal("invalid_pairing_code", { detail: "The request has no X-Pairing-Code header." });
-      const source = getConnInfo(context).remote.address ?? "";
-      const token = await core.pairing.pair(code, source, context.req.header("user-agent") ?? "");
+      const token = await pairDevice(services, context, code).catch(async (error) => {
+        if (!(error instanceof Refusal)) throw error;
+        // Once locked out, a guesser writes nothing more.
+        if (error.status !== 429) {
+          await core.audit.record({ address: addressOf(services, context), action: "pair", refused: error.code });
+        }
+        return error;
+      });
+      if (token instanceof Refusal) {
+        const response = refusalResponse(token);
+        for (const header of Object.entries(retryAfter(token))) response.headers.set(...header);
+        return response;
+      }
       const message = "Paired. Send this token as `Authorization: Bearer <token>`; it is not shown again.";
       return context.json({ paired: true, persisted: true, token, message }, 200, { "cache-control": "no-store" });
     })
@@ -92,8 +106,22 @@ export function browserRoutes(services: Services, { listener, discovery, callers
       }),
     )
     .post("/api/mcp/servers/test", async (context) => {
-      authorize(context.var.principal, "external.manage");
+      const { principal } = context.var;
+      const deed = { principal, address: addressOf(services, context), action: "external-servers.test" };
+      try {
+        authorize(principal, "external.manage");
+      } catch (error) {
+        await core.audit.record({ ...deed, refused: (error as Refusal).code });
+        throw error;
+      }
       const body = await readJson(forwarded(context), limits.gatewayBodyBytes);
+      // Arguments, variables, headers and a URL's path can all hold secrets.
+      const detail = detailOf({
+        name: body.name,
+        mode: body.transport,
+        server: body.command || URL.parse(String(body.url))?.host,
+      });
+      await core.audit.record({ ...deed, detail });
       return context.json(await core.external.test(body, context.req.raw.signal));
     });
 }

@@ -24,6 +24,12 @@ export class Callers {
     return this.caller(identify, await identify());
   }
 
+  /** A remote connector. A call outlasts the access token that began it, but not the grant. */
+  async ofGrant(grantId: string): Promise<Caller> {
+    const identify = () => this.services.core.credentials.byId(grantId, "oauth");
+    return this.caller(identify, await identify());
+  }
+
   /** With a `bearer` too, the call may do only what both may. */
   async inSession(session: SessionRow, bearer?: string): Promise<Caller> {
     const { sessions, credentials } = this.services.core;
@@ -43,7 +49,11 @@ export class Callers {
     const tools = external.toolsFor(principal);
     const client = new Client(
       () => ({ endpoint: "http://localhost" }),
-      (url, init) => this.api.fetch(new Request(url, init), { identify } satisfies InProcess),
+      (url, init) => {
+        // A call that a revocation cuts short must still be able to kill its command.
+        const asks = /\/jobs\/[^/]+\/cancel$/.test(String(url)) ? async () => principal : identify;
+        return this.api.fetch(new Request(url, init), { identify: asks } satisfies InProcess);
+      },
     );
     return {
       client,

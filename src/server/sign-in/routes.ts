@@ -1,57 +1,92 @@
 import { type Context, Hono } from "hono";
-import { Refusal } from "../../contract/errors.js";
-import { authorize } from "../../core/accounts/principal.js";
+import { Refusal, refusal } from "../../contract/errors.js";
+import type { PageToken } from "../../contract/sign-in.js";
+import { tokenNames } from "../../core/accounts/actions.js";
+import { storedPrefixes } from "../../core/accounts/tokens.js";
 import { readText } from "../api/input.js";
-import { noticePage, pageHeaders } from "../pages.js";
-import { pathOnLink } from "../preview/cookies.js";
+import { noticePage } from "../pages.js";
 import { entryUrl } from "../preview/entry.js";
 import type { Services } from "../services.js";
-import { signInPage } from "./pages.js";
+import { Door, onwardOf } from "./door.js";
+import { confirmationPage, pairingCodePage, signedInPage, signInPage, signOutPage } from "./pages.js";
+import { pairDevice } from "./pair.js";
+import { providerRoutes } from "./provider-routes.js";
 import { sessionCookie, visitorOf } from "./session-cookie.js";
+import { addressOf, originOf, ownPath, redirect, show } from "./visit.js";
 
 const formBytes = 4096;
 
-/** Signs a browser in on the server's own origin, and from there lets it into links. */
+/** Signs a browser in on the server's own origin, and from there lets it into links. The guard checks forms' origins. */
 export function signInRoutes(services: Services): Hono {
-  const {
-    credentials,
-    signIn: { browsers },
-  } = services.core;
-  const show = (body: string, status = 200) => new Response(body, { status, headers: pageHeaders });
-  const redirect = (location: string, more = {}) =>
-    new Response(null, { status: 303, headers: { location, "cache-control": "no-store", ...more } });
+  const { credentials, users, pairing, audit, signIn } = services.core;
+  const { browsers } = signIn;
+  const { provider, pageTokenMs } = services.settings.signIn;
+  const door = new Door(services);
+  const onward = ({ req }: Context) => onwardOf(req.query());
+  const redeem = (context: Context, code: string) =>
+    door.enter(context, "url", onward(context), () => browsers.redeem(code));
 
-  /** This page's URL without the code: where the form posts, and where a browser goes once it is signed in. */
-  const self = ({ req }: Context) => {
-    const { link, next } = req.query();
-    return link ? `/signin?${new URLSearchParams({ link, next: pathOnLink(next) })}` : "/";
-  };
-
-  const signIn = async (context: Context, session: () => Promise<{ token: string }>) => {
-    try {
-      return redirect(self(context), { "set-cookie": sessionCookie(services, context, (await session()).token) });
-    } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      return show(signInPage(self(context), error.body.detail ?? error.body.remedy), error.status);
-    }
-  };
-
-  return new Hono()
+  const routes = new Hono()
     .on("GET", ["/", "/signin"], async (context) => {
       const { code, link, next } = context.req.query();
-      if (code) return signIn(context, () => browsers.redeem(code));
+      if (code) {
+        // Any page can send a browser to a URL that was made for its author's account.
+        const isFromPage = (context.req.header("sec-fetch-site") ?? "none") !== "none";
+        return isFromPage ? show(confirmationPage(code, onward(context))) : redeem(context, code);
+      }
       const principal = await visitorOf(services, context);
-      if (!principal) return show(signInPage(self(context)));
-      if (link) return redirect(await entryUrl(services, context.req.header("host"), principal, link, next));
-      const how = "Workspaces' links now open in this browser. Make one with `coppice expose NAME PORT`.";
-      return show(noticePage("You are signed in", how));
+      if (!principal) return show(signInPage(onward(context), provider?.name));
+      if (link) return entryUrl(services, context.req.header("host"), principal, link, next).then(redirect, noLink);
+      const path = ownPath(next);
+      if (path) return redirect(path);
+      return show(signedInPage((await users.find(principal.accountId)).name, originOf(services, context)));
     })
-    .on("POST", ["/", "/signin"], (context) =>
-      signIn(context, async () => {
-        const form = new URLSearchParams(await readText(context.req.raw, formBytes));
-        const principal = await credentials.authenticate(form.get("credential")?.trim());
-        authorize(principal, "account.session");
+    .post("/signin", async (context) => {
+      const given = new URLSearchParams(await readText(context.req.raw, formBytes)).get("credential")?.trim() ?? "";
+      if (given.startsWith(storedPrefixes.signin)) return redeem(context, given);
+      const isCode = /^\d[\d\s-]*$/.test(given);
+      return door.enter(context, isCode ? "pairing code" : "credential", onward(context), async () => {
+        const principal = await credentials.authenticate(isCode ? await pairDevice(services, context, given) : given);
+        if (principal.via !== "credential") {
+          const detail = `This ${tokenNames[principal.via]} cannot sign a browser in.`;
+          throw refusal("not_authorized", { detail, remedy: "Use the account's credential, or a pairing code." });
+        }
         return browsers.issue("browser", principal);
-      }),
-    );
+      });
+    })
+    .post("/signin/token", async (context) => {
+      // The guard has refused every other origin, but lets a request with none pass, and does not compare schemes.
+      if (!context.req.header("origin") || (context.req.header("sec-fetch-site") ?? "same-origin") !== "same-origin") {
+        throw refusal("origin_not_allowed", { detail: "Only the server's own pages can ask for this token." });
+      }
+      const principal = await visitorOf(services, context);
+      if (!principal) {
+        throw refusal("no_authority", { detail: "This browser is not signed in.", remedy: "Open /signin." });
+      }
+      const { token, expires } = credentials.pageToken(principal, pageTokenMs);
+      return context.json({ token, expires_at_ms: expires } satisfies PageToken, 200, { "cache-control": "no-store" });
+    })
+    .post("/signin/pairing-code", async (context) => {
+      const principal = await visitorOf(services, context);
+      if (!principal) return redirect("/signin");
+      const address = addressOf(services, context);
+      const code = await pairing.newCode(principal);
+      await audit.record({ principal, address, action: "pairing-codes.create" });
+      return show(pairingCodePage(code, originOf(services, context)));
+    })
+    .get("/signout", () => show(signOutPage()))
+    .post("/signout", async (context) => {
+      const principal = await visitorOf(services, context);
+      if (principal) {
+        await browsers.end(principal);
+        await audit.record({ principal, address: addressOf(services, context), action: "signout" });
+      }
+      return redirect(`/signin${onward(context)}`, sessionCookie(services, context).clear());
+    });
+  return provider ? routes.route("/", providerRoutes(services, door, provider)) : routes;
+}
+
+function noLink(error: unknown): Response {
+  if (!(error instanceof Refusal)) throw error;
+  return show(noticePage("This link is not open", "It was revoked, or has expired. Ask for a new one."), error.status);
 }

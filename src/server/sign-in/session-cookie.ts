@@ -1,17 +1,23 @@
 import type { Context } from "hono";
-import { getCookie } from "hono/cookie";
+import { generateCookie, getCookie } from "hono/cookie";
 import type { Principal } from "../../core/accounts/principal.js";
-import { setCookie } from "../preview/cookies.js";
 import type { Services } from "../services.js";
 
-/** Cookies know no ports, and several servers can share 127.0.0.1. */
-const nameOf = ({ addresses }: Services) => `coppice_session_${addresses.port}`;
+/**
+ * A cookie of the server's own origin. A link's app may be on the same site, and could then set any cookie for it but
+ * a `__Host-` one. Without TLS the name holds the port: cookies know none, and several servers can share 127.0.0.1.
+ */
+export function ownCookie({ addresses }: Services, context: Context, purpose: string) {
+  const { secure } = addresses.seenFrom(context.req.header("host"));
+  const name = secure ? `__Host-coppice_${purpose}` : `coppice_${purpose}_${addresses.port}`;
+  const set = (value: string, lifeMs: number) =>
+    generateCookie(name, value, { path: "/", httpOnly: true, secure, sameSite: "Lax", maxAge: lifeMs / 1000 });
+  return { value: getCookie(context, name), set, clear: () => set("", 0) };
+}
 
-/** The `Set-Cookie` header that keeps a browser's session. */
-export const sessionCookie = (services: Services, _context: Context, token: string) =>
-  setCookie(nameOf(services), token);
+export const sessionCookie = (services: Services, context: Context) => ownCookie(services, context, "session");
 
 /** Who is signed in to the browser that asks, if anyone. */
 export function visitorOf(services: Services, context: Context): Promise<Principal | undefined> {
-  return services.core.signIn.browsers.find(getCookie(context, nameOf(services)) ?? "").catch(() => undefined);
+  return services.core.signIn.browsers.find(sessionCookie(services, context).value ?? "").catch(() => undefined);
 }

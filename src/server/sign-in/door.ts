@@ -1,0 +1,77 @@
+import type { Context } from "hono";
+import type { Refusal } from "../../contract/errors.js";
+import { Throttle } from "../../core/sign-in/throttle.js";
+import { pathOnLink } from "../preview/cookies.js";
+import { reported } from "../refusals.js";
+import type { Services } from "../services.js";
+import { signInPage } from "./pages.js";
+import { sessionCookie, visitorOf } from "./session-cookie.js";
+import { addressOf, ownPath, redirect, retryAfter, show } from "./visit.js";
+
+type Way = "credential" | "pairing code" | "url" | "provider";
+
+/** The query that carries a browser's destination through signing in: a path on a link, or one on this origin. */
+export function onwardOf({ link, next }: Record<string, string | undefined>): string {
+  if (link) return `?${new URLSearchParams({ link, next: pathOnLink(next) })}`;
+  const path = ownPath(next);
+  return path ? `?${new URLSearchParams({ next: path })}` : "";
+}
+
+/** What every way of signing in shares: the cookie, the audit entry, and the limit on failures. */
+export class Door {
+  private readonly failures: Throttle;
+
+  constructor(private readonly services: Services) {
+    const { failures, failureWindowMs } = services.settings.signIn;
+    this.failures = new Throttle("failed sign-ins", failures, failureWindowMs);
+  }
+
+  /** `open` starts the browser's session. What it puts in `noted` goes to the audit log. */
+  async enter(
+    context: Context,
+    way: Way,
+    onward: string,
+    open: (noted: object) => Promise<{ token: string; expires: number }>,
+  ): Promise<Response> {
+    const { services } = this;
+    const detail = { way };
+    try {
+      const { token, expires } = await open(detail);
+      const { browsers } = services.core.signIn;
+      const principal = await browsers.find(token);
+      await services.core.audit.record({ principal, address: addressOf(services, context), action: "signin", detail });
+      const destination = onward ? `/signin${onward}` : "/";
+      // A browser has one session, so that signing out leaves none behind. Keeping its own spares its open tabs.
+      const former = await visitorOf(services, context);
+      if (former?.anchorId === principal.anchorId) {
+        await browsers.end(principal);
+        return redirect(destination);
+      }
+      if (former) await browsers.end(former);
+      return redirect(destination, sessionCookie(services, context).set(token, expires - Date.now()));
+    } catch (error) {
+      return this.turnAway(context, way, onward, error, detail);
+    }
+  }
+
+  /**
+   * Only failures are counted, and only after the check: a credential is too long to guess, and whoever has a right one
+   * must get in from an address that others have worn out. Past the limit, nothing more is written.
+   */
+  async turnAway(context: Context, way: Way, onward: string, error: unknown, detail = {}): Promise<Response> {
+    const { core, settings, log } = this.services;
+    const address = addressOf(this.services, context);
+    let refused: Refusal;
+    try {
+      this.failures.count(address);
+      refused = reported(error, log);
+      await core.audit.record({ address, action: "signin", detail: { ...detail, way }, refused: refused.code });
+    } catch (limit) {
+      refused = reported(limit, log);
+    }
+    const { detail: cause, remedy } = refused.body;
+    // That remedy speaks of headers and variables.
+    const problem = [cause, refused.code !== "no_authority" && remedy].filter(Boolean).join(" ");
+    return show(signInPage(onward, settings.signIn.provider?.name, problem), refused.status, retryAfter(refused));
+  }
+}

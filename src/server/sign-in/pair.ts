@@ -1,0 +1,13 @@
+import type { Context } from "hono";
+import type { Services } from "../services.js";
+import { addressOf } from "./visit.js";
+
+/** Trades a pairing code for the token of a new device. */
+export async function pairDevice(services: Services, context: Context, code: string): Promise<string> {
+  const { pairing, credentials, audit } = services.core;
+  const address = addressOf(services, context);
+  const label = context.req.header("user-agent")?.slice(0, 200) ?? "";
+  const token = await pairing.pair(code, address, label);
+  await audit.record({ principal: await credentials.authenticate(token), address, action: "pair", detail: { label } });
+  return token;
+}

@@ -1,0 +1,33 @@
+import type { HttpBindings } from "@hono/node-server";
+import type { Context } from "hono";
+import type { Refusal } from "../../contract/errors.js";
+import { isLoopback } from "../../contract/settings.js";
+import { pageHeaders } from "../pages.js";
+import type { Services } from "../services.js";
+
+export const addressOf = ({ addresses }: Services, { env }: Context) =>
+  addresses.clientOf((env as HttpBindings).incoming);
+
+/** The server's origin for this client. To cookies and to OAuth, `localhost` and `127.0.0.1` are different servers. */
+export function originOf({ addresses }: Services, { req }: Context): string {
+  const { url, secure } = addresses.seenFrom(req.header("host"));
+  const asked = URL.parse(`http://${req.header("host")}`);
+  return !secure && asked && isLoopback(asked.hostname) && isLoopback(new URL(url).hostname) ? asked.origin : url;
+}
+
+/** Where to go after signing in. Browsers read `//host` and `/\host` as other origins, and skip tabs and line ends. */
+export function ownPath(next: string | undefined): string | undefined {
+  return next && /^\/(?![/\\])[!-~]*$/.test(next) ? next : undefined;
+}
+
+export const show = (body: string, status = 200, more: Record<string, string> = {}) =>
+  new Response(body, { status, headers: { ...pageHeaders, ...more } });
+
+export function redirect(location: string, ...cookies: string[]): Response {
+  const headers = new Headers({ location, "cache-control": "no-store" });
+  for (const cookie of cookies) headers.append("set-cookie", cookie);
+  return new Response(null, { status: 303, headers });
+}
+
+export const retryAfter = ({ body: { retry_after_ms } }: Refusal): Record<string, string> =>
+  retry_after_ms === undefined ? {} : { "retry-after": String(Math.ceil(retry_after_ms / 1000)) };
