@@ -6,7 +6,7 @@ import { createInterface } from "node:readline";
 import { medians } from "./support/timing.js";
 
 const clients = 32;
-const roundMs = 1000;
+const roundMs = 400;
 const ending = "the end";
 
 /** It costs next to nothing, so that what is measured is the proxy in front of it. */
@@ -28,7 +28,7 @@ export async function measure({ client }) {
   };
   try {
     const barePort = await start("bench/support/bare-proxy.js", await start("-e", app, "0"));
-    const rates = await medians(15, {
+    const rates = await medians(40, {
       ours: () => requestsPerSecond(link.port, request),
       baseline: () => requestsPerSecond(barePort, request),
     });

@@ -59,7 +59,7 @@ inEachMode("links", (as) => {
     const socket = `new Promise((got) => { new WebSocket("ws://" + location.host).onmessage = (event) => got(event.data) })`;
     expect(await page.evaluate(socket)).toBe("hello");
 
-    const [mine] = await page.context().cookies(url);
+    const mine = (await page.context().cookies(url)).find(({ name }) => name === "coppice_link");
     expect(mine).toMatchObject({ domain: new URL(url).hostname, httpOnly: true });
     expect((await visit(second, { headers: { cookie: `${mine.name}=${mine.value}` } })).status).toBe(401);
     const fromOtherLink = { cookie: `${mine.name}=${mine.value}`, origin: new URL(second).origin };

@@ -20,7 +20,8 @@ let vite;
 let viteLink;
 
 beforeAll(async () => {
-  ({ server, caddy } = await startBehindCaddy());
+  // The hard case: to a browser, the server and all its links are one site.
+  ({ server, caddy } = await startBehindCaddy({ name: "coppice.team.test", previewDomain: "links.team.test" }));
   [app, vite] = [await server.client.create({ name: "secret-name" }), await server.client.create()];
   const install = async () => {
     for (const [path, text] of Object.entries(viteApp)) await vite.files.write(`/root/work/${path}`, text);
@@ -200,6 +201,8 @@ async function reach(url) {
 const notesOf = async ({ local }) =>
   JSON.parse((await visit(`${local}notes`, { headers: bearing(server.token) })).body);
 
+const cookieSetBy = (headers) => headers["set-cookie"][0].split(";")[0];
+
 describe("in a browser", () => {
   test("a second person opens a Vite app over TLS, with hot reload, and its script cannot act as them", async () => {
     const [page, other] = [await newPage(), await newLink()];
@@ -213,14 +216,16 @@ describe("in a browser", () => {
     const tab = await page.context().newPage();
     await tab.goto(`${other.url}echo`);
     expect(await tab.evaluate(reach, `${other.url}noted-own`)).toEqual([200, 200, "open"]);
-    const passes = async () => (await page.context().cookies()).filter(({ name }) => name.includes("coppice"));
+    const passes = async () => (await page.context().cookies()).filter(({ name }) => name === "__Host-coppice_link");
     const before = await passes();
-    expect(before.filter(({ domain }) => domain.endsWith(caddy.previewDomain))).toHaveLength(2);
+    expect(before).toHaveLength(2);
 
     const nothing = ["failed", "failed", "failed"];
     for (const url of [
       `${other.url}noted-stolen`,
       `${caddy.url}/signin?link=${other.token}&next=/noted-stolen`,
+      `${caddy.url}/signin/pairing-code`,
+      `${caddy.url}/signout`,
       `${caddy.url}/v1/workspaces`,
       `${caddy.url}/ws/terminal?workspace=app`,
     ]) {
@@ -228,19 +233,36 @@ describe("in a browser", () => {
     }
     expect(await notesOf(other)).toContain("/noted-own");
     expect(await notesOf(other)).not.toContain("/noted-stolen");
+    const { entries } = await colleague.client.audit();
+    expect(new Set(entries.map(({ action }) => action))).toEqual(new Set(["signin", "links.enter"]));
 
-    for (const name of ["__Host-coppice_link", "__Host-coppice_frame"]) {
-      for (const where of [`Domain=${caddy.previewDomain}`, ""]) {
-        if (!where && name.endsWith("frame")) continue;
-        await page.evaluate(`document.cookie = "${name}=planted; Secure; Path=/; ${where}"`);
-      }
+    for (const cookie of [
+      `link=planted; Domain=${caddy.previewDomain}`,
+      `frame=planted; Domain=${caddy.previewDomain}`,
+      "link=planted",
+    ]) {
+      await page.evaluate(`document.cookie = "__Host-coppice_${cookie}; Secure; Path=/"`);
     }
     expect(await page.evaluate("document.cookie")).toBe("");
     await tab.goto(`${other.url}logout`);
     await tab.goto(`${other.url}cookies`);
-    expect((await passes()).filter(({ domain }) => domain.endsWith(caddy.previewDomain))).toEqual(
-      before.filter(({ domain }) => domain.endsWith(caddy.previewDomain)),
-    );
+    expect(await passes()).toEqual(before);
+  });
+
+  test("a ticket from one person's sign-in sets no cookie in another's browser", async () => {
+    const link = await newLink();
+    const accept = "text/html";
+    const { headers: away } = await caddy.ask(link.url, { headers: { accept } });
+    const form = { method: "POST", body: `credential=${colleague.credential}` };
+    const session = cookieSetBy((await caddy.ask(away.location, form)).headers);
+    const { location: entry } = (await caddy.ask(away.location, { headers: { cookie: session } })).headers;
+    const { headers: elsewhere } = await caddy.ask(entry, { headers: { accept } });
+    expect([new URL(elsewhere.location).origin, cookieSetBy(elsewhere)]).toEqual([
+      caddy.url,
+      expect.stringContaining("_mark="),
+    ]);
+    const { headers: home } = await caddy.ask(entry, { headers: { accept, cookie: cookieSetBy(away) } });
+    expect([home.location, cookieSetBy(home)]).toEqual([link.url, expect.stringContaining("_link=")]);
   });
 
   test("a private link tells a colleague so, and a rotated credential closes a browser's socket", async () => {

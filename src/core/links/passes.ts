@@ -7,9 +7,14 @@ import { randomText } from "../ids.js";
 const ticketMs = 30_000;
 const passMs = 30 * 24 * 3600_000;
 
-interface Ticket {
+export interface TicketTerms {
+  embedded?: boolean | undefined;
+  /** Only the browser that has this mark can spend it. */
+  mark?: string | undefined;
+}
+
+interface Ticket extends TicketTerms {
   link: string;
-  embedded: boolean;
   /** When the pass that it buys ends, which is no later than the token that asked for it. */
   passUntil: number;
   serial: string;
@@ -25,20 +30,20 @@ export class Passes {
     private readonly credentials: Credentials,
   ) {}
 
-  ticket({ credentialId: credential, expiresAtMs }: Principal, link: string, embedded: boolean) {
+  ticket({ credentialId: credential, expiresAtMs }: Principal, link: string, { embedded, mark }: TicketTerms) {
     const passUntil = Math.min(Date.now() + passMs, expiresAtMs ?? Number.POSITIVE_INFINITY);
     const expires = Math.min(Date.now() + ticketMs, passUntil);
     const serial = randomText(16);
     this.unspent.add(serial);
     setTimeout(() => this.unspent.delete(serial), ticketMs).unref();
-    const subject = JSON.stringify({ link, embedded, passUntil, serial } satisfies Ticket);
+    const subject = JSON.stringify({ link, embedded, mark, passUntil, serial } satisfies Ticket);
     return { ticket: this.signer.sign("ticket", { credential, subject, expires }), expires };
   }
 
-  async redeem(ticket: string, at: string): Promise<{ visitor: Principal; pass: string; embedded: boolean }> {
+  async redeem(ticket: string, at: string, shown: string | undefined) {
     const { principal: visitor, subject = "" } = await this.credentials.derived("ticket", ticket, "browser");
-    const { link, embedded, passUntil, serial } = JSON.parse(subject) as Ticket;
-    if (link !== at) throw unknownToken();
+    const { link, embedded = false, mark, passUntil, serial } = JSON.parse(subject) as Ticket;
+    if (link !== at || (mark !== undefined && mark !== shown)) throw unknownToken();
     if (!this.unspent.delete(serial)) throw expiredToken();
     const pass = this.signer.sign("pass", { credential: visitor.credentialId, subject: link, expires: passUntil });
     return { visitor, pass, embedded };

@@ -1,4 +1,5 @@
 import { generateCookie } from "hono/cookie";
+import { parse } from "hono/utils/cookie";
 
 const monthSeconds = 30 * 24 * 3600;
 
@@ -28,6 +29,14 @@ export function passesIn(header: string | undefined, secure: boolean): string[] 
   }
   return passes;
 }
+
+const markName = (secure: boolean) => (secure ? "__Host-coppice_mark" : "coppice_mark");
+
+/** A mark tells a browser that left to sign in from any other. It admits nobody. */
+export const markCookie = (mark: string, secure: boolean) => setCookie(markName(secure), mark);
+
+export const markIn = (header: string | undefined, secure: boolean) =>
+  /^[a-z0-9]{1,64}$/.exec(parse(header ?? "")[markName(secure)] ?? "")?.[0];
 
 /** A cookie that is set as `=a=b` has no name, and comes back as `a=b`. */
 export const isOurCookie = (pair: string) => /^[\s=]*(__(host|secure)-)?coppice_/i.test(pair);

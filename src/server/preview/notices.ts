@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { catalogue, Refusal, type RefusalCode, refusal } from "../../contract/errors.js";
 import { noticePage, pageHeaders } from "../pages.js";
+import { notesOn } from "../watch/notes.js";
 import { wantsPage } from "./provenance.js";
 import type { Site } from "./site.js";
 
@@ -39,6 +40,7 @@ export function linkPageHeaders({ frameAncestors }: Site): Record<string, string
 
 export function sendNotice(site: Site, request: IncomingMessage, response: ServerResponse, refused: Refusal): void {
   const { status, body } = refused;
+  notesOn(request).refusal = refused;
   if (response.headersSent) {
     response.destroy();
   } else if (wantsPage(request)) {

@@ -2,13 +2,15 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Duplex } from "node:stream";
 import { Refusal, refusal } from "../../contract/errors.js";
 import { headers } from "../../contract/headers.js";
+import { randomText } from "../../core/ids.js";
 import { authorizeVisit } from "../../core/links/links.js";
 import { noticePage } from "../pages.js";
 import { refuseUpgrade, reported } from "../refusals.js";
 import type { Services } from "../services.js";
 import { type Admission, Admissions, type Proof } from "./admissions.js";
 import { AppProxy } from "./app-proxy.js";
-import { entryPath, framedPassCookie, passCookie, passesIn, pathOnLink } from "./cookies.js";
+import { entryPath, framedPassCookie, markCookie, markIn, passCookie, passesIn, pathOnLink } from "./cookies.js";
+import { signInUrl } from "./entry.js";
 import type { Visit } from "./headers.js";
 import { asVisitorRefusal, linkPageHeaders, sendNotice } from "./notices.js";
 import { isForFrame, mayUseSignIn, wantsPage } from "./provenance.js";
@@ -51,8 +53,10 @@ export class Preview {
       // The pass may be of another account than the browser has signed in to since. The entry is where that is final.
       const signInHelps = refused.status === 401 || (refused.code === "link_private" && !entry);
       if (!signInHelps || !canSignIn(request)) return sendNotice(site, request, response, refused);
-      const query = new URLSearchParams({ link: token, next: pathOnLink(entry ? entry.get("next") : url) });
-      response.writeHead(303, { location: `${site.serverUrl}/signin?${query}`, "cache-control": "no-store" }).end();
+      const mark = markIn(request.headers.cookie, site.secure) ?? randomText(20);
+      const location = signInUrl(site, mark, entry ? entry.get("next") : url);
+      response.writeHead(303, { location, "set-cookie": markCookie(mark, site.secure), "cache-control": "no-store" });
+      response.end();
     }
   }
 
@@ -92,7 +96,8 @@ export class Preview {
   private async enter(site: Site, query: URLSearchParams, request: IncomingMessage, response: ServerResponse) {
     const { core, addresses } = this.services;
     const found = await core.links.find(site.token);
-    const { visitor, pass, embedded } = await core.passes.redeem(query.get("ticket") ?? "", site.token);
+    const mark = markIn(request.headers.cookie, site.secure);
+    const { visitor, pass, embedded } = await core.passes.redeem(query.get("ticket") ?? "", site.token, mark);
     // People read their own entries, so another account's workspace is not named.
     const workspace = found.workspace.account_id === visitor.accountId ? found.workspace : undefined;
     const deed = { principal: visitor, address: addresses.clientOf(request), action: "links.enter", workspace };
