@@ -264,11 +264,17 @@ describe("through the team's OpenID provider", () => {
   });
 });
 
-test("a session outlasts a restart, and a page's token only its set time", async () => {
+test("a session outlasts a restart, and it and a page's token last only their set times", async () => {
   const session = await signIn(server.token);
   await server.kill();
-  server.env.COPPICE_PAGE_TOKEN_SECS = "1";
+  Object.assign(server.env, { COPPICE_PAGE_TOKEN_SECS: "2", COPPICE_SIGNIN_SESSION_SECS: "2" });
   await server.start();
   const token = await tokenFor(session);
+  const brief = await signIn(server.token);
+  await clientWith(server, await tokenFor(brief)).openSession();
   await eventually(async () => expect((await about(token)).body.detail).toBe("That token has expired."));
+  await eventually(async () => expect((await post("/signin/token", brief)).status).toBe(401));
+  expect((await post("/signin/token", session)).status).toBe(200);
+  // This sweeps the lapsed session, to which the MCP session still refers.
+  expect((await submit(server.token)).status).toBe(303);
 });

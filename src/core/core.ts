@@ -62,6 +62,7 @@ export interface CoreOptions {
     serviceWaitMs: number;
     sessions: SessionLimits;
     pairing: PairingTimes;
+    signIn: { sessionMs: number };
   };
 }
 
@@ -158,7 +159,7 @@ export async function openCore({
     files: new Files(errands),
     exports: new Exports({ store, machine, lifecycle, layers, workspaces }),
     keys: new Keys(store, credentials, workspaces),
-    signIn: openSignIn({ store, credentials, users }),
+    signIn: openSignIn({ store, credentials, users }, settings.signIn.sessionMs),
     passes: new Passes(signer, credentials),
     views: new Views(db, machine.guests, leases),
     links: new Links(store, machine.ports, bus),

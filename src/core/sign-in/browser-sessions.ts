@@ -4,22 +4,25 @@ import type { Principal } from "../accounts/principal.js";
 import { hashOf } from "../accounts/tokens.js";
 import type { Store } from "../store/store.js";
 
-const lifetimes = { signin: 10 * 60_000, browser: 30 * 24 * 3600_000 };
+const urlMs = 10 * 60_000;
 
 /** A browser's sign-in, which is a credential of its own below the one that it was made with. */
 export class BrowserSessions {
   constructor(
     private readonly store: Store,
     private readonly credentials: Credentials,
+    private readonly sessionMs: number,
   ) {}
 
   /** A code that `redeem` turns into a browser session, or such a session itself. */
   async issue(kind: "signin" | "browser", { accountId: account_id, anchorId: parent_id }: Principal) {
-    const expires = Date.now() + lifetimes[kind];
+    const expires = Date.now() + (kind === "signin" ? urlMs : this.sessionMs);
     await this.store.db
       .deleteFrom("credentials")
       .where("kind", "in", ["signin", "browser"])
       .where("expires_at_ms", "<", Date.now())
+      // An MCP session that a page opened refers to it, until that is swept in its turn.
+      .where("id", "not in", (query) => query.selectFrom("sessions").select("credential_id"))
       .execute();
     const { token } = await this.credentials.add({ account_id, kind, parent_id, expires_at_ms: expires });
     return { token, expires };

@@ -13,10 +13,10 @@ interface Parts {
 }
 
 /** The ways in for browsers and remote connectors. */
-export function openSignIn({ store, credentials, users }: Parts) {
+export function openSignIn({ store, credentials, users }: Parts, sessionMs: number) {
   const records = new OauthRecords(store.db);
   return {
-    browsers: new BrowserSessions(store, credentials),
+    browsers: new BrowserSessions(store, credentials, sessionMs),
     identities: new Identities(store.db, credentials, users),
     connectors: new Connectors(store, credentials, records),
     records,

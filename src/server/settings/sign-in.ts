@@ -11,6 +11,7 @@ export function signInSettings(read: Reader) {
     provider: providerSettings(read),
     failures: read.number("COPPICE_SIGNIN_FAILURES", 10, 1),
     failureWindowMs: read.seconds("COPPICE_SIGNIN_WINDOW_SECS", 300_000),
+    sessionMs: 1000 * read.number("COPPICE_SIGNIN_SESSION_SECS", 30 * 86_400, 1, 30 * 86_400),
     pageTokenMs: read.seconds("COPPICE_PAGE_TOKEN_SECS", 900_000),
     connectors: {
       accessMs: read.seconds("COPPICE_OAUTH_ACCESS_SECS", 3600_000),
