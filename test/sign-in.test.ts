@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { addUser, allKeptBy, clientWith } from "./support/accounts.js";
 import { launchBrowser } from "./support/browser.js";
 import { startOpenIdProvider } from "./support/openid-provider.js";
@@ -19,6 +19,7 @@ const people = {
 let server;
 let provider;
 let browser;
+let tab;
 beforeAll(async () => {
   provider = await startOpenIdProvider(people);
   const env = {
@@ -29,8 +30,8 @@ beforeAll(async () => {
   };
   [server, browser] = await Promise.all([startServer({ env }), launchBrowser()]);
   provider.admit(server.url);
+  tab = await browser.newPage();
 });
-afterEach(() => Promise.all(browser.contexts().map((context) => context.close())));
 afterAll(async () => {
   await browser?.close();
   provider?.close();
@@ -50,6 +51,11 @@ const tokenFor = async (session) => JSON.parse((await post("/signin/token", sess
 const about = (bearer) => call(server, "GET", "/server", undefined, { bearer });
 const lastEntry = async (action) => (await server.client.audit({ action, limit: 1 })).entries[0];
 
+/** As a browser that has been nowhere, at less cost than a new one. */
+async function freshPage() {
+  await tab.context().clearCookies();
+  return tab;
+}
 const askForToken = (page) => page.evaluate(async () => (await fetch("/signin/token", { method: "POST" })).json());
 const nameIn = async (page) => (await about((await askForToken(page)).token)).body.user_name;
 
@@ -61,7 +67,7 @@ async function enter(page, credential) {
 describe("with a credential or a code", () => {
   test("a browser signs in, comes to the page that it asked for, and signs out", async () => {
     const { credential } = await addUser(server, "by-credential");
-    const page = await browser.newPage();
+    const page = await freshPage();
     await page.goto(`${server.url}/signin?next=${encodeURIComponent("/signout?tab=1")}`);
     await enter(page, "cpc_wrong");
     expect(await page.textContent("[role=alert]")).toContain("does not know");
@@ -113,7 +119,8 @@ describe("with a credential or a code", () => {
 
   test("a sign-in URL that a page leads to is used only once the person agrees", async () => {
     const { url } = (await call(server, "POST", "/browser-sessions")).body;
-    const page = await browser.newPage();
+    const page = await freshPage();
+    await page.goto("about:blank");
     await page.setContent(`<a href="${url}">Go</a>`);
     await page.getByRole("link").click();
     await page.getByRole("button", { name: "Continue" }).waitFor();
@@ -183,7 +190,7 @@ describe("a page's token", () => {
   test("cannot be had by a script on another origin of the same site, which cannot sign the person out either", async () => {
     const app = createServer((_request, response) => response.end("An app")).listen(0, "127.0.0.1");
     await once(app, "listening");
-    const page = await browser.newPage();
+    const page = await freshPage();
     await page.goto((await server.client.signInUrl()).url);
     await page.goto(`http://127.0.0.1:${app.address().port}`);
     const tried = await page.evaluate(async (url) => {
@@ -214,7 +221,7 @@ describe("a page's token", () => {
 
 describe("through the team's OpenID provider", () => {
   async function arrive(login, query = "") {
-    const page = await browser.newPage();
+    const page = await freshPage();
     await page.goto(`${server.url}/signin${query}`);
     await page.getByRole("link", { name: "Continue with Team" }).click();
     await page.getByLabel("Login").fill(login);
