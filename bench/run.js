@@ -8,15 +8,18 @@ const { values, positionals } = parseArgs({ options: { json: { type: "boolean" }
 const unknown = positionals.find((name) => !suites.includes(name));
 if (unknown) throw new Error(`There is no benchmark "${unknown}". Choose from: ${suites.join(", ")}.`);
 
+const round = (value) => Number(value.toPrecision(3));
+
 const rows = [];
 for (const name of positionals.length ? positionals : suites) {
   console.error(`Measuring ${name}`);
   const { measure } = await import(`./${name}.js`);
   const server = await startServer();
-  rows.push(...(await measure(server).finally(() => server.close())));
+  const measured = await measure(server).finally(() => server.close());
+  for (const { work, ours, baseline } of measured) console.error(`  ${work}: ${round(ours)} to ${round(baseline)}`);
+  rows.push(...measured);
 }
 
-const round = (value) => Number(value.toPrecision(3));
 const results = rows.map(({ work, unit, ours, baseline, against, atMost, atLeast }) => {
   const ratio = ours / baseline;
   const [goal, met] = atMost ? [`at most ${atMost}`, ratio <= atMost] : [`at least ${atLeast}`, ratio >= atLeast];

@@ -43,7 +43,7 @@ function section({ tool, listing: { name, description, inputSchema, annotations 
     ...(rows.length
       ? [["| Argument | Type | Required | Meaning |", "| --- | --- | --- | --- |", ...rows].join("\n")]
       : []),
-    `Needs \`${tool.action}\`.${marks.length ? ` Marked ${marks.join(", ")}.` : ""}`,
+    `Needs \`${[tool.action].flat().join("` and `")}\`.${marks.length ? ` Marked ${marks.join(", ")}.` : ""}`,
   ].join("\n\n");
 }
 

@@ -24,8 +24,8 @@ export interface Tool<Input extends z.ZodObject = z.ZodObject> {
   /** Checks types only. The server judges values, so that its refusals reach the model; `meta` advertises ranges. */
   input: Input;
   annotations: Annotations;
-  /** The tool is listed only for a credential that may do this. */
-  action: Action;
+  /** The tool is listed only for a credential that may do this, or all of these. */
+  action: Action | Action[];
   /** It works on the client's own files, so only `coppice mcp` on stdio has it. */
   local?: true;
   run(input: z.output<Input>, context: ToolContext): Promise<Answer>;

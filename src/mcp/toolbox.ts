@@ -53,7 +53,8 @@ function listingOf({ name, title, description, input, annotations }: Tool): List
 
 export function listTools({ actions, workspace_id }: Reach, isLocal = false): Listing[] {
   const listings = toolbox
-    .filter(({ tool }) => actions.includes(tool.action) && (isLocal || !tool.local))
+    .filter(({ tool }) => [tool.action].flat().every((action) => actions.includes(action)))
+    .filter(({ tool }) => isLocal || !tool.local)
     .map(({ listing }) => listing);
   return workspace_id ? listings.map(withDefaultEnvironment) : listings;
 }

@@ -30,7 +30,7 @@ export const runMany = tool({
     wait_ms,
   }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
-  action: "workspace.list",
+  action: ["workspace.list", "workspace.exec"],
   async run({ environments, argv, commands, batch, timeout_ms, wait_ms, ...options }, { client, signal, progress }) {
     const shared = environments !== undefined && argv !== undefined ? [{ environment: environments, argv }] : undefined;
     if (
