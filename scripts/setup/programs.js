@@ -23,6 +23,7 @@ const forTests = [
   { programs: runc, package: "runc" },
   { programs: ["chromium", "chromium-browser"], package: "chromium" },
   { programs: ["curl"], package: "curl" },
+  { programs: ["openssl"], package: "openssl" },
   { programs: ["ssh"], package: "openssh", "apt-get": "openssh-client", dnf: "openssh-clients" },
   // Debian starts a server's service as it installs it, so there daemons.js unpacks them instead.
   ...(exists("apt-get")

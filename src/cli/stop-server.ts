@@ -26,7 +26,8 @@ export async function stopServer({ env, startServer }: Context): Promise<{ stopp
   }
 
   // This client starts no server, whatever happens to the one that it stops.
-  const client = new Coppice({ env, fetch: quickFetch });
+  // A saved login never chooses the server to stop: that could be a whole team's.
+  const client = new Coppice({ env, login: Boolean(endpoint), fetch: quickFetch });
   const { paused } = await client.stopServer();
 
   const deadline = performance.now() + patienceMs;

@@ -9,6 +9,7 @@ export function localHome(env: Environment) {
     dir,
     serverFile: join(dir, "server.json"),
     ownerToken: join(dir, "owner.token"),
+    login: join(dir, "login.json"),
     log: join(dir, "server.log"),
   };
 }
@@ -17,6 +18,11 @@ export interface ServerFile {
   url: string;
   pid: number;
 }
+
+/** What to do on a system where the server cannot run. */
+export const offLinuxRemedy =
+  "With ssh access to a Linux machine that has Coppice, `coppice login ssh://HOST` is the whole set-up. " +
+  "For a team's server, run `coppice login https://HOST`. A virtual machine or WSL 2 will do as that Linux machine.";
 
 /** The exit status of `coppice serve` when another server has the home. */
 export const alreadyServing = 3;

@@ -21,7 +21,7 @@ export async function runMcp(options: {
   const http = httpSettings(env, options);
   if (http) return (await import("./listener.js")).listen(http, clientFor);
 
-  await serveStdio(clientFor(), new Client(configuredConnection({ env })).servers.tools);
+  await serveStdio(clientFor(), new Client(configuredConnection({ env, passive: true })).servers.tools);
   // The streams of commands that the client left running would keep this process for as long as they run.
   await new Promise((flushed) => process.stdout.write("", flushed));
   process.exit();

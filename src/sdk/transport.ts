@@ -1,10 +1,13 @@
 import { Refusal, type RefusalBody } from "../contract/errors.js";
+import { headers } from "../contract/headers.js";
 import { isLoopback } from "../contract/settings.js";
 import { ConnectionError } from "./errors.js";
 
 export interface Connection {
   endpoint: string;
   token?: string | undefined;
+  /** The remedy, should the server not accept the token. */
+  renewal?: string | undefined;
 }
 
 /** Asked before every request, so that a client follows a server that has restarted on another port. */
@@ -48,13 +51,13 @@ export class Transport {
 
   /** A GET, or a POST when there is a body. Resolves only to a successful response. */
   send(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
-    return this.request(path, body && { type: "application/json", body: JSON.stringify(body) }, signal);
+    return this.request(`/v1${path}`, body && { type: "application/json", body: JSON.stringify(body) }, signal);
   }
 
   /** A POST of bytes, which are read only as fast as they are sent. If the source fails, that error is thrown. */
   async upload(path: string, bytes: Bytes, signal?: AbortSignal): Promise<Response> {
     const type = "application/octet-stream";
-    if (bytes instanceof Uint8Array) return this.request(path, { type, body: bytes }, signal);
+    if (bytes instanceof Uint8Array) return this.request(`/v1${path}`, { type, body: bytes }, signal);
     const chunks = bytes[Symbol.asyncIterator]();
     let failure: unknown;
     const body = new ReadableStream<Uint8Array>({
@@ -68,26 +71,33 @@ export class Transport {
       },
       cancel: () => void chunks.return?.().catch(() => {}),
     });
-    return this.request(path, { type, body }, signal).catch((error) => Promise.reject(failure ?? error));
+    return this.request(`/v1${path}`, { type, body }, signal).catch((error) => Promise.reject(failure ?? error));
+  }
+
+  /** Trades a pairing code for a device's token. The list of devices shows `label`. */
+  async pair(code: string, label: string): Promise<string> {
+    const more = { [headers.pairingCode]: code, "user-agent": label };
+    const response = await this.request("/pair", { type: "application/json", body: "{}", more });
+    return ((await response.json()) as { token: string }).token;
   }
 
   private async request(
     path: string,
-    sent: { type: string; body: RequestInit["body"] } | undefined,
+    sent: { type: string; body: RequestInit["body"]; more?: Record<string, string> } | undefined,
     signal?: AbortSignal,
   ): Promise<Response> {
-    const { endpoint, token } = await this.connect();
+    const { endpoint, token, renewal } = await this.connect();
     const base = parseEndpoint(endpoint);
     if (token && !/^[!-~]+$/.test(token)) {
       throw new ConnectionError("The credential holds white space or other stray characters. Copy it again.");
     }
     let response: Response;
     try {
-      response = await this.fetcher(`${base}/v1${path}`, {
+      response = await this.fetcher(`${base}${path}`, {
         method: sent ? "POST" : "GET",
         headers: {
           ...(token && { authorization: `Bearer ${token}` }),
-          ...(sent && { "content-type": sent.type }),
+          ...(sent && { "content-type": sent.type, ...sent.more }),
         },
         body: sent?.body,
         duplex: "half",
@@ -110,7 +120,10 @@ export class Transport {
     if (response.ok) return response;
 
     const answer = (await response.json().catch(() => undefined)) as Partial<RefusalBody> | undefined;
-    if (typeof answer?.error === "string") throw new Refusal(response.status, { remedy: "", ...answer } as RefusalBody);
+    if (typeof answer?.error === "string") {
+      const remedy = [answer.remedy, response.status === 401 && renewal].filter(Boolean).join(" ");
+      throw new Refusal(response.status, { ...answer, remedy } as RefusalBody);
+    }
     // A proxy in front of the server answers so when it has lost the server, perhaps after passing the request on.
     const Failure = response.status >= 500 ? Interrupted : ConnectionError;
     throw new Failure(`${base} answered HTTP ${response.status}, and not as Coppice does. Check the endpoint.`);

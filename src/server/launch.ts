@@ -35,9 +35,6 @@ export async function checkSettings(options: Omit<LaunchOptions, "onReady">) {
  * replaces itself with nsenter, which runs the same command line again. The pid stays the same throughout.
  */
 export async function launch(options: LaunchOptions): Promise<void> {
-  if (process.platform !== "linux") {
-    throw new Error("The server needs Linux. Run it on a Linux machine, and set COPPICE_ENDPOINT here.");
-  }
   const { env } = process;
   const handover = JSON.parse(env[handoverVariable] ?? "null") as Handover | null;
   delete env[handoverVariable];

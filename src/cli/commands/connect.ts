@@ -46,7 +46,7 @@ export function connectCommands({ env, programPath, output }: Context): Subcomma
         else if (change !== "unchanged") output.note(`Restart ${client.title} to use it.`);
       }
       if (setting(env, "ENDPOINT")) {
-        output.note("To reach COPPICE_ENDPOINT and not this machine's server, the entry needs it and a credential.");
+        output.note("The agent may not get COPPICE_ENDPOINT from this shell. `coppice login URL` saves it for all.");
       }
     });
   return [connect];

@@ -1,5 +1,6 @@
 import { Option } from "commander";
 import { defaults } from "../../contract/limits.js";
+import { offLinuxRemedy } from "../../contract/local-home.js";
 import { listeningPort } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
@@ -7,6 +8,7 @@ import { exitCodes, Failure } from "../failure.js";
 import { invocations } from "../invocation.js";
 import { stopServer } from "../stop-server.js";
 import { count, table } from "../text.js";
+import { remindOfLogin } from "./login.js";
 
 export function serverCommands(context: Context): Subcommand[] {
   return [serve(context), stop(context), doctor(context)];
@@ -20,7 +22,8 @@ interface ServeFlags {
   fallbackPort?: boolean;
 }
 
-function serve({ env, programPath, output }: Context) {
+function serve(context: Context) {
+  const { env, programPath, output } = context;
   return new Subcommand("serve", {
     summary: "Run the server in the foreground",
     details:
@@ -59,6 +62,7 @@ function serve({ env, programPath, output }: Context) {
             ...section("Use the CLI in another shell:", [...shellSetup, "coppice --help"]),
           ];
           output.result({ ...ready, connect_claude_code: claudeCode }, text.join("\n"));
+          remindOfLogin(context);
         },
       });
     });
@@ -79,6 +83,7 @@ function stop(context: Context) {
       ? `Paused ${count(result.paused, "workspace")} and stopped the server.`
       : "No server is running.";
     context.output.result(result, text);
+    remindOfLogin(context);
   });
 }
 
@@ -104,9 +109,5 @@ function doctor({ output, progress }: Context) {
 
 function requireLinux(): void {
   if (process.platform === "linux") return;
-  throw new Failure(
-    "linux_required",
-    "The server needs Linux.",
-    "Run it in WSL 2, a virtual machine or on another computer, and set COPPICE_ENDPOINT here.",
-  );
+  throw new Failure("linux_required", "The server needs Linux.", offLinuxRemedy);
 }
