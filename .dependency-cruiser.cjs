@@ -39,6 +39,13 @@ const rules = [
     from: { path: folders(["cli", "mcp", "sdk", "contract"]) },
     to: { path: ["(^|/)node_modules/(koffi|@koromix|libsql|@libsql)/", "\\.node$"] },
   },
+  {
+    name: "web-is-a-client",
+    comment: "The dashboard may import: sdk, contract.",
+    from: { path: "^web/" },
+    to: { path: "^src/", pathNot: folders(["sdk", "contract"]) },
+  },
+  { name: "nothing-imports-web", from: { path: "^src/" }, to: { path: "^web/" } },
   { name: "no-cycles", from: {}, to: { circular: true } },
   {
     name: "imports-resolve",
@@ -51,7 +58,7 @@ const rules = [
 module.exports = {
   forbidden: rules.map((rule) => ({ ...rule, severity: "error" })),
   options: {
-    exclude: { path: "^src/.*\\.test\\.ts$" },
+    exclude: { path: "^(src|web)/.*\\.test\\.ts$" },
     doNotFollow: { path: "node_modules" },
     // Imports of types count too.
     tsPreCompilationDeps: true,

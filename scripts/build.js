@@ -1,9 +1,10 @@
-// Builds dist/: the program, the two helpers that run apart from it, the SDK and its types.
+// Builds dist/: the program, the two helpers that run apart from it, the dashboard, the SDK and its types.
 // Given a directory, it builds there instead, without the types.
 import { execFileSync } from "node:child_process";
 import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build, transform } from "esbuild";
+import { buildWeb } from "./build-web.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const [outdir = "dist"] = process.argv.slice(2);
@@ -48,6 +49,7 @@ await build({
   logLevel: "warning",
 });
 chmodSync(`${outdir}/coppice.js`, 0o755);
+await buildWeb(`${outdir}/web`);
 
 if (outdir === "dist")
   execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.types.json"], {

@@ -16,7 +16,7 @@ import {
   toolList,
 } from "./support/gateway.js";
 import { gate } from "./support/mcp.js";
-import { eventually, startServer } from "./support/server.js";
+import { startServer } from "./support/server.js";
 
 async function start(env = {}) {
   const server = await startServer({ env });
@@ -79,7 +79,7 @@ test("a revoked device takes its sessions, calls, streams, terminals, biscuits a
   expect((await server.cli(["devices", "revoke", id])).code).toBe(0);
   await Promise.all([stream.ended, ...sockets.map(({ closed }) => closed)]);
   expect(textOf(await call)).toMatch(/^operator_token_revoked/);
-  await eventually(async () => expect((await app.jobs()).at(-1).outcome).not.toBeNull());
+  expect((await command.outcome()).ended_by).toBe("cancel");
   const status = async (token) => (await ask(`${server.url}/api/mcp/health`, token)).status;
   expect(await Promise.all([bearer, ...derived, spared].map(status))).toEqual([401, 401, 401, 200]);
   expect((await inSession(server, session, toolList)).status).toBe(401);

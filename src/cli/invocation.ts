@@ -2,7 +2,7 @@ import { accessSync, constants, realpathSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { localHome } from "../contract/local-home.js";
 import type { Environment } from "../contract/settings.js";
-import { shellWords } from "./text.js";
+import { shellWords } from "../contract/wording.js";
 
 /** The lines that a person pastes into another shell to reach the server on `home`. */
 export function invocations(env: Environment, programPath: string, home: string) {

@@ -14,18 +14,3 @@ export function exitCodeOf({
   const number = constants.signals[signal as NodeJS.Signals] ?? Number(signal?.match(/\d+$/)?.[0]);
   return number ? 128 + number : exitCodes.coppiceFailed;
 }
-
-const endings = {
-  timeout: "timed out",
-  cancel: "cancelled",
-  pause: "ended by a pause",
-  crash: "ended with its workspace",
-  lost: "UNKNOWN",
-};
-
-export function describeOutcome(outcome: Outcome | null): string {
-  if (!outcome) return "running";
-  if (outcome.refusal) return `never ran: ${outcome.refusal.error}`;
-  if (outcome.ended_by) return endings[outcome.ended_by] ?? `ended by ${outcome.ended_by}`;
-  return outcome.exit_code === null ? `killed by ${outcome.signal}` : `exit ${outcome.exit_code}`;
-}

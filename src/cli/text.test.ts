@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { duration, jsonLine, printable, shellWords, table } from "./text.js";
+import { duration, shellWords } from "../contract/wording.js";
+import { jsonLine, printable, table } from "./text.js";
 
 const pieces = [
   "\x1b[2J",

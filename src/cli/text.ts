@@ -19,11 +19,6 @@ export function jsonLine(value: unknown): string {
   return oneLine(JSON.stringify(value));
 }
 
-/** Words as a POSIX shell reads them back. */
-export function shellWords(words: string[]): string {
-  return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ");
-}
-
 /** Rows in aligned columns. */
 export function table(rows: string[][]): string {
   const cells = rows.map((row) => row.map(oneLine));
@@ -38,26 +33,4 @@ export function table(rows: string[][]): string {
 export function shorten(text: string, length: number): string {
   const characters = [...text];
   return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
-}
-
-export function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-}
-
-export function duration(ms: number): string {
-  if (ms < 1000) return `${Math.round(ms)} ms`;
-  if (ms < 59_950) return `${Number((ms / 1000).toFixed(1))} s`;
-  const minutes = Math.round(ms / 60_000);
-  if (minutes < 120) return `${minutes} min`;
-  return minutes < 48 * 60 ? `${Math.round(minutes / 60)} h` : `${Math.round(minutes / (24 * 60))} days`;
-}
-
-export function ago(atMs: number): string {
-  const ms = Date.now() - atMs;
-  return ms < 1000 ? "just now" : `${duration(Math.floor(ms / 1000) * 1000)} ago`;
-}
-
-export function size(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 4);
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }

@@ -3,6 +3,7 @@ import type { AuditPage, AuditQuery } from "../contract/audit.js";
 import type { Device, OpenedSession, PairingCode, Session, SessionRequest } from "../contract/gateway.js";
 import { limits } from "../contract/limits.js";
 import type { NetworkPolicy, NetworkPolicyInput } from "../contract/network.js";
+import type { OverviewPage, WorkspaceOverview } from "../contract/overview.js";
 import { isPattern } from "../contract/patterns.js";
 import type { DiskUsage } from "../contract/snapshots.js";
 import type { Created, WorkspacePage, WorkspaceSummary } from "../contract/workspaces.js";
@@ -87,15 +88,13 @@ export class Client {
   }
 
   /** The account's workspaces, archived ones included, oldest first. */
-  async list(): Promise<WorkspaceSummary[]> {
-    const all: WorkspaceSummary[] = [];
-    let after: string | undefined;
-    do {
-      const { workspaces, next } = await this.listPage({ after });
-      all.push(...workspaces);
-      after = next ?? undefined;
-    } while (after);
-    return all;
+  list(): Promise<WorkspaceSummary[]> {
+    return allPages((after) => this.listPage({ after }));
+  }
+
+  /** The same, each with what it runs, its last command, its services and its links. */
+  overview(): Promise<WorkspaceOverview[]> {
+    return allPages((after) => this.transport.json<OverviewPage>(`/overview${queryOf({ after })}`));
   }
 
   /** Up to 1,000 of them. `after` is the `next` of the page before. */
@@ -176,4 +175,15 @@ export class Client {
   stopServer(): Promise<{ paused: number }> {
     return this.transport.json("/server/stop", {});
   }
+}
+
+async function allPages<Item>(pageAfter: (after?: string) => Promise<{ workspaces: Item[]; next: string | null }>) {
+  const all: Item[] = [];
+  let after: string | undefined;
+  do {
+    const { workspaces, next } = await pageAfter(after);
+    all.push(...workspaces);
+    after = next ?? undefined;
+  } while (after);
+  return all;
 }

@@ -34,7 +34,9 @@ export function externalTools(transport: Transport): ExternalTools {
 
 /** Resolves to the last event, unless the stream ends before it. */
 async function follow(stream: Response, { signal, onProgress }: ExternalCallOptions) {
-  const reader = (stream.body as ReadableStream<Uint8Array>).pipeThrough(new TextDecoderStream()).getReader();
+  const reader = (stream.body as ReadableStream<Uint8Array<ArrayBuffer>>)
+    .pipeThrough(new TextDecoderStream())
+    .getReader();
   const drop = () => void reader.cancel().catch(() => {});
   const timer = setTimeout(drop, patienceMs(stream));
   signal?.addEventListener("abort", drop);

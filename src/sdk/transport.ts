@@ -57,7 +57,8 @@ export class Transport {
   /** A POST of bytes, which are read only as fast as they are sent. If the source fails, that error is thrown. */
   async upload(path: string, bytes: Bytes, signal?: AbortSignal): Promise<Response> {
     const type = "application/octet-stream";
-    if (bytes instanceof Uint8Array) return this.request(`/v1${path}`, { type, body: bytes }, signal);
+    if (bytes instanceof Uint8Array)
+      return this.request(`/v1${path}`, { type, body: bytes as Uint8Array<ArrayBuffer> }, signal);
     const chunks = bytes[Symbol.asyncIterator]();
     let failure: unknown;
     const body = new ReadableStream<Uint8Array>({
@@ -100,7 +101,8 @@ export class Transport {
           ...(sent && { "content-type": sent.type, ...sent.more }),
         },
         body: sent?.body,
-        duplex: "half",
+        // Spread, since a browser's types do not know it.
+        ...{ duplex: "half" as const },
         // Unless redirects are errors, fetch keeps a copy of the whole body, to send again.
         redirect: "error",
         window: null,

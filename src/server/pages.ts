@@ -20,8 +20,8 @@ export function page(title: string, body: Markup): string {
 <title>${title} · Coppice</title>
 <style>
   :root { color-scheme: light dark; font: 15px/1.55 system-ui, sans-serif;
-    --ground: light-dark(#f5f5f1, #131614); --card: light-dark(#fff, #1b1f1c); --line: light-dark(#dcded6, #363d37);
-    --ink: light-dark(#1d221e, #e7eae5); --faint: light-dark(#5f675f, #9fa89f); --leaf: light-dark(#2f6b45, #86c79c);
+    --ground: light-dark(#fbfbfa, #0d0e10); --card: light-dark(#fff, #141518); --line: light-dark(#d0d0cc, #3a3d44);
+    --ink: light-dark(#1a1b1e, #ececee); --faint: light-dark(#62656c, #9b9fa8); --leaf: light-dark(#14713f, #56cf8d);
     background: var(--ground); color: var(--ink); accent-color: var(--leaf) }
   * { box-sizing: border-box }
   body { max-width: 31rem; margin: min(12vh, 12vw) auto 2rem; padding: 0 1rem; overflow-wrap: anywhere }
@@ -44,7 +44,7 @@ export function page(title: string, body: Markup): string {
   fieldset span, footer, .or { color: var(--faint); font-size: .92rem }
   button, .button { display: block; flex: 1; font-weight: 500; text-align: center; text-decoration: none; cursor: pointer }
   button:hover, .button:hover { border-color: var(--faint) }
-  .main { border-color: var(--leaf); background: var(--leaf); color: var(--card) }
+  .main { border-color: var(--ink); background: var(--ink); color: var(--card) }
   .quiet { flex: none; padding: 0; border: 0; font-weight: 400; text-decoration: underline }
   .or { margin: 1rem 0 0; text-align: center }
   :focus-visible { outline: 2px solid var(--leaf); outline-offset: 2px }

@@ -1,4 +1,5 @@
 import { apiRoutes } from "./api/api.js";
+import { dashboardRoutes } from "./dashboard/routes.js";
 import { browserRoutes } from "./gateway/browser-routes.js";
 import { Callers } from "./gateway/callers.js";
 import { DiscoveryFile } from "./gateway/discovery.js";
@@ -23,6 +24,7 @@ export function buildRoutes(services: Services, discoveryFile: string) {
     .route("/", connectorRoutes(services, callers, endpoint))
     .route("/v1", api)
     .route("/", watchRoutes(services))
+    .route("/", dashboardRoutes(services))
     .route("/", signInRoutes(services))
     .route("/", browserRoutes(services, { listener, discovery, callers, endpoint }));
   return { app, listener };

@@ -21,13 +21,12 @@ export interface LaunchOptions extends Flags {
   config?: string | undefined;
   /** Take any port when the default one is in use. */
   fallbackPort?: boolean | undefined;
-  onReady: (ready: {
-    url: string;
-    public_url: string | null;
-    pid: number;
-    home: string;
-    limitations: string[];
-  }) => void;
+  /** Make a URL that signs the first account in. A server with a public URL makes none. */
+  signIn?: boolean | undefined;
+  onReady: (
+    ready: { url: string; public_url: string | null; pid: number; home: string; limitations: string[] },
+    signInUrl: string | undefined,
+  ) => void;
 }
 
 type ServeOptions = LaunchOptions & { home: Home; identity: Identity; settings: Settings };
@@ -45,7 +44,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   }
 }
 
-async function run({ home, identity, settings, onReady, fallbackPort }: ServeOptions): Promise<void> {
+async function run({ home, identity, settings, onReady, fallbackPort, signIn }: ServeOptions): Promise<void> {
   // The image's files are made under it, and other users of a guest must be able to read them.
   process.umask(0o022);
   const log = openLog(settings.watching.logLevel);
@@ -112,5 +111,6 @@ async function run({ home, identity, settings, onReady, fallbackPort }: ServeOpt
   const ready = { url, public_url: addresses.publicUrl ?? null, pid: process.pid, home: home.dir };
   log.info({ ...ready, config: settings.configFile }, "listening");
   for (const caution of cautionsAbout(settings)) log.warn(caution);
-  onReady({ ...ready, limitations: machine.limitations });
+  const code = signIn && !addresses.publicUrl && (await core.signIn.browsers.issue("signin", await core.users.owner()));
+  onReady({ ...ready, limitations: machine.limitations }, code ? `${url}/signin?code=${code.token}` : undefined);
 }

@@ -23,6 +23,7 @@ export const mainRoutes = table({
     "GET /readyz",
     // These take a code, a cookie or a form, and no bearer.
     ...["POST /pair", "GET /", "GET /signout", "POST /signout"],
+    ...["GET /assets/:file", "GET /tree", "GET /connect", "GET /servers", "GET /workspaces/*", "GET /settings/*"],
     ...under("/signin", ["GET ", "POST ", "POST /token", "POST /pairing-code", "GET /provider", "GET /callback"]),
     ...under("/oauth", ["GET /authorize", "GET /consent/:request", "POST /consent/:request", "GET /jwks"]),
     ...under("/oauth", ["POST /register", "POST /token", "POST /revoke"]),
@@ -47,7 +48,7 @@ export const mainRoutes = table({
   ],
   "viewer+account": [
     ...v1("POST /identity/session", "POST /operator/session", "POST /credits/balance"),
-    ...v1("GET /workspaces", "GET /disk-usage"),
+    ...v1("GET /workspaces", "GET /overview", "GET /disk-usage"),
     ...ofWorkspace("POST /token"),
   ],
   "viewer+account+theirs": v1("GET /batches/:batch"),

@@ -1,6 +1,7 @@
+import { ago } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { ago, shorten, table } from "../text.js";
+import { shorten, table } from "../text.js";
 
 export function connectorCommands(context: Context): Subcommand[] {
   return [

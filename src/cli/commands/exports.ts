@@ -2,11 +2,11 @@ import { randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { open, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { size } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
 import { interruptible } from "../interrupt.js";
-import { size } from "../text.js";
 
 export function exportCommands(context: Context): Subcommand[] {
   return [exportCommand(context), importCommand(context)];

@@ -1,6 +1,7 @@
+import { ago, duration } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { ago, duration, shorten, table } from "../text.js";
+import { shorten, table } from "../text.js";
 
 export function gatewayCommands(context: Context): Subcommand[] {
   return [pair(context), devices(context), sessions(context)];

@@ -1,7 +1,8 @@
+import { ago } from "../../contract/wording.js";
 import { wholeNumber } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { ago, table } from "../text.js";
+import { table } from "../text.js";
 
 export function historyCommands(context: Context): Subcommand[] {
   return [snapshot(context), history(context), rewind(context)];

@@ -1,9 +1,10 @@
 import { isPattern } from "../../contract/patterns.js";
+import { size } from "../../contract/wording.js";
 import type { Workspace } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
-import { size, table } from "../text.js";
+import { table } from "../text.js";
 
 export function housekeepingCommands(context: Context): Subcommand[] {
   return [pause(context), archive(context), unarchive(context), remove(context), du(context)];

@@ -1,11 +1,12 @@
+import { ago, describeOutcome, duration, shellWords } from "../../contract/wording.js";
 import { timeoutMs, wholeNumber } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes, Failure } from "../failure.js";
 import { followJob } from "../follow.js";
 import { type LogOptions, showLog, withLogOptions } from "../log.js";
-import { describeOutcome, exitCodeOf } from "../outcome.js";
-import { ago, duration, shellWords, shorten, table } from "../text.js";
+import { exitCodeOf } from "../outcome.js";
+import { shorten, table } from "../text.js";
 
 export function jobCommands(context: Context): Subcommand[] {
   return [jobs(context), logs(context), wait(context), cancel(context)];

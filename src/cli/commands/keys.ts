@@ -1,10 +1,11 @@
 import { Option } from "commander";
 import { type Role, roles } from "../../contract/roles.js";
 import type { Key } from "../../contract/users.js";
+import { ago, duration } from "../../contract/wording.js";
 import { lifetimeMs, repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { ago, duration, shorten, table } from "../text.js";
+import { shorten, table } from "../text.js";
 
 export function keyCommands(context: Context): Subcommand[] {
   return [

@@ -1,11 +1,12 @@
 import { Option } from "commander";
 import { describeAccess, type LinkAccess } from "../../contract/link-terms.js";
+import { ago, duration } from "../../contract/wording.js";
 import type { PortCheck } from "../../sdk/index.js";
 import { guestPort, lifetimeMs } from "../arguments.js";
 import { openBrowser } from "../browser.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { ago, duration, table } from "../text.js";
+import { table } from "../text.js";
 
 export function linkCommands(context: Context): Subcommand[] {
   return [expose(context), ports(context), revoke(context), open(context)];

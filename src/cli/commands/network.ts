@@ -1,9 +1,10 @@
 import { Argument } from "commander";
 import { describePolicy, networkModes } from "../../contract/network-terms.js";
+import { ago, size } from "../../contract/wording.js";
 import type { NetworkPolicy, NetworkStatus, Workspace } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { ago, size, table } from "../text.js";
+import { table } from "../text.js";
 
 export function networkCommands(context: Context): Subcommand[] {
   const network = new Subcommand("network", {

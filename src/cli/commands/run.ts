@@ -1,6 +1,7 @@
 import { refusal } from "../../contract/errors.js";
 import { limits } from "../../contract/limits.js";
 import { isPattern } from "../../contract/patterns.js";
+import { describeOutcome, duration } from "../../contract/wording.js";
 import { BatchUnknown } from "../../sdk/batches.js";
 import type { Batch } from "../../sdk/index.js";
 import { timeoutMs, wholeNumber } from "../arguments.js";
@@ -10,8 +11,7 @@ import { exitCodes, Failure } from "../failure.js";
 import { followJob } from "../follow.js";
 import { standardInput } from "../input.js";
 import { interruptible } from "../interrupt.js";
-import { describeOutcome } from "../outcome.js";
-import { duration, shorten, table } from "../text.js";
+import { shorten, table } from "../text.js";
 
 interface RunOptions {
   cwd?: string;

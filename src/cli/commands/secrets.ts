@@ -1,13 +1,14 @@
 import { resolve } from "node:path";
 import { Option } from "commander";
 import { describeReach, presetNames } from "../../contract/secret-terms.js";
+import { count } from "../../contract/wording.js";
 import type { Secret, SecretRequest } from "../../sdk/index.js";
 import { repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
 import { readHidden } from "../hidden-input.js";
-import { count, shorten, table } from "../text.js";
+import { shorten, table } from "../text.js";
 import { importSecretsCommand } from "./secrets-import.js";
 
 export function secretCommands(context: Context): Subcommand[] {

@@ -1,13 +1,14 @@
 import { Option } from "commander";
 import { defaults } from "../../contract/limits.js";
 import { offLinuxRemedy } from "../../contract/local-home.js";
+import { count } from "../../contract/wording.js";
 import { listeningPort } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes, Failure } from "../failure.js";
 import { invocations } from "../invocation.js";
 import { stopServer } from "../stop-server.js";
-import { count, table } from "../text.js";
+import { table } from "../text.js";
 import { remindOfLogin } from "./login.js";
 
 export function serverCommands(context: Context): Subcommand[] {
@@ -52,12 +53,18 @@ function serve(context: Context) {
       }
       await launch({
         ...options,
-        onReady: (ready) => {
+        // In the background and under systemd, what is printed goes to a log.
+        signIn: !output.json && !options.fallbackPort && !env.JOURNAL_STREAM,
+        onReady: (ready, signInUrl) => {
           const { claudeCode, shellSetup } = invocations(env, programPath, ready.home);
           const text = [
             `Coppice is listening on ${ready.url}, with its state in ${ready.home}`,
             ...(ready.public_url ? [`Its public URL is ${ready.public_url}`] : []),
             ...section("Limits on this machine (`coppice doctor` has the cures):", ready.limitations),
+            ...section(
+              "Open the dashboard (good once; `coppice open` makes another URL):",
+              signInUrl ? [signInUrl] : [],
+            ),
             ...section("Connect Claude Code:", [claudeCode]),
             ...section("Use the CLI in another shell:", [...shellSetup, "coppice --help"]),
           ];

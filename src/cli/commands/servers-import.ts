@@ -1,7 +1,8 @@
+import { shellWords } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
-import { oneLine, shellWords, table } from "../text.js";
+import { oneLine, table } from "../text.js";
 
 /** Reasons to skip an entry that leave nothing to mend. */
 const intended = ["disabled", "loop", "duplicate"];

@@ -1,8 +1,9 @@
 import type { SavedServer, ServerConfig } from "../../contract/external.js";
+import { count, duration, shellWords } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
-import { count, duration, shellWords, shorten, table } from "../text.js";
+import { shorten, table } from "../text.js";
 import { importCommand } from "./servers-import.js";
 import { fieldsOf, type ServerOptions, usage, withAccess, withTarget } from "./servers-options.js";
 

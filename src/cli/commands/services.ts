@@ -1,3 +1,4 @@
+import { describeOutcome, shellWords } from "../../contract/wording.js";
 import type { Service } from "../../sdk/index.js";
 import { type ServiceStart, startService } from "../../sdk/service-start.js";
 import { guestPort } from "../arguments.js";
@@ -5,9 +6,8 @@ import { Subcommand, SubcommandWithArgv } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
 import { type LogOptions, showLog, withLogOptions } from "../log.js";
-import { describeOutcome } from "../outcome.js";
 import type { Output } from "../output.js";
-import { shellWords, shorten, table } from "../text.js";
+import { shorten, table } from "../text.js";
 
 export function serviceCommands(context: Context): Subcommand[] {
   const service = new Subcommand("service", {

@@ -1,7 +1,8 @@
+import { ago, count } from "../../contract/wording.js";
 import type { State } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { ago, count, table } from "../text.js";
+import { table } from "../text.js";
 
 export function statusCommands(context: Context): Subcommand[] {
   return [list(context), status(context)];

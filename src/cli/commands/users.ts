@@ -1,8 +1,9 @@
 import { isLoopback } from "../../contract/settings.js";
 import type { UserWithCredential } from "../../contract/users.js";
+import { ago } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { ago, table } from "../text.js";
+import { table } from "../text.js";
 import { userPlanCommands } from "./plans.js";
 
 export function userCommands(context: Context): Subcommand[] {

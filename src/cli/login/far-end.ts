@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { localHome } from "../../contract/local-home.js";
+import { shellWords } from "../../contract/wording.js";
 import { Client } from "../../sdk/client.js";
 import { runningServer } from "../../sdk/local.js";
 import type { TunnelAnswer } from "../../sdk/login/handshake.js";
 import type { Context } from "../context.js";
 import { quickFetch } from "../quick-fetch.js";
-import { shellWords } from "../text.js";
 import { marks } from "./far-script.js";
 
 export function sayLocation({ env, programPath, output }: Context): Promise<void> {

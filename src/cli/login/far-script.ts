@@ -1,5 +1,5 @@
+import { shellWords } from "../../contract/wording.js";
 import type { TunnelPlan } from "../../sdk/login/saved.js";
-import { shellWords } from "../text.js";
 
 /** Set before what Coppice says on the box, to tell it from whatever a shell's start-up files print. */
 export const marks = { answer: "coppice-answer:", location: "coppice-location:" };

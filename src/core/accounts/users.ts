@@ -5,6 +5,7 @@ import { newId } from "../ids.js";
 import type { AccountRow, Db } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import type { Credentials } from "./credentials.js";
+import type { Principal } from "./principal.js";
 import { hashOf, newCredential } from "./tokens.js";
 
 /** The first account's credential, which clients on the server's machine read from a file. */
@@ -61,6 +62,11 @@ export class Users {
     const row = await accountNamed(this.store.db, idOrName);
     if (row) return row;
     throw refusal("user_not_found", { detail: `No account is called ${JSON.stringify(idOrName.slice(0, 80))}.` });
+  }
+
+  /** The first account, as its credential acts. */
+  owner(): Promise<Principal> {
+    return this.credentials.authenticate(this.ownerToken.read());
   }
 
   async list(): Promise<User[]> {

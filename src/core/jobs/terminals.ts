@@ -6,11 +6,14 @@ import type { Processes, Terminal } from "../../sandbox/machine.js";
 import type { WorkspaceRow } from "../store/schema.js";
 import type { Jobs } from "./jobs.js";
 
+/** How a terminal shows among jobs. */
+export const terminalArgv = ["terminal"];
+
 const shell = {
   argv: ["sh", "-c", "command -v bash >/dev/null && exec bash -l; exec sh -l"],
   env: { TERM: "xterm-256color", COLORTERM: "truecolor" },
   timeoutMs: limits.timeoutMs,
-  shownAs: ["terminal"],
+  shownAs: terminalArgv,
 };
 
 /** How long a shell gets to end by itself after a hang-up. */

@@ -83,6 +83,10 @@ export class Links {
     return openLinks(this.store.db).where("workspace_id", "=", id).orderBy("id").execute();
   }
 
+  ofAll(workspaceIds: string[]): Promise<LinkRow[]> {
+    return openLinks(this.store.db).where("workspace_id", "in", workspaceIds).orderBy("id").execute();
+  }
+
   async at({ id, name }: WorkspaceRow, port: number): Promise<LinkRow> {
     const link = await openAt(this.store.db, id, port);
     if (link) return link;

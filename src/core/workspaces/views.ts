@@ -1,3 +1,4 @@
+import type { OverviewPage } from "../../contract/overview.js";
 import type {
   Lineage,
   State,
@@ -9,6 +10,7 @@ import type {
 import type { Guests } from "../../sandbox/machine.js";
 import { inScope, type Principal } from "../accounts/principal.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
+import { type Doings, doingsOf } from "./doings.js";
 import { eventsAfter } from "./events.js";
 import type { Leases } from "./leases.js";
 import { byId, heldLease, heldLeases, workspaceRow, workspacesOf } from "./rows.js";
@@ -70,6 +72,13 @@ export class Views {
     for (const fork of forks.filter((fork) => inScope(principal, fork)).sort(byId))
       all.get(fork.parent_id)?.forks.push(refOf(fork));
     return { workspaces: [...all.values()], next: found.length > rows.length ? last : null };
+  }
+
+  /** A page of the list with what each workspace runs, and no links yet. */
+  async overview(principal: Principal, page: { limit: number; after?: string }): Promise<OverviewPage> {
+    const { workspaces, next } = await this.list(principal, page);
+    const doings = await doingsOf(this.db, workspaces);
+    return { workspaces: workspaces.map((one, index) => ({ ...one, ...(doings[index] as Doings), links: [] })), next };
   }
 
   /** Relatives outside a key's scope are left out, with all that lies beyond them. */

@@ -13,6 +13,7 @@ import { historyRoutes } from "./history.js";
 import { jobRoutes } from "./jobs.js";
 import { linkRoutes } from "./links.js";
 import { networkRoutes } from "./network.js";
+import { overviewRoutes } from "./overview.js";
 import { planRoutes } from "./plans.js";
 import { secretRoutes } from "./secrets.js";
 import { serviceRoutes } from "./services.js";
@@ -25,6 +26,7 @@ export const routes = [
   ...planRoutes,
   ...connectorGrantRoutes,
   ...workspaceRoutes,
+  ...overviewRoutes,
   ...jobRoutes,
   ...linkRoutes,
   ...historyRoutes,

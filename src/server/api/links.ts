@@ -17,7 +17,7 @@ import { route } from "./route.js";
 
 const OneShare = z.object({ port_share: PortShare });
 
-function shareOf(link: LinkRow, origins: Origins): PortShare {
+export function shareOf(link: LinkRow, origins: Origins): PortShare {
   const { token, workspace_id, port, created_at_ms, access, expires_at_ms } = link;
   return { token, workspace_id, port, created_at_ms, url: `${origins.linkOrigin(token)}/`, access, expires_at_ms };
 }

@@ -47,6 +47,7 @@ export function signedInPage(name: string, origin: string): string {
     html`<p>This browser is signed in as <strong>${name}</strong>, and workspaces' links open in it. Make one with
 <code>coppice expose NAME PORT</code>.</p>
 <p>To connect claude.ai, ChatGPT or another MCP client, give it <code>${origin}/mcp</code>.</p>
+<p><a class="button main" href="/">Open the dashboard</a></p>
 <form method="post" action="/signin/pairing-code"><button>Get a code for the command line</button></form>
 ${signOutForm()}`,
   );

@@ -1,0 +1,5 @@
+import type { TabProps } from "../workspace/tab.js";
+
+export function CompareTab(_props: TabProps) {
+  return null;
+}

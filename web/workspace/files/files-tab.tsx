@@ -1,0 +1,5 @@
+import type { TabProps } from "../tab.js";
+
+export function FilesTab(_props: TabProps) {
+  return null;
+}
