@@ -156,7 +156,7 @@ async function tryAll(entries, attempt, { alone = [], isAudience = () => false }
         const { admitted, said = "" } = await attempt(entry, caller, expected, rule);
         const verdict = `${caller.title} at ${entry}: ${said.slice(0, 160)}`;
         if (admitted !== expected) wrong.push(`${admitted ? "let in" : "kept out"}: ${verdict}`);
-        const reads = caller.rank === "administrator" && entry.endsWith("/audit");
+        const reads = caller.rank === "administrator" && /\/(audit|users\/:user\/credits\/usage)$/.test(entry);
         const stranger = !caller.rank || (caller.outsider && !reads);
         if (stranger && said.toLowerCase().includes(name)) wrong.push(`told: ${verdict}`);
       }
@@ -223,7 +223,7 @@ describe("the table of who belongs where", () => {
 describe("nobody gets in where they do not belong", () => {
   test("at the server's routes", () => {
     // With no input to spoil, these would take away what the other entries need.
-    const alone = ["POST /v1/server/stop", "POST /v1/workspaces/:id/delete"];
+    const alone = ["POST /v1/server/stop", "POST /v1/server/estop", "POST /v1/workspaces/:id/delete"];
     return tryAll(
       mainRoutes,
       overHttp(() => server.url),

@@ -131,7 +131,7 @@ inEachMode("transfers", (as) => {
 
 inMode("root", "a full disk", () => {
   test("is named, leaves the old state whole, and gets its space back", async () => {
-    const server = await freshHome();
+    const server = await freshHome({ env: { COPPICE_DISK_FLOOR: "0" } });
     onTestFinished(() => server.close());
     const { command, args, ...options } = server.command(["serve", "--json", "--port", "0"]);
     const script = 'mkdir home; mount -t tmpfs -o size=64m none home; exec "$@"';

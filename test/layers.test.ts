@@ -205,7 +205,7 @@ inMode("root", "a full disk", () => {
     const small = "$COPPICE_HOME/disk";
     const mountAndRun = `mkdir -p -m 700 $COPPICE_HOME ${small}; mount -t tmpfs small ${small}; exec ${process.execPath} "$@"`;
     writeFileSync(node, `#!/bin/sh\nexec unshare --mount sh -ec '${mountAndRun}' sh "$@"\n`, { mode: 0o755 });
-    const server = await startServer({ as: "root", node });
+    const server = await startServer({ as: "root", node, env: { COPPICE_DISK_FLOOR: "0" } });
     try {
       const { client } = server;
       const leave20MiB = () => {

@@ -19,6 +19,7 @@ const endings = {
   timeout: "timed out",
   cancel: "cancelled",
   pause: "ended by a pause",
+  memory: "out of memory",
   crash: "ended with its workspace",
   lost: "UNKNOWN",
 };
@@ -26,6 +27,8 @@ const endings = {
 export function describeOutcome(outcome: Outcome | null): string {
   if (!outcome) return "running";
   if (outcome.refusal) return `never ran: ${outcome.refusal.error}`;
+  if (outcome.pause_reason) return `ended by a pause: ${outcome.pause_reason.error}`;
+  if (outcome.exceeded?.memory_bytes && outcome.exit_code) return `exit ${outcome.exit_code}, out of memory`;
   if (outcome.ended_by) return endings[outcome.ended_by] ?? `ended by ${outcome.ended_by}`;
   return outcome.exit_code === null ? `killed by ${outcome.signal}` : `exit ${outcome.exit_code}`;
 }

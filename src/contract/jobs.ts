@@ -33,11 +33,13 @@ export const ExecRequest = Authority.extend({
 export type ExecRequest = z.infer<typeof ExecRequest>;
 
 /** Why Coppice ended a command. With `crash`, its workspace's init died. With `lost`, the outcome is unknown. */
-export const EndCause = z.enum(["timeout", "cancel", "pause", "crash", "lost"]);
+export const EndCause = z.enum(["timeout", "cancel", "pause", "memory", "crash", "lost"]);
 export type EndCause = z.infer<typeof EndCause>;
 
 const Denial = z.object({ host: z.string(), reason: z.string() });
 export type Denial = z.infer<typeof Denial>;
+
+const RefusalBody = z.looseObject({ error: z.string(), remedy: z.string() });
 
 export const Outcome = z
   .object({
@@ -47,8 +49,13 @@ export const Outcome = z
     truncated: z.boolean().describe("Some of the output is missing from this stream or log."),
     timed_out: z.boolean(),
     ended_by: EndCause.optional(),
+    pause_reason: RefusalBody.optional().describe("Why Coppice paused the workspace, where no client asked for it."),
+    exceeded: z
+      .object({ memory_bytes: z.int().optional(), processes: z.int().optional() })
+      .optional()
+      .describe("The limits that the workspace ran into while the command ran."),
     denied: z.array(Denial).optional().describe("Hosts that the workspace was refused while the command ran."),
-    refusal: z.looseObject({ error: z.string(), remedy: z.string() }).optional().describe("Why the command never ran."),
+    refusal: RefusalBody.optional().describe("Why the command never ran."),
   })
   .meta({ id: "Outcome" });
 export type Outcome = z.infer<typeof Outcome>;

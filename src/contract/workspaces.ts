@@ -46,6 +46,16 @@ export const Created = z
   .meta({ id: "Created" });
 export type Created = z.infer<typeof Created>;
 
+const WorkspaceDisk = z
+  .object({
+    own_bytes: z.int().describe("What deleting it would free, its history included."),
+    shared_bytes: z.int().describe("What it has in common with relatives."),
+  })
+  .meta({ id: "WorkspaceDisk" });
+export type WorkspaceDisk = z.infer<typeof WorkspaceDisk>;
+
+const disk = WorkspaceDisk.nullable().describe("As last measured; null before the first time.");
+
 export const WorkspaceSummary = z
   .object({
     id: z.string(),
@@ -55,6 +65,7 @@ export const WorkspaceSummary = z
     forks: z.array(WorkspaceRef),
     created_at_ms: z.int(),
     archived_at_ms: z.int().nullable(),
+    disk,
   })
   .meta({ id: "WorkspaceSummary" });
 export type WorkspaceSummary = z.infer<typeof WorkspaceSummary>;
@@ -77,6 +88,7 @@ export const WorkspaceStatus = z
     state: State,
     lease: z.object({ node: z.string(), fencing_token: z.int().positive() }).nullable(),
     log_seq: z.int().describe("The position of the newest event in the workspace's log."),
+    disk,
     image: z.object({
       name: z.string(),
       fingerprint: z.string(),

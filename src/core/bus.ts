@@ -1,7 +1,13 @@
+import type { RefusalBody } from "../contract/errors.js";
+
 /** Each topic's message. A subscription is to one key of a topic: a link's token, an account's id, a session's id. */
 interface Topics {
   /** A workspace's id, under the empty key. */
   "workspace.booted": string;
+  /** Under a workspace's id: it is being paused, archived or deleted, with what to tell the jobs that wait for it. */
+  "workspace.halted": RefusalBody;
+  /** An account's id, under the empty key: one more of its workspaces runs. */
+  "account.started": string;
   "link.revoked": null;
   /** Its access or its expiry. */
   "link.changed": null;

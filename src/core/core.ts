@@ -3,7 +3,6 @@ import type { Machine } from "../sandbox/machine.js";
 import { Audit } from "./accounts/audit.js";
 import { Credentials } from "./accounts/credentials.js";
 import { Keys } from "./accounts/keys.js";
-import { balanceOf } from "./accounts/meter.js";
 import { Pairing, type PairingTimes } from "./accounts/pairing.js";
 import { Signer } from "./accounts/signer.js";
 import { type OwnerToken, Users } from "./accounts/users.js";
@@ -19,6 +18,7 @@ import { Errands } from "./jobs/errands.js";
 import { Jobs } from "./jobs/jobs.js";
 import { JobLogs } from "./jobs/logs.js";
 import { openTerminal } from "./jobs/terminals.js";
+import { Turns } from "./jobs/turns.js";
 import { PortDialler } from "./links/dialler.js";
 import { Links } from "./links/links.js";
 import { Passes } from "./links/passes.js";
@@ -26,6 +26,11 @@ import type { Log } from "./log.js";
 import { Access } from "./network/access.js";
 import { Policies } from "./network/policies.js";
 import { TrafficLog } from "./network/traffic.js";
+import { Admission } from "./plans/admission.js";
+import { DiskWatch } from "./plans/disk-watch.js";
+import { Enforcer } from "./plans/enforcer.js";
+import { Plans } from "./plans/plans.js";
+import type { PlanSettings } from "./plans/standing.js";
 import { Secrets } from "./secrets/secrets.js";
 import { type KeyRing, Vault } from "./secrets/vault.js";
 import { ServiceRunner } from "./services/runner.js";
@@ -40,6 +45,7 @@ import { Housekeeping } from "./workspaces/housekeeping.js";
 import { Layers } from "./workspaces/layers.js";
 import { Leases } from "./workspaces/leases.js";
 import { Lifecycle } from "./workspaces/lifecycle.js";
+import { Pruning } from "./workspaces/pruning.js";
 import { Views } from "./workspaces/views.js";
 import { Workspaces } from "./workspaces/workspaces.js";
 
@@ -63,6 +69,7 @@ export interface CoreOptions {
     sessions: SessionLimits;
     pairing: PairingTimes;
     signIn: { sessionMs: number };
+    plans: PlanSettings;
   };
 }
 
@@ -70,6 +77,7 @@ export type Core = Awaited<ReturnType<typeof openCore>>;
 
 /** How often the meter notes that guests run. A machine that goes down is not charged for up to this long. */
 const reviewMs = 10_000;
+const floorMs = 250;
 const collectMs = 600_000;
 
 /** Puts the rules together, and brings the rows and the machine back in step after whatever ended the last server. */
@@ -94,22 +102,26 @@ export async function openCore({
   const vault = new Vault(store, secretsKeys, env);
   const traffic = new TrafficLog(db, machine.egress);
   const access = new Access(db, machine, vault, traffic);
-  const leases = new Leases(store, machine, layers, access);
-  const lifecycle = new Lifecycle(store, machine.guests, leases, bus, log);
-  const workspaces = new Workspaces(store, machine.guests, lifecycle);
+  const admission = new Admission(machine.disks, settings.plans);
+  const leases = new Leases(store, machine, layers, access, admission);
+  const lifecycle = new Lifecycle(store, machine.guests, leases, admission, bus, log);
+  const workspaces = new Workspaces(store, machine.guests, lifecycle, admission);
   const history = new History(store, lifecycle, leases);
   const housekeeping = new Housekeeping({ store, machine, lifecycle, leases, layers, activity, bus });
-  const jobs = new Jobs(db, processes, lifecycle, activity, access, traffic, log);
+  const enforcer = new Enforcer(db, machine.guests, lifecycle, admission, log);
+  const disk = new DiskWatch({ db, disks: machine.disks, layers, housekeeping, admission, enforcer, log });
+  const jobs = new Jobs(db, processes, lifecycle, activity, access, traffic, admission, bus, log);
   const logs = new JobLogs(db, processes);
-  const errands = new Errands(db, machine, lifecycle, layers, activity);
+  const errands = new Errands(db, machine, lifecycle, layers, activity, admission);
   const code = new Code(store.db, errands);
   const runner = new ServiceRunner(db, jobs, processes, lifecycle, log);
   const sessions = new Sessions(db, credentials, workspaces, bus, settings.sessions);
   const audit = new Audit(db, log);
-  const users = new Users(store, credentials, ownerToken, (accountId) => lifecycle.pauseAllOf(accountId));
+  const users = new Users(store, credentials, ownerToken, (accountId) => enforcer.review(accountId));
   const pairing = new Pairing(store, credentials, signer, settings.pairing);
   const external = new ExternalServers({ store, log, encryptionKey, env });
   bus.subscribe("workspace.booted", "", (id) => runner.booted(id));
+  bus.subscribe("account.started", "", (id) => enforcer.reviewSoon(id));
 
   const refresh = (accountId?: string) => access.refresh(lifecycle, accountId);
 
@@ -118,6 +130,7 @@ export async function openCore({
   await errands.sweep();
   await jobs.adopt();
   await lifecycle.review();
+  await enforcer.adopt();
   await layers.collect();
   await runner.adopt();
   await external.start();
@@ -127,6 +140,9 @@ export async function openCore({
     { everyMs: reviewMs, work: () => lifecycle.review() },
     { everyMs: reviewMs, work: () => sessions.review() },
     { everyMs: reviewMs, work: () => traffic.write() },
+    { everyMs: reviewMs, work: () => enforcer.reviewAll() },
+    { everyMs: floorMs, work: () => enforcer.guardFloor() },
+    { everyMs: settings.plans.diskPollMs, work: () => disk.poll() },
     { everyMs: collectMs, work: () => layers.collect() },
     { everyMs: collectMs, work: () => audit.expire(Date.now() - settings.auditRetentionMs) },
     { everyMs: Math.min(collectMs, logRetentionMs / 4), work: () => logs.expire(Date.now() - logRetentionMs) },
@@ -154,23 +170,29 @@ export async function openCore({
     secrets: new Secrets(store, vault, refresh),
     policies: new Policies(store, refresh),
     commands: new Commands(db, jobs, history),
-    batches: new Batches(db, jobs, logs, (workspace) => code.linesChanged(workspace)),
+    batches: new Batches(db, jobs, logs, new Turns(db, admission, housekeeping), (workspace) =>
+      code.linesChanged(workspace),
+    ),
     services: new Services(store, lifecycle, runner),
     files: new Files(errands),
-    exports: new Exports({ store, machine, lifecycle, layers, workspaces }),
+    exports: new Exports({ store, machine, lifecycle, layers, workspaces, admission, disk }),
     keys: new Keys(store, credentials, workspaces),
     signIn: openSignIn({ store, credentials, users }, settings.signIn.sessionMs),
     passes: new Passes(signer, credentials),
-    views: new Views(db, machine.guests, leases),
+    views: new Views(db, machine.guests, leases, disk),
     links: new Links(store, machine.ports, bus),
     ports: new PortDialler(db, machine.ports, lifecycle, runner, settings.serviceWaitMs),
     openTerminal: (workspace: WorkspaceRow, size: TerminalSize) => openTerminal(jobs, processes, workspace, size),
-    balance: (accountId: string) => balanceOf(db, accountId),
+    admission,
+    disk,
+    plans: new Plans({ store, admission, enforcer, disk, unenforced: machine.unenforced }),
+    pruning: new Pruning({ store, disks: machine.disks, lifecycle, leases, layers, errands }),
     node: machine.node,
     limitations: machine.limitations,
     /** Lets the changes that are under way finish. Guests and jobs run on. */
     async close() {
       stopChores();
+      enforcer.close();
       leases.setClosed(true);
       await Promise.all([lifecycle.settled(), external.close(), traffic.write(), audit.write()]);
     },

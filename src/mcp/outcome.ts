@@ -1,9 +1,16 @@
 import type { JobSummary, Outcome } from "../contract/jobs.js";
+import { describeExceeded } from "../contract/plan-terms.js";
 import type { Service } from "../contract/services.js";
 import { clip } from "./text.js";
 
 /** How a command ended, in one line. */
-export function describeOutcome({ exit_code, signal, duration_ms, timed_out, ended_by, refusal }: Outcome): string {
+export function describeOutcome(outcome: Outcome): string {
+  const { pause_reason, exceeded } = outcome;
+  const ending = describeEnding(outcome) + (pause_reason ? ` (${pause_reason.error})` : "");
+  return [ending, ...describeExceeded(exceeded)].join("; ");
+}
+
+function describeEnding({ exit_code, signal, duration_ms, timed_out, ended_by, refusal }: Outcome): string {
   const after = `after ${duration_ms < 1000 ? `${duration_ms} ms` : `${(duration_ms / 1000).toFixed(1)} s`}`;
   if (refusal) return `never ran (${refusal.error})`;
   if (ended_by === "lost") return "UNKNOWN: the server lost track of it";

@@ -47,6 +47,8 @@ export function layoutOf(home: string, mode: Mode) {
     launches: join(run, "launches"),
     /** The host's /usr, with its owners as the guest must see them. */
     hostUsr: join(run, "private", "usr"),
+    /** The cgroups that the keeper was started in. */
+    cgroups: join(run, "private", "cgroups"),
     /** `disk` again, on a mount where the kernel follows no symlink. */
     diskView: join(run, "private", "disk"),
   };

@@ -1,4 +1,5 @@
 import type { Mode } from "./layout.js";
+import type { Resources } from "./machine.js";
 
 export interface Limitation {
   name: string;
@@ -12,6 +13,24 @@ export const proxyOnly: Limitation = {
     "The kernel refused the nftables rules, so workspaces have no DNS, and only programs that use the proxy variables get out.",
   cure: "Use a kernel with nf_tables, nft_tproxy and nft_reject_ipv4, or load them: sudo modprobe -a nft_tproxy nft_reject_ipv4",
 };
+
+const resourceWords = { memory_bytes: "memory", cpus: "CPU", processes: "processes" };
+
+/** Nothing, when every limit is enforced. */
+export function withoutCgroups(unenforced: (keyof Resources)[]): Limitation[] {
+  if (unenforced.length === 0) return [];
+  const what = unenforced
+    .map((name) => resourceWords[name])
+    .join(", ")
+    .replace(/, (?!.*,)/, " and ");
+  return [
+    {
+      name: "cgroups",
+      detail: `Limits on ${what} are not enforced: the server has no cgroup of its own to divide.`,
+      cure: "End the server with `coppice stop`, and start it in a delegated cgroup: systemd-run --scope -p Delegate=yes coppice serve, with --user for a normal user.",
+    },
+  ];
+}
 
 /** What guests cannot do where the host's /usr cannot be id-mapped, as for a normal user it never can. */
 export function allLimitations(mode: Mode): Limitation[] {

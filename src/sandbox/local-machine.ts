@@ -1,5 +1,7 @@
 import { hostname } from "node:os";
 import { Authority } from "./broker/authority.js";
+import { Cgroups } from "./cgroups/cgroups.js";
+import { hierarchiesIn } from "./cgroups/own-cgroups.js";
 import { LocalDisks } from "./disks/disks.js";
 import { Overlays } from "./disks/overlay.js";
 import { readHostNetwork } from "./egress/host-network.js";
@@ -9,7 +11,7 @@ import { runtimeCommand } from "./guests/oci.js";
 import { HostImage } from "./image/host-image.js";
 import { hasGuests, releaseIfUnused } from "./keeper.js";
 import { type Identity, layoutOf } from "./layout.js";
-import { allLimitations } from "./limitations.js";
+import { allLimitations, withoutCgroups } from "./limitations.js";
 import type { Machine } from "./machine.js";
 import { prepareNamespace } from "./namespace.js";
 import { GuestNetwork } from "./network/guest-network.js";
@@ -45,7 +47,8 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
   const certificates = [...hostNetwork.certificates, authority.certificate];
   const image = new HostImage(layout, identity, { ...hostNetwork, certificates }, env, options.variables);
   const overlays = new Overlays(layout, identity, usr);
-  const guests = new LocalGuests({ layout, identity, programs, image, overlays, supervisor, network });
+  const cgroups = new Cgroups(hierarchiesIn(layout.cgroups));
+  const guests = new LocalGuests({ layout, identity, programs, image, overlays, supervisor, network, cgroups });
   const disks = new LocalDisks(layout, identity, { skeleton: () => image.skeleton(), usr }, (guest, work) =>
     guests.whileFrozen(guest, work),
   );
@@ -53,6 +56,7 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
     supervisor,
     findGuest: (id) => guests.find(id),
     identity,
+    cgroups,
     runtime: runtimeCommand(programs, layout),
     logs: layout.jobs,
     logBytes: options.jobLogBytes,
@@ -64,7 +68,10 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
 
   return {
     node: hostname(),
-    limitations: usrIsWritable ? [] : allLimitations(identity.mode).map(({ detail }) => detail),
+    limitations: [...(usrIsWritable ? [] : allLimitations(identity.mode)), ...withoutCgroups(cgroups.unenforced)].map(
+      ({ detail }) => detail,
+    ),
+    unenforced: cgroups.unenforced,
     disks,
     guests,
     processes,

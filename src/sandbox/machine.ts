@@ -1,4 +1,5 @@
 import type { Duplex, Readable, Writable } from "node:stream";
+import type { RefusalBody } from "../contract/errors.js";
 import type { TerminalSize } from "../contract/gateway.js";
 import type { Outcome } from "../contract/jobs.js";
 import type { Egress } from "./policy.js";
@@ -17,6 +18,8 @@ export interface Machine {
   readonly node: string;
   /** What guests cannot do here, in words for people. */
   readonly limitations: string[];
+  /** The limits that guests are not held to here. */
+  readonly unenforced: (keyof Resources)[];
   readonly disks: Disks;
   readonly guests: Guests;
   readonly processes: Processes;
@@ -49,16 +52,23 @@ export interface Disks {
   remove(id: string): Promise<void>;
   /** The bytes on disk of each layer or draft. A file that several have counts in the first. */
   sizes(ids: string[]): Promise<number[]>;
+  /** Of the file system that holds them. */
+  space(): { freeBytes: number; totalBytes: number };
   list(): Promise<{ layers: string[]; drafts: string[] }>;
 }
+
+/** The most that one guest may take. Null for no limit. */
+export type Resources = Record<"memory_bytes" | "cpus" | "processes", number | null>;
 
 export interface Guests {
   /** Names the present state of the image that guests boot on. */
   imageFingerprint(): string;
   /** `layers` are given bottom first. */
-  boot(guest: string, layers: string[]): Promise<void>;
-  /** Ends every process. Jobs end with the cause `pause`. Harmless when the guest does not run. */
-  stop(guest: string): Promise<void>;
+  boot(guest: string, layers: string[], resources?: Resources): Promise<void>;
+  /** Changes a running guest's limits. */
+  limit(guest: string, resources: Resources): Promise<void>;
+  /** Ends every process. Jobs end with the cause `pause`, and are told the `reason`. Harmless when it does not run. */
+  stop(guest: string, reason?: RefusalBody): Promise<void>;
   isRunning(guest: string): boolean;
   /** Whether nothing but init runs, so that a stop and a boot would go unnoticed. */
   isIdle(guest: string): boolean;

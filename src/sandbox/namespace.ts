@@ -1,5 +1,6 @@
-import { closeSync, existsSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, readdirSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { mountOwnCgroups } from "./cgroups/own-cgroups.js";
 import { checkFileSystem } from "./disks/file-system-check.js";
 import { holdNamespaces } from "./keeper.js";
 import type { Identity, Layout } from "./layout.js";
@@ -29,6 +30,7 @@ export async function prepareNamespace(layout: Layout, identity: Identity, progr
       mkdirSync(dir, { recursive: true, mode: 0o700 });
     const { noSymlinks, noDevices, noSetuid, noExec } = attribute;
     bindMount(layout.disk, layout.diskView, noSymlinks | noDevices | noSetuid | noExec);
+    mountOwnCgroups(layout.cgroups);
     keepRuntimeOutOfCgroups(programs.runtime);
     if (identity.mode === "root") await mapUsr(layout, identity, programs);
     writeFileSync(ready, "");
@@ -42,6 +44,9 @@ function keepRuntimeOutOfCgroups(runtime: string): void {
   if (basename(runtime) === "runc") makeReadOnly("/sys/fs/cgroup");
   // crun 1.8 refuses to start on a hybrid layout, even when told to leave cgroups alone.
   else if (existsSync("/sys/fs/cgroup/unified/cgroup.procs")) mount("tmpfs", "/sys/fs/cgroup/unified", "tmpfs", 0, "");
+  // Nor does it start with nothing mounted there. An empty tmpfs passes for v1.
+  else if (existsSync("/sys/fs/cgroup") && readdirSync("/sys/fs/cgroup").length === 0)
+    mount("tmpfs", "/sys/fs/cgroup", "tmpfs", 0, "");
 }
 
 async function mapUsr(layout: Layout, { firstId, idCount }: Identity, programs: Programs): Promise<void> {

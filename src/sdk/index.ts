@@ -18,6 +18,7 @@ export type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js
 export type { LinkAccess } from "../contract/link-terms.js";
 export type { EntryOptions, LinkEntry, PortCheck, PortShare } from "../contract/links.js";
 export type { NetworkPolicy, NetworkPolicyInput, NetworkStatus, TrafficEntry } from "../contract/network.js";
+export type { Estop, Granted, Limits, LimitsChange, Plan, Pruned, Usage } from "../contract/plans.js";
 export type { Role } from "../contract/roles.js";
 export type { Secret, SecretRequest, SecretSource } from "../contract/secrets.js";
 export type { Service, ServiceRequest } from "../contract/services.js";

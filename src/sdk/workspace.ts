@@ -3,6 +3,7 @@ import { headers } from "../contract/headers.js";
 import type { JobSummary, Outcome } from "../contract/jobs.js";
 import type { LinkAccess } from "../contract/link-terms.js";
 import type { EntryOptions, LinkEntry, PortCheck, PortShare } from "../contract/links.js";
+import type { Pruned } from "../contract/plans.js";
 import type { Rewound, Snapshot } from "../contract/snapshots.js";
 import type { Archived, Forked, Lineage, Released, WorkspaceEvent, WorkspaceStatus } from "../contract/workspaces.js";
 import { Code } from "./code.js";
@@ -197,6 +198,11 @@ export class Workspace {
   /** `name` replaces its own, if another workspace has taken that. */
   unarchive(name?: string): Promise<Pick<WorkspaceStatus, "workspace" | "state">> {
     return this.transport.json(`${this.path}/unarchive`, { name });
+  }
+
+  /** Frees disk: pauses it, deletes the paths in `remove`, and drops its history for good. */
+  prune(remove: string[] = []): Promise<Pruned> {
+    return this.transport.json(`${this.path}/prune`, { remove });
   }
 
   /** Deletes its files, snapshots, logs and links for good. Its forks stay whole. */

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import type { Environment } from "../contract/settings.js";
-import { allLimitations, proxyOnly } from "../sandbox/limitations.js";
+import { allLimitations, type Limitation, proxyOnly, withoutCgroups } from "../sandbox/limitations.js";
 import { findProgram, findPrograms } from "../sandbox/programs.js";
 import { runProgram } from "../sandbox/run-program.js";
 import { Coppice } from "../sdk/coppice.js";
@@ -43,8 +43,8 @@ export async function examine(): Promise<Finding[]> {
       return `${home.dir}, for ${mode === "root" ? "root" : "a normal user"}`;
     },
     async workspace() {
-      const limited = await trial(makeHome(env).dir, (await loadSettings(env)).environment);
-      const limits = [...allLimitations(mode), proxyOnly].filter(({ detail }) => limited.includes(detail));
+      const { limited, cgroups } = await trial(makeHome(env).dir, (await loadSettings(env)).environment);
+      const limits = [...allLimitations(mode), proxyOnly, ...cgroups].filter(({ detail }) => limited.includes(detail));
       findings.push(...limits.map((limit) => ({ ...limit, status: "limited" as const })));
       return "A trial workspace started, wrote a file, was forked, and the fork had the file.";
     },
@@ -69,11 +69,12 @@ export async function examine(): Promise<Finding[]> {
   return findings;
 }
 
-/** What would put the trial on the real server's addresses, or over its files. */
-const notForTrial = /^COPPICE_(CONFIG|HOST|LOCAL_PORT|MCP_LISTEN|TLS_\w+|DISCOVERY_FILE|SECRETS_KEY_FILE|DRAIN_SECS)$/;
+/** What would put the trial on the real server's addresses, or over its files, or hold it to a plan. */
+const notForTrial =
+  /^COPPICE_(CONFIG|HOST|LOCAL_PORT|MCP_LISTEN|TLS_\w+|DISCOVERY_FILE|SECRETS_KEY_FILE|DRAIN_SECS|DEFAULT_(WORKSPACES|RUNNING|COMMANDS|DISK|CREDITS))$/;
 
 /** Runs a real server on a scratch home inside the real one. Resolves to its limitations. */
-async function trial(realHome: string, env: Environment): Promise<string[]> {
+async function trial(realHome: string, env: Environment): Promise<{ limited: string[]; cgroups: Limitation[] }> {
   const COPPICE_HOME = mkdtempSync(join(realHome, "doctor-"));
   const server = spawn(process.execPath, [process.argv[1] ?? "", "serve", "--port", "0"], {
     env: { ...Object.fromEntries(Object.entries(env).filter(([name]) => !notForTrial.test(name))), COPPICE_HOME },
@@ -96,7 +97,10 @@ async function trial(realHome: string, env: Environment): Promise<string[]> {
     if (read.stdout !== "trial\n") throw new Error(`Commands fail in a workspace: ${wrote.stderr}${read.stderr}`);
     const routes = await workspace.run(["cat", "/proc/net/route"]);
     const hasDefaultRoute = /^lo\t0{8}\t/m.test(routes.stdout);
-    return [...(await coppice.info()).limitations, ...(hasDefaultRoute ? [] : [proxyOnly.detail])];
+    return {
+      limited: [...(await coppice.info()).limitations, ...(hasDefaultRoute ? [] : [proxyOnly.detail])],
+      cgroups: withoutCgroups((await coppice.plans.get()).not_enforced),
+    };
   } finally {
     await coppice.stopServer().catch(() => server.kill());
     await ended;

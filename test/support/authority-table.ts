@@ -43,11 +43,11 @@ export const mainRoutes = table({
     ...ofWorkspace("GET /files/stat", "GET /files/list", "GET /files/read", "POST /files/search"),
     ...ofWorkspace("GET /files/content", "GET /files/archive"),
     ...ofWorkspace("GET /code/haves", "POST /code/diff", "POST /code/patch", "GET /code/changes", "POST /code/commits"),
-    ...v1("GET /server/network-ceiling"),
+    ...v1("GET /server/network-ceiling", "GET /server/estop"),
   ],
   "viewer+account": [
     ...v1("POST /identity/session", "POST /operator/session", "POST /credits/balance"),
-    ...v1("GET /workspaces", "GET /disk-usage"),
+    ...v1("GET /workspaces", "GET /disk-usage", "GET /plan", "GET /credits/usage"),
     ...ofWorkspace("POST /token"),
   ],
   "viewer+account+theirs": v1("GET /batches/:batch"),
@@ -64,7 +64,7 @@ export const mainRoutes = table({
     ...v1("POST /workspaces", "POST /imports", "GET /secrets", "GET /external-tools", "POST /external-tools/call"),
   ],
   owner: ofWorkspace("POST /port-shares", "GET /port-shares", "POST /port-shares/revoke", "POST /port-shares/entry"),
-  "owner+account": ofWorkspace("POST /delete"),
+  "owner+account": ofWorkspace("POST /delete", "POST /prune"),
   "owner+wide": [
     ...v1("POST /secrets", "GET /sessions"),
     ...ofWorkspace("POST /secrets/:secret/grant", "POST /secrets/:secret/revoke"),
@@ -83,6 +83,8 @@ export const mainRoutes = table({
   administrator: [
     ...v1("POST /server/stop", "POST /server/rotate-secrets-key", "POST /server/network-ceiling"),
     ...v1("POST /users", "GET /users", "POST /users/:user/change", "POST /users/:user/rotate"),
+    ...under("/v1/users/:user", ["GET /plan", "POST /plan", "POST /credits/grant", "GET /credits/usage"]),
+    ...v1("POST /server/estop", "POST /server/estop/lift"),
     ...v1("GET /external-servers", "POST /external-servers", "POST /external-servers/test"),
     ...under("/v1/external-servers/:server", ["POST /edit", "POST /test", "POST /remove"]),
     "POST /api/mcp/servers/test",

@@ -8,6 +8,7 @@ import { text } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
 import { identify, isAlive as stillRuns } from "../../src/sandbox/linux/process-id.js";
 import { Coppice } from "../../src/sdk/index.js";
+import { cgroupsOf } from "./cgroups.js";
 import { imageCache } from "./image-cache.js";
 import { processesOf } from "./processes.js";
 
@@ -71,7 +72,8 @@ export async function freshHome({
     dir,
     home,
     mode: as,
-    env: { ...inherited, HOME: dir, COPPICE_HOME: home, ...env },
+    // A poll of the disk would change a workspace's view between two looks.
+    env: { ...inherited, HOME: dir, COPPICE_HOME: home, COPPICE_DISK_POLL_MS: "3600000", ...env },
     client: new Coppice({ env: { COPPICE_HOME: home } }),
     /** All that the server has logged. */
     log: "",
@@ -126,6 +128,7 @@ export async function freshHome({
     async close() {
       const identified = () => server.processes().flatMap((pid) => identify(pid) ?? []);
       const started = identified();
+      const cgroups = started.flatMap(({ pid }) => cgroupsOf(pid)).filter((dir) => /\/coppice-\w{14}$/.test(dir));
       try {
         if (existsSync(join(home, "keeper.json"))) {
           if (!existsSync(join(home, "server.json")) || !isAlive(server.pid)) {
@@ -136,6 +139,7 @@ export async function freshHome({
           await server.client.stopServer();
         }
         await eventually(() => expect(started.filter(stillRuns), "processes left behind").toEqual([]));
+        expect(cgroups.filter(existsSync), "cgroups left behind").toEqual([]);
         expect(readFileSync("/proc/self/mountinfo", "utf8")).not.toContain(dir);
         expect(server.log).not.toMatch(/"msg":"(uncaught|internal_error)"/);
       } finally {

@@ -1,12 +1,13 @@
 import { isPattern } from "../../contract/patterns.js";
 import type { Workspace } from "../../sdk/index.js";
+import { repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
-import { size, table } from "../text.js";
+import { count, size, table } from "../text.js";
 
 export function housekeepingCommands(context: Context): Subcommand[] {
-  return [pause(context), archive(context), unarchive(context), remove(context), du(context)];
+  return [pause(context), archive(context), unarchive(context), remove(context), prune(context), du(context)];
 }
 
 const several = "the workspace; or several, as in 'app-*' or a,b, which skips archived ones";
@@ -97,6 +98,30 @@ function remove(context: Context) {
         "Deleting",
         (workspace) => workspace.delete(),
         ({ workspace }) => `Deleted ${workspace.name} (${workspace.id}).`,
+      );
+    });
+}
+
+function prune(context: Context) {
+  return new Subcommand("prune", {
+    summary: "Free disk by dropping a workspace's history",
+    details:
+      "A deleted file takes room for as long as a snapshot has it. This pauses the workspace, and keeps its present " +
+      "files and the snapshots that forks were made from. It works when the account is over its disk limit.",
+    examples: ["coppice prune app --yes", "coppice prune app --remove node_modules --remove /tmp/dump --yes"],
+  })
+    .argument("<name>", several)
+    .option("--remove <path>", "delete this file or directory first; may be repeated", repeated)
+    .option("--yes", "do it, though it cannot be undone")
+    .action(async (name: string, { remove, yes }: { remove?: string[]; yes?: boolean }) => {
+      if (!yes) throw new Failure("confirmation_needed", `Pruning ${name} cannot be undone.`, "Add --yes.");
+      await toEach(
+        context,
+        name,
+        "Pruning",
+        (workspace) => workspace.prune(remove),
+        ({ workspace, snapshots_deleted, freed_bytes }) =>
+          `Pruned ${workspace.name}: ${count(snapshots_deleted, "snapshot")} deleted, ${size(freed_bytes)} freed.`,
       );
     });
 }

@@ -1,7 +1,8 @@
 import type { State } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { ago, count, table } from "../text.js";
+import { describeEstop, limitRows } from "../plan-text.js";
+import { ago, count, size, table } from "../text.js";
 
 export function statusCommands(context: Context): Subcommand[] {
   return [list(context), status(context)];
@@ -16,15 +17,16 @@ function list({ client, output }: Context) {
       const known = await client.list();
       const workspaces = known.filter(({ state }) => all || state !== "archived");
       const names = new Map(known.map(({ id, name }) => [id, name]));
-      const rows = workspaces.map(({ id, name, state, parent_id, forks, created_at_ms }) => [
+      const rows = workspaces.map(({ id, name, state, parent_id, forks, disk, created_at_ms }) => [
         name,
         stateName(state),
         parent_id ? (names.get(parent_id) ?? parent_id) : "-",
         String(forks.length),
+        disk ? size(disk.own_bytes) : "-",
         ago(created_at_ms),
         id,
       ]);
-      const heading = ["NAME", "STATE", "FORK OF", "FORKS", "CREATED", "ID"];
+      const heading = ["NAME", "STATE", "FORK OF", "FORKS", "DISK", "CREATED", "ID"];
       output.result({ workspaces }, rows.length ? table([heading, ...rows]) : "");
       if (!rows.length) output.note("No workspaces. Make one: coppice create NAME");
       if (known.length > rows.length) output.note(`${known.length - rows.length} archived, which --all shows.`);
@@ -42,13 +44,19 @@ function status(context: Context) {
 }
 
 async function showServer({ client, output }: Context) {
-  const [server, balance, all] = await Promise.all([client.info(), client.balance(), client.list()]);
+  const [server, plan, estop, all] = await Promise.all([
+    client.info(),
+    client.plans.get(),
+    client.plans.estop(),
+    client.list(),
+  ]);
+  const { balance, limits } = plan;
   const live = all.filter(({ state }) => state !== "archived");
   const running = live.filter(({ state }) => state === "running" || state === "sealing").length;
   const minutes = (millicredits: number) => (millicredits / 1000).toFixed(1);
   const left = balance.unlimited ? "no cap" : `${minutes(balance.balance_millicredits)} left`;
   output.result(
-    { server, balance, workspaces: { running, live: live.length, archived: all.length - live.length } },
+    { server, balance, limits, estop, workspaces: { running, live: live.length, archived: all.length - live.length } },
     table([
       ["Server", server.url],
       ["Version", server.version],
@@ -56,6 +64,13 @@ async function showServer({ client, output }: Context) {
       ["Account", server.user_id],
       ["Workspaces", `${live.length}, with ${running} running`],
       ["Minutes", `${minutes(balance.used_millicredits)} used, ${left}`],
+      ...field(
+        "Limits",
+        limitRows(plan).flatMap(({ word, isSet, limit, used }) =>
+          isSet ? `${word}: ${used ? `${used} of ` : ""}${limit}` : [],
+        ),
+      ),
+      ...(estop.engaged ? [["Emergency stop", describeEstop(estop)]] : []),
       ...field("Limitations", server.limitations),
     ]),
   );
@@ -64,9 +79,14 @@ async function showServer({ client, output }: Context) {
 async function showWorkspace({ client, output }: Context, name: string) {
   const workspace = client.workspace(name);
   const status = await workspace.status();
-  const { state, lease, log_seq, image } = status;
+  const { state, lease, log_seq, image, disk } = status;
   const [lineage, links] = await Promise.all([workspace.lineage(), state === "archived" ? [] : workspace.ports()]);
   const { head_snapshot: head, ancestors, forks, descendants } = lineage;
+  // A fork starts on a snapshot in its parent's log, and the parent may be deleted, or beyond a key's scope.
+  const headLog =
+    head?.workspace_id === status.workspace.id
+      ? log_seq
+      : (ancestors.find(({ id }) => id === head?.workspace_id)?.name ?? "the workspace that it was forked from");
   const deeper = descendants.length - forks.length;
   const changed = image.changed ? "; the host's programs have changed since this workspace was created" : "";
   output.result(
@@ -75,12 +95,8 @@ async function showWorkspace({ client, output }: Context, name: string) {
       ["Workspace", `${status.workspace.name} (${status.workspace.id})`],
       ["State", stateName(state)],
       ["Lease", lease ? `on ${lease.node}, fencing token ${lease.fencing_token}` : "none"],
-      [
-        "Head snapshot",
-        head
-          ? `${head.id}, at event ${head.log_seq} of ${ancestors.find(({ id }) => id === head.workspace_id)?.name ?? log_seq}`
-          : "none",
-      ],
+      ["Head snapshot", head ? `${head.id}, at event ${head.log_seq} of ${headLog}` : "none"],
+      ["Disk", disk ? `${size(disk.own_bytes)} of its own, ${size(disk.shared_bytes)} shared` : "not measured yet"],
       ["Image", `${image.name}${changed}`],
       ["Fork of", ancestors.map((ancestor) => ancestor.name).join(", a fork of ") || "none"],
       ...field("Forks", [

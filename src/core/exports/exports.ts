@@ -1,6 +1,8 @@
 import type { Readable } from "node:stream";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
+import type { Admission } from "../plans/admission.js";
+import type { DiskWatch } from "../plans/disk-watch.js";
 import { servicesOf } from "../services/runner.js";
 import type { WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
@@ -17,6 +19,8 @@ interface Parts {
   lifecycle: Lifecycle;
   layers: Layers;
   workspaces: Workspaces;
+  admission: Admission;
+  disk: DiskWatch;
 }
 
 /** Workspaces as single files. */
@@ -35,13 +39,21 @@ export class Exports {
 
   /** Without a `name`, the workspace gets the one that it had. */
   async import(accountId: string, file: Readable, name?: string): Promise<WorkspaceRow> {
-    const { store, machine, layers, workspaces } = this.parts;
+    const { store, admission, disk } = this.parts;
+    await admission.requireRoom(store.db, accountId);
     if (name !== undefined) await requireFreeName(store.db, accountId, name);
     const { manifest, tar } = await unwrap(file[Symbol.asyncIterator]());
     await requireFreeName(store.db, accountId, name ?? manifest.name);
+    return disk.receive(accountId, tar, (tar) =>
+      this.unpack(accountId, { ...manifest, name: name ?? manifest.name }, tar),
+    );
+  }
+
+  private async unpack(accountId: string, manifest: Manifest, tar: AsyncIterable<Buffer>): Promise<WorkspaceRow> {
+    const { store, machine, layers, workspaces } = this.parts;
     const workspace = await layers.withNew(async (layer) => {
       await machine.disks.unpack(tar, layer);
-      const created = workspaces.create(accountId, name ?? manifest.name, async (db, { id }) => {
+      const created = workspaces.create(accountId, manifest.name, async (db, { id }) => {
         const { image_fingerprint, services } = manifest;
         await db.updateTable("workspaces").set({ image_fingerprint }).where("id", "=", id).execute();
         await addSnapshot(db, id, [layer], { cause: "import" });

@@ -8,6 +8,7 @@ import { workspacesOf } from "../workspaces/rows.js";
 import type { Command, Jobs } from "./jobs.js";
 import type { JobLogs } from "./logs.js";
 import { summaryOf } from "./rows.js";
+import type { Turns } from "./turns.js";
 
 /** Commands across many workspaces, a few at a time. All are jobs from the start, so none depends on the client. */
 export class Batches {
@@ -17,26 +18,36 @@ export class Batches {
     private readonly db: Db,
     private readonly jobs: Jobs,
     private readonly logs: JobLogs,
+    private readonly turns: Turns,
     private readonly measure: (workspace: WorkspaceRow) => Promise<LinesChanged | undefined>,
   ) {}
 
   async start(commands: { workspace: WorkspaceRow; command: Command }[], concurrency: number): Promise<string> {
     const batch_id = newId("batch");
+    const ordered = await this.turns.order(commands);
+    const starts = new Map<object, () => Promise<void>>();
     const queue: (() => Promise<void>)[] = [];
     const work = async () => {
       for (let next = queue.shift(); next; next = queue.shift()) await next();
     };
     try {
-      for (const { workspace, command } of commands) {
+      for (const item of commands) {
+        const { workspace, command } = item;
         let go = () => {};
-        const turn = new Promise<void>((resolve) => (go = resolve));
+        let refuse = (_: unknown) => {};
+        const turn = new Promise<void>((resolve, reject) => ([go, refuse] = [resolve, reject]));
         const job = await this.jobs.start(workspace, command, { batch_id, turn });
-        queue.push(() => {
+        const run = () => {
           go();
           return this.finish(workspace, job);
+        };
+        starts.set(item, async () => {
+          await this.turns.during(workspace, job, run).catch(refuse);
+          await this.jobs.outcome(job.id);
         });
       }
     } finally {
+      queue.push(...ordered.flatMap((item) => starts.get(item) ?? []));
       const all = Promise.all(Array.from({ length: concurrency }, work));
       this.underWay.set(
         batch_id,

@@ -5,6 +5,7 @@ import { limits } from "../../contract/limits.js";
 import type { JobSpec, Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
 import { errandPrefix, newId, newLayerId } from "../ids.js";
+import type { Admission } from "../plans/admission.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
 import type { Layers } from "../workspaces/layers.js";
@@ -44,6 +45,7 @@ export class Errands {
     private readonly lifecycle: Lifecycle,
     private readonly layers: Layers,
     private readonly activity: Activity,
+    private readonly admission: Admission,
   ) {}
 
   /** The workspace itself, which wakes at the first errand. */
@@ -61,8 +63,16 @@ export class Errands {
     return this.at((await workspaceRow(this.db, workspace.id)).head_snapshot_id);
   }
 
-  /** A guest of its own on a snapshot. What is written there is dropped at `close`. */
-  async at(snapshotId: string | null): Promise<Place> {
+  /** A guest of its own on a snapshot. What is written there is dropped at `close`. Until then, `seal` makes it a layer. */
+  async at(snapshotId: string | null): Promise<Place & { seal(): Promise<string[]> }> {
+    const owner = await this.db
+      .selectFrom("snapshots")
+      .innerJoin("workspaces", "workspaces.id", "workspace_id")
+      .select("account_id")
+      .where("snapshots.id", "=", snapshotId ?? "")
+      .executeTakeFirst();
+    // The programs on a snapshot are its account's own.
+    const resources = owner && (await this.admission.resources(this.db, owner.account_id));
     const { guests, disks } = this.machine;
     const guest = newLayerId();
     const { layers, unpin } = await this.layers.open(snapshotId);
@@ -73,11 +83,15 @@ export class Errands {
       unpin();
       unpinDraft();
     };
-    await guests.boot(guest, layers).catch(async (error) => {
+    await guests.boot(guest, layers, resources).catch(async (error) => {
       await drop();
       throw asRefusal(error, "workspace_unavailable");
     });
-    return this.place(async (start) => start(guest), drop);
+    const seal = async () => {
+      await guests.stop(guest);
+      return (await disks.seal(guest)) ? [guest] : [];
+    };
+    return { ...this.place(async (start) => start(guest), drop), seal };
   }
 
   /** Ends what the errands of a server that died left behind. */

@@ -1,11 +1,13 @@
 import type { Readable, Writable } from "node:stream";
-import { describeRefusal, type RefusalBody, refusal } from "../../contract/errors.js";
+import { describeRefusal, Refusal, type RefusalBody, refusal } from "../../contract/errors.js";
 import type { JobSummary, Outcome } from "../../contract/jobs.js";
 import type { JobSpec, Output, Processes } from "../../sandbox/machine.js";
+import type { Bus } from "../bus.js";
 import { asRefusal } from "../failures.js";
 import type { Log } from "../log.js";
 import type { Access } from "../network/access.js";
 import type { TrafficLog } from "../network/traffic.js";
+import type { Admission } from "../plans/admission.js";
 import type { Db, JobRow, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
@@ -21,7 +23,7 @@ export interface Command extends Omit<JobSpec, "id" | "guest" | "env" | "masks">
 }
 
 export interface Manner extends JobMarks {
-  /** The job waits for this before it wakes its workspace. */
+  /** The job waits for this before it wakes its workspace. Whoever gives the turn has admitted the job. */
   turn?: Promise<unknown>;
   /** The guest to run in, from a caller that holds the workspace's lock. */
   guest?: string;
@@ -41,6 +43,7 @@ const neverRan = { exit_code: null, signal: null, duration_ms: 0, truncated: fal
 /** Commands, as jobs: each has a row from before its launch, and runs on whatever becomes of its client. */
 export class Jobs {
   private readonly running = new Map<string, Running>();
+  private readonly uses = new Map<string, () => void>();
   private readonly inputs = new Map<string, Writable>();
 
   constructor(
@@ -50,6 +53,8 @@ export class Jobs {
     private readonly activity: Activity,
     private readonly access: Access,
     private readonly traffic: TrafficLog,
+    private readonly admission: Admission,
+    private readonly bus: Bus,
     private readonly log: Log,
   ) {}
 
@@ -68,10 +73,16 @@ export class Jobs {
     manner: Manner = {},
   ): Promise<JobRow> {
     const { turn, guest, launch = (spec: JobSpec) => this.launch(spec, stdin), ...marks } = manner;
-    const row = await insertJob(this.db, requireLive(workspace).id, shownAs ?? command.argv, command.timeoutMs, {
-      ...marks,
-      queued: turn ? 1 : 0,
-    });
+    const admit = turn || marks.service ? undefined : (db: Db) => this.admission.requireCommand(db, workspace);
+    const { id } = requireLive(workspace);
+    const row = await insertJob(
+      this.db,
+      id,
+      shownAs ?? command.argv,
+      command.timeoutMs,
+      { ...marks, queued: turn ? 1 : 0 },
+      admit,
+    );
     const begin = async (guest: string) => {
       const secrets = await this.access.forJob(workspace.id);
       launch({ id: row.id, guest, env: { ...secrets.env, ...env }, masks: secrets.masks, ...command });
@@ -79,16 +90,14 @@ export class Jobs {
     let withdraw: (() => void) | undefined;
     const run = async () => {
       if (turn) {
+        let unsubscribe = () => {};
         await new Promise((resolve, reject) => {
+          unsubscribe = this.bus.subscribe("workspace.halted", id, (why) => reject(new Refusal(409, why)));
           withdraw = () =>
             reject(refusal("job_not_started", { detail: "It was cancelled while it waited for its turn." }));
           turn.then(resolve, reject);
-        });
-        await this.db
-          .updateTable("jobs")
-          .set({ queued: 0, started_at_ms: Date.now() })
-          .where("id", "=", row.id)
-          .execute();
+        }).finally(() => unsubscribe());
+        this.use(row);
       }
       await (guest ? begin(guest) : this.lifecycle.use(workspace.id, begin));
       return undefined;
@@ -164,14 +173,20 @@ export class Jobs {
     else this.processes.startWithInput(spec).end(stdin);
   }
 
+  /** The workspace is in use until the job ends. One that waits for its turn does not keep it running. */
+  private use({ id, workspace_id }: JobRow): void {
+    this.uses.set(id, this.activity.hold(workspace_id));
+  }
+
   private track(row: JobRow, launched: Running["launched"], withdraw?: () => void): void {
-    const release = row.service ? undefined : this.activity.hold(row.workspace_id);
+    if (!row.service && !row.queued) this.use(row);
     const ended = launched.then(async (refusal) => {
       const began = Date.now();
       const ending = refusal ? { ...neverRan, refusal } : await this.processes.wait(row.id);
       const denied = this.traffic.deniedSince(row.workspace_id, began);
       const outcome = denied.length > 0 ? { ...ending, denied } : ending;
-      release?.();
+      this.uses.get(row.id)?.();
+      this.uses.delete(row.id);
       this.inputs.delete(row.id);
       try {
         await recordOutcome(this.db, row, outcome);

@@ -13,6 +13,7 @@ export function insertJob(
   argv: string[],
   timeout_ms: number,
   marks: JobMarks,
+  admit?: (db: Db) => Promise<void>,
 ): Promise<JobRow> {
   const shown = abridge(argv);
   const row: JobRow = {
@@ -32,6 +33,7 @@ export function insertJob(
     ...marks,
   };
   return db.transaction().execute(async (db) => {
+    await admit?.(db);
     await db.insertInto("jobs").values(row).execute();
     if (!row.service) await record(db, workspace_id, "job.started", { exec_id: row.id, argv: shown });
     return row;

@@ -87,7 +87,7 @@ export class ServiceRunner {
     state.job = job;
     void this.jobs.outcome(job.id).then(async ({ ended_by, duration_ms }: Outcome) => {
       state.job = undefined;
-      state.failures = ended_by || duration_ms >= healthyMs ? 0 : state.failures + 1;
+      state.failures = (ended_by && ended_by !== "memory") || duration_ms >= healthyMs ? 0 : state.failures + 1;
       const again = () => {
         state.timer = undefined;
         void this.startMissing(service.workspace_id);

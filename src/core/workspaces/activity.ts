@@ -18,6 +18,10 @@ export class Activity {
     };
   }
 
+  isInUse(id: string): boolean {
+    return this.holds.has(id);
+  }
+
   idleMs(id: string, startedAtMs: number): number {
     return this.holds.has(id) ? 0 : Date.now() - Math.max(this.lastUse.get(id) ?? 0, startedAtMs, this.since);
   }

@@ -34,10 +34,16 @@ export class Housekeeping {
     }
   }
 
+  async pauseUnlessInUse(id: string): Promise<void> {
+    const { lifecycle, leases, activity } = this.parts;
+    await lifecycle.locked(id, async (lease) => lease && !activity.isInUse(id) && leases.end(lease, "idle"));
+  }
+
   /** The row stays, empty and hidden, since the meter's record of leases refers to it. Forks go to its parent. */
   async delete({ id }: WorkspaceRow): Promise<void> {
     const { store, machine, lifecycle, leases, layers, bus } = this.parts;
     const { jobs, links } = await lifecycle.locked(id, async (lease) => {
+      lifecycle.withdrawQueued(id, "deleted");
       if (lease) await leases.end(lease, "discard");
       return store.db.transaction().execute(async (db) => {
         const { parent_id, archived_at_ms } = await workspaceRow(db, id);
@@ -63,7 +69,11 @@ export class Housekeeping {
     await layers.collect();
   }
 
-  async usage(principal: Pick<Principal, "accountId" | "scope">): Promise<DiskUsage> {
+  /** `measure` gives the size of each layer or draft. */
+  async usage(
+    principal: Pick<Principal, "accountId" | "scope">,
+    measure = (ids: string[], _drafts: Set<string>) => this.parts.machine.disks.sizes(ids),
+  ): Promise<DiskUsage> {
     const { db } = this.parts.store;
     const living = workspacesOf(db, principal);
     const workspaces = await living.select(["workspaces.id", "name"]).orderBy("id").execute();
@@ -87,7 +97,10 @@ export class Housekeeping {
     for (const { guest, workspace_id } of leases) note(guest, workspace_id);
     // A file that a merge has linked into two layers counts in the first, so the most shared go first.
     const order = [...users].sort(([, a], [, b]) => b.size - a.size);
-    const sizes = await this.parts.machine.disks.sizes(order.map(([layer]) => layer));
+    const sizes = await measure(
+      order.map(([layer]) => layer),
+      new Set(leases.map(({ guest }) => guest)),
+    );
     const rows = new Map(
       workspaces.map((workspace) => [workspace.id, { workspace: { ...workspace }, own_bytes: 0, shared_bytes: 0 }]),
     );

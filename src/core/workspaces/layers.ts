@@ -20,6 +20,7 @@ export async function layersOfSnapshot(db: Db, id: string | null): Promise<strin
 export class Layers {
   private readonly work = new Locks();
   private readonly pins = new Set<string[]>();
+  private readonly merged = new Set<string>();
   /** During a collection: all that has been pinned since it began. */
   private spared: Set<string> | undefined;
 
@@ -68,7 +69,7 @@ export class Layers {
       if (layers.length <= this.longestChain) return;
       // The bottom of a chain is the part that is large, and that relatives share.
       const kept = layers.slice(0, Math.floor(this.longestChain / 4));
-      await this.disks.merge(layers.slice(kept.length), merged);
+      await this.merge(layers.slice(kept.length), merged);
       await db
         .updateTable("snapshots")
         .set({ layers: JSON.stringify([...kept, merged]) })
@@ -79,6 +80,16 @@ export class Layers {
     return this.work
       .run("", () => this.withNew(merge))
       .catch((err) => this.log.error({ err, snapshot: id }, "could not merge layers"));
+  }
+
+  merge(layers: string[], into: string): Promise<void> {
+    this.merged.add(into);
+    return this.disks.merge(layers, into);
+  }
+
+  /** Whether this server made the layer from others, whose files it shares. */
+  wasMerged(layer: string): boolean {
+    return this.merged.has(layer);
   }
 
   /** Deletes the layers and drafts that no row names. */

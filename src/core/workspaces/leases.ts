@@ -1,7 +1,8 @@
-import { refusal } from "../../contract/errors.js";
+import { type RefusalBody, refusal } from "../../contract/errors.js";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
 import { newLayerId } from "../ids.js";
+import type { Admission } from "../plans/admission.js";
 import type { Db, LeaseRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
@@ -30,6 +31,7 @@ export class Leases {
     private readonly machine: Machine,
     private readonly layers: Layers,
     private readonly steps: BootSteps,
+    private readonly admission: Admission,
   ) {}
 
   isSealing(workspaceId: string): boolean {
@@ -60,6 +62,7 @@ export class Leases {
     };
     await this.transaction(async (db) => {
       const { fencing_token, node } = lease;
+      await this.admission.requireStart(db, workspace);
       await db.insertInto("leases").values(lease).execute();
       await db.updateTable("workspaces").set({ fencing_token }).where("id", "=", workspaceId).execute();
       await record(db, workspaceId, "started", { fencing_token, node });
@@ -68,15 +71,23 @@ export class Leases {
   }
 
   /** Stops the guest, seals or discards what it wrote, and stops the meter. */
-  async end(lease: LeaseRow, how: "pause" | "idle" | "rewind" | "discard" | "crash"): Promise<void> {
+  async end(
+    lease: LeaseRow,
+    how: "pause" | "idle" | "rewind" | "discard" | "crash",
+    reason?: RefusalBody,
+  ): Promise<void> {
     await this.whileSealing(lease, async () => {
-      await this.machine.guests.stop(lease.guest);
+      await this.machine.guests.stop(lease.guest, reason);
       const ended_at_ms = how === "crash" ? lease.seen_at_ms : Date.now();
       const top = how !== "discard" && (await this.machine.disks.seal(lease.guest)) ? [lease.guest] : [];
       await this.transaction(async (db) => {
         if (how !== "discard") await this.commit(db, lease, top, { cause: how });
         await updateLease(db, lease, { ended_at_ms });
-        await record(db, lease.workspace_id, "stopped", { fencing_token: lease.fencing_token, cause: how });
+        await record(db, lease.workspace_id, "stopped", {
+          fencing_token: lease.fencing_token,
+          cause: how,
+          reason: reason?.error,
+        });
       });
       await this.store.durable();
       if (how === "discard") await this.machine.disks.remove(lease.guest);
@@ -121,7 +132,8 @@ export class Leases {
   private async boot(lease: LeaseRow): Promise<LeaseRow> {
     const start = async () => {
       await this.steps.beforeBoot(lease);
-      await this.machine.guests.boot(lease.guest, layersOf(lease));
+      const resources = await this.admission.resources(this.store.db, lease.account_id);
+      await this.machine.guests.boot(lease.guest, layersOf(lease), resources);
       await this.steps.afterBoot(lease);
     };
     // The lease is all that names the draft, so it must be on disk before any write there is acknowledged.

@@ -1,9 +1,10 @@
-import { refusal } from "../../contract/errors.js";
+import { type RefusalBody, refusal } from "../../contract/errors.js";
 import type { Guests } from "../../sandbox/machine.js";
 import type { Bus } from "../bus.js";
 import { asRefusal } from "../failures.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
+import type { Admission } from "../plans/admission.js";
 import type { LeaseRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
@@ -11,6 +12,13 @@ import type { Leases } from "./leases.js";
 import { requireFreeName } from "./names.js";
 import { heldLease, heldLeases, updateLease, workspaceRow } from "./rows.js";
 import type { Occasion } from "./snapshots.js";
+
+interface PauseOptions {
+  fencingToken?: number;
+  discard?: boolean;
+  /** Why, where no client asked for it. Its jobs are told. */
+  reason?: RefusalBody;
+}
 
 /** Wakes, pauses and archives workspaces, one change at a time for each. */
 export class Lifecycle {
@@ -20,6 +28,7 @@ export class Lifecycle {
     private readonly store: Store,
     private readonly guests: Guests,
     private readonly leases: Leases,
+    private readonly admission: Admission,
     private readonly bus: Bus,
     private readonly log: Log,
   ) {}
@@ -28,8 +37,9 @@ export class Lifecycle {
   use<Result>(id: string, work: (guest: string) => Result | Promise<Result>): Promise<Result> {
     return this.locked(id, async (lease) => {
       if (lease) return work(lease.guest);
-      const { guest } = await this.leases.take(id);
+      const { guest, account_id } = await this.leases.take(id);
       this.bus.publish("workspace.booted", "", id);
+      this.bus.publish("account.started", "", account_id);
       return work(guest);
     });
   }
@@ -52,14 +62,15 @@ export class Lifecycle {
   }
 
   /** Resolves to whether the workspace was running. Repeating a release with the same token is harmless. */
-  pause(id: string, { fencingToken, discard }: { fencingToken?: number; discard?: boolean } = {}): Promise<boolean> {
+  pause(id: string, { fencingToken, discard, reason }: PauseOptions = {}): Promise<boolean> {
     return this.locked(id, async (lease) => {
       const { fencing_token } = await workspaceRow(this.store.db, id);
       if (fencingToken !== undefined && (fencingToken !== fencing_token || fencing_token === 0)) {
         const detail = `The token ${fencingToken} is not that of the workspace's newest lease.`;
         throw refusal("stale_fencing_token", { detail, fencing_token: lease?.fencing_token ?? null });
       }
-      if (lease) await this.leases.end(lease, discard ? "discard" : "pause");
+      this.withdrawQueued(id, "paused", reason);
+      if (lease) await this.leases.end(lease, discard ? "discard" : "pause", reason);
       return lease !== undefined;
     });
   }
@@ -75,6 +86,7 @@ export class Lifecycle {
           fencing_token: lease.fencing_token,
         });
       }
+      this.withdrawQueued(id, "archived");
       if (lease) await this.leases.end(lease, "pause");
       const now = Date.now();
       await this.store.db.transaction().execute(async (db) => {
@@ -94,6 +106,7 @@ export class Lifecycle {
         if (workspace.deleted_at_ms !== null) throw refusal("workspace_not_found");
         if (workspace.archived_at_ms === null) return;
         await requireFreeName(db, workspace.account_id, name ?? workspace.name);
+        await this.admission.requireRoom(db, workspace.account_id);
         await db.updateTable("workspaces").set({ archived_at_ms: null, name }).where("id", "=", id).execute();
         await record(db, id, "unarchived");
       });
@@ -102,10 +115,16 @@ export class Lifecycle {
     });
   }
 
-  /** Pauses each of an account's workspaces that runs. */
-  async pauseAllOf(accountId: string): Promise<void> {
+  /** Pauses each of an account's workspaces that runs. Resolves to how many did. */
+  async pauseAllOf(accountId: string, reason: RefusalBody): Promise<number> {
     const held = await heldLeases(this.store.db).where("account_id", "=", accountId).execute();
-    await Promise.all(held.map((lease) => this.pause(lease.workspace_id)));
+    return (await Promise.all(held.map((lease) => this.pause(lease.workspace_id, { reason })))).filter(Boolean).length;
+  }
+
+  /** Its jobs that wait in a batch would wake it again. */
+  withdrawQueued(id: string, became: string, reason?: RefusalBody): void {
+    const detail = `Its workspace was ${became} while it waited for its turn.`;
+    this.bus.publish("workspace.halted", id, reason ?? refusal("job_not_started", { detail }).body);
   }
 
   /** Pauses every workspace, and lets none start again. Resolves to how many were running. */

@@ -8,6 +8,7 @@ import type {
 } from "../../contract/workspaces.js";
 import type { Guests } from "../../sandbox/machine.js";
 import { inScope, type Principal } from "../accounts/principal.js";
+import type { DiskWatch } from "../plans/disk-watch.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import { eventsAfter } from "./events.js";
 import type { Leases } from "./leases.js";
@@ -21,6 +22,7 @@ export class Views {
     private readonly db: Db,
     private readonly guests: Guests,
     private readonly leases: Leases,
+    private readonly disk: DiskWatch,
   ) {}
 
   async status(id: string): Promise<WorkspaceStatus> {
@@ -32,6 +34,7 @@ export class Views {
       state: this.stateOf(workspace, lease !== undefined),
       lease: lease ? { node: lease.node, fencing_token: lease.fencing_token } : null,
       log_seq: workspace.log_seq,
+      disk: this.disk.of(workspace),
       image: { name: workspace.image, fingerprint, changed: fingerprint !== workspace.image_fingerprint },
     };
   }
@@ -65,7 +68,7 @@ export class Views {
     for (const row of rows) {
       const { id, name, parent_id, created_at_ms, archived_at_ms } = row;
       const state = this.stateOf(row, running.has(id));
-      all.set(id, { id, name, state, parent_id, forks: [], created_at_ms, archived_at_ms });
+      all.set(id, { id, name, state, parent_id, forks: [], created_at_ms, archived_at_ms, disk: this.disk.of(row) });
     }
     for (const fork of forks.filter((fork) => inScope(principal, fork)).sort(byId))
       all.get(fork.parent_id)?.forks.push(refOf(fork));

@@ -4,6 +4,7 @@ import { idPattern } from "../../contract/workspaces.js";
 import type { Guests } from "../../sandbox/machine.js";
 import type { Principal } from "../accounts/principal.js";
 import { newId } from "../ids.js";
+import type { Admission } from "../plans/admission.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
@@ -23,6 +24,7 @@ export class Workspaces {
     private readonly store: Store,
     private readonly guests: Guests,
     private readonly lifecycle: Lifecycle,
+    private readonly admission: Admission,
   ) {}
 
   /** By id, or by name: a live workspace before an archived one, and then the newest. */
@@ -83,6 +85,7 @@ export class Workspaces {
     const image = { network: null, image: "host", image_fingerprint: this.guests.imageFingerprint() };
     return this.store.db.transaction().execute(async (db) => {
       await requireFreeName(db, accountId, name);
+      await this.admission.requireRoom(db, accountId);
       const workspace = await insert(db, name, {
         account_id: accountId,
         parent_id: null,
@@ -102,6 +105,7 @@ export class Workspaces {
   ): Promise<WorkspaceRow[]> {
     const exact = count === undefined ? name : undefined;
     const chooseNames = async (db: Db) => {
+      await this.admission.requireRoom(db, source.account_id, count);
       if (exact === undefined) return numberedNames(db, source.account_id, name ?? source.name, count ?? 1);
       await requireFreeName(db, source.account_id, exact);
       return [exact];

@@ -74,12 +74,14 @@ export const getEnvironment = tool({
       client.secrets.of(environment),
       handle.network.status(),
     ]);
-    const origin = ancestors.find(({ id }) => id === head?.workspace_id);
+    const origin =
+      head?.workspace_id !== workspace.id &&
+      (ancestors.find(({ id }) => id === head?.workspace_id)?.name ?? "the environment that it was forked from");
     const changed = ". The host's programs have changed since this environment was created, so versions may differ.";
     const summary = [
       `${workspace.name} (${workspace.id})`,
       `State: ${state}`,
-      `Head snapshot: ${head ? `${head.id}, at log position ${head.log_seq}${origin ? ` of ${origin.name}` : ""}` : "none yet"}`,
+      `Head snapshot: ${head ? `${head.id}, at log position ${head.log_seq}${origin ? ` of ${origin}` : ""}` : "none yet"}`,
       `Log position: ${log_seq}`,
       `Image: ${image.name}${image.changed ? changed : ""}`,
       `Network: ${clip(describePolicy(network.policy), 500)}${network.ceiling.mode === "open" ? "" : `, within the server's ${clip(describePolicy(network.ceiling), 500)}`}`,

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, opendirSync, renameSync } from "node:fs";
+import { existsSync, opendirSync, renameSync, statfsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { type Identity, type Layout, parts } from "../layout.js";
@@ -65,6 +65,11 @@ export class LocalDisks implements Disks {
     const places = ids.flatMap((id) => [drafts, layers].map((dir) => relative(disk, join(dir, id))));
     const sizes = await sizesOf(places, diskView);
     return ids.map((_, index) => Math.max(...sizes.slice(2 * index, 2 * index + 2)));
+  }
+
+  space() {
+    const { bavail, blocks, bsize } = statfsSync(this.layout.disk);
+    return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
   }
 
   capture(guest: string, layer: string): Promise<string[]> {

@@ -1,5 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import type { RefusalBody } from "../../contract/errors.js";
+import type { Cgroups } from "../cgroups/cgroups.js";
 import type { Overlays } from "../disks/overlay.js";
 import type { HostImage } from "../image/host-image.js";
 import type { Identity, Layout } from "../layout.js";
@@ -7,7 +9,7 @@ import { Container } from "../linux/container.js";
 import { detach } from "../linux/mounts.js";
 import { poll } from "../linux/poll.js";
 import { type ProcessId, recordedProcess } from "../linux/process-id.js";
-import type { Guests, Terminal } from "../machine.js";
+import type { Guests, Resources, Terminal } from "../machine.js";
 import type { GuestNetwork } from "../network/guest-network.js";
 import type { SupervisorClient } from "../processes/supervisor-client.js";
 import type { Programs } from "../programs.js";
@@ -27,6 +29,7 @@ interface Parts {
   overlays: Overlays;
   supervisor: SupervisorClient;
   network: GuestNetwork;
+  cgroups: Cgroups;
 }
 
 export interface Guest {
@@ -59,7 +62,7 @@ export class LocalGuests implements Guests {
     }
     for (const id of readdirSync(this.parts.layout.bundles)) {
       await this.unmount(id);
-      if (!this.running.has(id)) this.forget(id);
+      if (!this.running.has(id)) await this.forget(id);
     }
   }
 
@@ -67,8 +70,8 @@ export class LocalGuests implements Guests {
     return this.parts.image.fingerprint();
   }
 
-  async boot(id: string, layers: string[]): Promise<void> {
-    const { layout, identity, programs, image, overlays, supervisor } = this.parts;
+  async boot(id: string, layers: string[], resources?: Resources): Promise<void> {
+    const { layout, identity, programs, image, overlays, supervisor, cgroups } = this.parts;
     const skeleton = await image.skeleton();
     try {
       mkdirSync(this.bundle(id, "rootfs"), { recursive: true });
@@ -76,9 +79,10 @@ export class LocalGuests implements Guests {
       writeFileSync(this.bundle(id, "config.json"), JSON.stringify(spec));
       writeFileSync(this.bundle(id, "env.json"), JSON.stringify(image.env));
       await overlays.mount(id, layers, skeleton, this.bundle(id, "rootfs"));
+      if (resources) await cgroups.limit(id, resources);
       const init = await supervisor.call("boot", {
         guest: id,
-        runtime: runtimeCommand(programs, layout),
+        runtime: cgroups.within(id, runtimeCommand(programs, layout)),
         bundle: this.bundle(id),
         initFile: this.initFile(id),
       });
@@ -94,10 +98,19 @@ export class LocalGuests implements Guests {
     }
   }
 
-  async stop(id: string): Promise<void> {
+  async limit(id: string, resources: Resources): Promise<void> {
+    const { cgroups, supervisor } = this.parts;
+    const guest = this.running.get(id);
+    if (!guest || !(await cgroups.limit(id, resources))) return;
+    // A job that is half started would be missed.
+    await supervisor.call("settle", {});
+    await cgroups.gather(id, guest.init.pid);
+  }
+
+  async stop(id: string, reason?: RefusalBody): Promise<void> {
     const container = this.running.get(id)?.container;
     if (container) {
-      await this.parts.supervisor.call("stopping", { guest: id });
+      await this.parts.supervisor.call("stopping", { guest: id, reason });
       // An interactive shell ignores SIGTERM.
       for (const terminal of this.running.get(id)?.terminals ?? []) terminal.destroy();
       for (const { pid } of container.members()) container.signal(pid, "SIGTERM");
@@ -107,7 +120,7 @@ export class LocalGuests implements Guests {
       this.parts.network.disconnect(id);
       container.close();
     }
-    this.forget(id);
+    await this.forget(id);
   }
 
   isRunning(id: string): boolean {
@@ -153,8 +166,9 @@ export class LocalGuests implements Guests {
     if (existsSync(this.bundle(id, "rootfs/usr"))) await detach(this.bundle(id, "rootfs"));
   }
 
-  /** What the runtime's `delete` would do, with no process to start: without cgroups, its state is just files. */
-  private forget(id: string): void {
+  /** What the runtime's `delete` would do, with no process to start: it makes no cgroups, so its state is just files. */
+  private async forget(id: string): Promise<void> {
+    await this.parts.cgroups.remove(id);
     // Not recursive: were the disk still mounted here, that would delete the guest's files.
     if (existsSync(this.bundle(id, "rootfs"))) rmdirSync(this.bundle(id, "rootfs"));
     for (const dir of [this.bundle(id), join(this.parts.layout.runtimeState, id)]) {

@@ -7,6 +7,7 @@ import type { Readable, Writable } from "node:stream";
 import { refusal } from "../../contract/errors.js";
 import type { TerminalSize } from "../../contract/gateway.js";
 import type { Outcome } from "../../contract/jobs.js";
+import type { Cgroups } from "../cgroups/cgroups.js";
 import type { Guest } from "../guests/guests.js";
 import { processSpec } from "../guests/oci.js";
 import { guestHome } from "../image/environment.js";
@@ -26,6 +27,7 @@ interface Parts {
   supervisor: SupervisorClient;
   findGuest: (id: string) => Guest | undefined;
   identity: Identity;
+  cgroups: Cgroups;
   runtime: string[];
   logs: string;
   logBytes: number;
@@ -78,7 +80,7 @@ export class LocalProcesses implements Processes {
 
   /** Resolves once the supervisor has the job, or it has failed. */
   private async launch(job: JobSpec, pipes: Pick<Launch, "stdin" | "stdout"> = {}): Promise<void> {
-    const { supervisor, findGuest, runtime, logBytes, identity } = this.parts;
+    const { supervisor, findGuest, cgroups, logBytes, identity } = this.parts;
     const { id, guest, argv, timeoutMs, killsTree, masks } = job;
     supervisor.jobs.set(id, new LiveJob(guest));
     try {
@@ -91,8 +93,9 @@ export class LocalProcesses implements Processes {
         : { env: {}, uid: 0, gid: 0 };
       const tag = randomInt(2 ** 20, 2 ** 47);
       const process = processSpec(argv, { ...found.env, ...env, PWD: dir, ...job.env }, dir, tag, ids);
+      const runtime = cgroups.within(guest, this.parts.runtime);
       const launch = { job: id, guest, init: found.init, runtime, process, tag, timeoutMs, killsTree, masks, logBytes };
-      await supervisor.call("start", { ...launch, ...pipes, logDir: this.logDir(id) });
+      await supervisor.call("start", { ...launch, ...pipes, gauges: cgroups.gauges(guest), logDir: this.logDir(id) });
     } catch (error) {
       if (supervisor.jobs.has(id) && errorCode(error) !== "EPIPE") this.fail(id, (error as Error).message);
     }

@@ -1,10 +1,13 @@
 import { constants as files, openSync, rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
+import { describeRefusal, type RefusalBody } from "../../contract/errors.js";
 import type { EndCause, Outcome } from "../../contract/jobs.js";
+import { describeExceeded } from "../../contract/plan-terms.js";
 import { Container } from "../linux/container.js";
 import { poll } from "../linux/poll.js";
 import { Scrubber } from "../scrubber.js";
+import { watchGauges } from "./gauges.js";
 import { JobLog } from "./job-log.js";
 import { OutputPipe } from "./output-pipe.js";
 import type { Launch } from "./protocol.js";
@@ -21,6 +24,8 @@ export class Job {
   private readonly log: JobLog;
   private readonly pipes: OutputPipe[];
   private readonly launched: Promise<Detached>;
+  private readonly exceeded: () => Outcome["exceeded"];
+  private pauseReason: RefusalBody | undefined;
   private scrubbers: Record<1 | 2, Scrubber> | undefined;
   private cause: Cause | undefined;
   /** It was sent SIGTERM, which a program may answer with exit 0. That is no success. */
@@ -36,6 +41,7 @@ export class Job {
     const stdout = launch.stdout ? [openSync(launch.stdout, files.O_WRONLY)] : [];
     this.log = new JobLog(launch.logDir, launch.logBytes);
     this.mask(launch.masks ?? []);
+    this.exceeded = watchGauges(launch.gauges);
     const spec = join(runtime.dir, `${launch.job}.json`);
     writeFileSync(spec, JSON.stringify(launch.process));
     this.pipes = ([1, 2] as const).slice(stdout.length).map(
@@ -65,7 +71,8 @@ export class Job {
   }
 
   /** Whatever status the job ends with from here on is the pause's doing. */
-  expectPause(): void {
+  expectPause(reason?: RefusalBody): void {
+    this.pauseReason ??= reason;
     this.cause ??= "pause";
     this.warned = true;
   }
@@ -125,19 +132,27 @@ export class Job {
     for (const fd of [1, 2] as const) if (this.scrubbers) this.log.append(fd, this.scrubbers[fd].end());
 
     const signal = signalName(status & 0x7f);
+    const exceeded = this.exceeded();
+    if (signal === "SIGKILL" && exceeded?.memory_bytes) this.cause ??= "memory";
     if (signal === "SIGKILL" && !this.guestRuns()) this.cause ??= "crash";
     // A kill that came too late changed nothing.
     const cause = this.warned || signal ? this.cause : undefined;
     // The runtime has mostly given its reason on fd 2 already, but not always with the program's name.
     const cannotRun = `cannot run ${JSON.stringify(this.launch.process.args[0])}${this.log.isEmpty ? `: ${failure}` : ""}`;
     const notice = cause ? notices[cause](this.launch) : failure && cannotRun;
-    if (notice) this.log.append(2, Buffer.from(`coppice: ${notice}\n`));
+    const pause_reason = cause === "pause" ? this.pauseReason : undefined;
+    // The limit is the guest's, so a job that did well may have had no part in it.
+    const limits = status === 0 ? [] : describeExceeded(exceeded);
+    for (const text of [notice, pause_reason && describeRefusal(pause_reason), ...limits])
+      if (text) this.log.append(2, Buffer.from(`coppice: ${text}\n`));
     return this.log.finish({
       exit_code: signal || cause ? null : (status >> 8) & 0xff,
       signal: signal ?? (cause ? "SIGTERM" : null),
       duration_ms: Math.round(performance.now() - began),
       timed_out: cause === "timeout",
       ...(cause && { ended_by: cause }),
+      ...(pause_reason && { pause_reason }),
+      ...(exceeded && { exceeded }),
     });
   }
 }
@@ -148,6 +163,7 @@ const notices: Record<Cause, (launch: Launch) => string> = {
   cancel: () => "the command was cancelled, and killed with all that it started",
   crash: () =>
     "the workspace's PID 1 died, and every process with it; its files are kept, and it starts again at its next use",
+  memory: () => "the command was killed; the workspace's files are kept",
   pause: () => "the command was ended by a pause of its workspace; its files are kept",
 };
 

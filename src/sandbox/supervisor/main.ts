@@ -65,9 +65,9 @@ const calls: { [Op in keyof Calls]: (request: Request<Op>) => Promise<Result<Op>
     jobs.get(job)?.kill("cancel", graceMs);
     return null;
   },
-  async stopping({ guest }) {
+  async stopping({ guest, reason }) {
     await runtime.settled();
-    for (const job of jobs.values()) if (job.launch.guest === guest) job.expectPause();
+    for (const job of jobs.values()) if (job.launch.guest === guest) job.expectPause(reason);
     return null;
   },
   mask({ guest, masks }) {

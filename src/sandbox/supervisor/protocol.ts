@@ -1,3 +1,4 @@
+import type { RefusalBody } from "../../contract/errors.js";
 import type { Outcome } from "../../contract/jobs.js";
 import type { ProcessId } from "../linux/process-id.js";
 
@@ -5,6 +6,15 @@ import type { ProcessId } from "../linux/process-id.js";
 // that started it, upgrades included, so fields may be added here but must keep their meaning.
 
 export const socketName = "supervisor.sock";
+
+/** The files of a guest's cgroup that tell of one limit. They may not exist. */
+export interface Gauge {
+  resource: "memory_bytes" | "processes";
+  /** Its `line` counts how often the limit has struck. */
+  events: string;
+  line: string;
+  limit: string;
+}
 
 export interface Launch {
   job: string;
@@ -22,6 +32,7 @@ export interface Launch {
   /** Pipes of the server's, by their paths in /proc. They are open by the time that `start` is answered. */
   stdin?: string | undefined;
   stdout?: string | undefined;
+  gauges?: Gauge[];
   logDir: string;
   logBytes: number;
 }
@@ -33,7 +44,7 @@ export interface Calls {
   start(request: Launch): null;
   cancel(request: { job: string; graceMs?: number | undefined }): null;
   /** The guest's jobs are about to be ended by a pause. */
-  stopping(request: { guest: string }): null;
+  stopping(request: { guest: string; reason?: RefusalBody | undefined }): null;
   /** More masks for each of the guest's jobs. */
   mask(request: { guest: string; masks: [string, string][] }): null;
   /** The oldest segment of the log that a reader still needs, or null. */

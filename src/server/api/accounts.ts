@@ -29,7 +29,7 @@ export const accountRoutes = [
     action: "account.credits",
     input: Authority,
     answer: Balance,
-    handle: ({ core, principal }) => core.balance(principal.accountId),
+    handle: ({ core, principal }) => core.plans.balance(principal.accountId),
   }),
   route({
     method: "post",

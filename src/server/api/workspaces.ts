@@ -45,8 +45,16 @@ export const workspaceRoutes = [
           authorize(principal, granted.readable_by_workspace ? "secret.manage" : "secret.grant");
         }
         if (network) await writePolicy(db, made.id, network);
+        // So that a clone which may not run leaves no empty workspace.
+        if (repo) await core.admission.requireCommand(db, made);
       });
-      const clone = repo && (await core.jobs.start(workspace, cloneCommand(repo, ref ?? undefined)));
+      const clone =
+        repo &&
+        (await core.jobs.start(workspace, cloneCommand(repo, ref ?? undefined)).catch(async (error) => {
+          // Another request has taken the last place meanwhile.
+          await core.housekeeping.delete(workspace);
+          throw error;
+        }));
       const biscuit = core.credentials.biscuit(principal, workspace.id);
       return { workspace: refOf(workspace), biscuit, ...(clone && { clone: { exec_id: clone.id } }) };
     },
@@ -170,6 +178,7 @@ export const workspaceRoutes = [
     answer: z.object({ workspace: WorkspaceRef }),
     async handle({ core, workspace }) {
       await core.housekeeping.delete(workspace);
+      await core.disk.settle(workspace.account_id);
       return { workspace: refOf(workspace) };
     },
   }),
