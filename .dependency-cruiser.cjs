@@ -1,5 +1,6 @@
 /** What each folder of src/ may import, besides itself. docs/architecture.md gives the reasons. */
 const layers = {
+  loader: [],
   contract: [],
   sdk: ["contract"],
   mcp: ["sdk", "contract"],

@@ -156,9 +156,9 @@ describe("packages and the build", { timeout: 60_000 }, () => {
     utimesSync(path("src/cli/main.test.ts"), later, later);
     expect(project.setUp().said).toBe("");
 
-    rmSync(path("dist/sdk.js"));
+    rmSync(path("dist/sdk.mjs"));
     project.setUp();
-    expect(existsSync(path("dist/sdk.js"))).toBe(true);
+    expect(existsSync(path("dist/sdk.mjs"))).toBe(true);
 
     writeFileSync(path("src/cli/main.ts"), "// changed");
     project.setUp();

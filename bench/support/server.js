@@ -7,7 +7,7 @@ import { createInterface } from "node:readline";
 
 /** The built program, on a home of its own. */
 export async function startServer(settings = {}) {
-  const { Coppice } = await import(new URL("../../dist/sdk.js", import.meta.url).href);
+  const { Coppice } = await import(new URL("../../dist/sdk.mjs", import.meta.url).href);
   const dir = mkdtempSync(join(tmpdir(), "coppice-bench-"));
   const home = join(dir, "home");
   const env = { COPPICE_HOME: home };

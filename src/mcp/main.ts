@@ -24,7 +24,7 @@ export async function runMcp(options: {
   await serveStdio(clientFor(), new Client(configuredConnection({ env, passive: true })).servers.tools);
   // The streams of commands that the client left running would keep this process for as long as they run.
   await new Promise((flushed) => process.stdout.write("", flushed));
-  process.exit();
+  process.exit(0);
 }
 
 /** Calls that find no server at the same moment share one start. */

@@ -49,6 +49,7 @@ async function ensurePackages() {
   const installed = join(suiteDir, "installed-lock.json");
   if (existsSync(installed) && readFileSync(installed, "utf8") === lock) return;
   for (const name of ["package.json", "package-lock.json"]) cpSync(join(here, name), join(suiteDir, name));
-  await run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"], { cwd: suiteDir });
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: process.env.CURL_CA_BUNDLE };
+  await run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"], { cwd: suiteDir, env });
   writeFileSync(installed, lock);
 }

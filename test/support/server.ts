@@ -63,7 +63,7 @@ export async function freshHome({
   if (dropsRoot) chownSync(dir, userId, userId);
   const home = join(dir, homeName);
   const read = (name) => JSON.parse(readFileSync(join(home, name), "utf8"));
-  const network = /^(PATH|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE|(https?|no|all)_proxy|npm_config_registry)$/i;
+  const network = /^(PATH|SSL_CERT_FILE|CURL_CA_BUNDLE|(https?|no|all)_proxy|npm_config_registry)$/i;
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => network.test(name)));
   let child;
   let port = 0;

@@ -19,7 +19,7 @@ export async function runNearEnd({ env, output }: Context): Promise<void> {
   const plan = route.tunnel;
   const redial = new Redial(route, env);
   process.on("exit", () => redial.close());
-  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit());
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(0));
   process.on("SIGHUP", () => {});
 
   const control = async (socket: Socket, line: string) => {
@@ -31,7 +31,7 @@ export async function runNearEnd({ env, output }: Context): Promise<void> {
     if (verb === "close") {
       for (const listener of listeners) listener.close();
       redial.close();
-      socket.on("close", () => process.exit());
+      socket.on("close", () => process.exit(0));
     } else if (verb !== "prove") {
       answer = await redial.reach({ verb, ...asked }).catch((error: Error) => ({ error: error.message }));
     }
@@ -48,7 +48,7 @@ export async function runNearEnd({ env, output }: Context): Promise<void> {
   });
   await output.write(1, "settled\n").catch(() => {});
   if (listeners.length === 0) return;
-  setInterval(() => redial.isBusy || isSaved(plan, env) || process.exit(), abandonedMs);
+  setInterval(() => redial.isBusy || isSaved(plan, env) || process.exit(0), abandonedMs);
 }
 
 async function carry(near: Socket, first: Buffer, redial: Redial): Promise<void> {

@@ -1,0 +1,93 @@
+import { chmodSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { build, transform } from "esbuild";
+
+const programs = {
+  coppice: "src/cli/main.ts",
+  supervisor: "src/sandbox/supervisor/main.ts",
+  "socket-thread": "src/sandbox/network/socket-thread.ts",
+};
+
+const forNode = { bundle: true, format: "esm", platform: "node", target: "node20", logLevel: "warning" };
+// Its `main` is UMD, whose requires a bundler cannot follow.
+const alias = { "jsonc-parser": "jsonc-parser/lib/esm/main.js" };
+
+/**
+ * oidc-provider tells its records apart by their classes' names, which a bundler changes when two clash. Keeping every
+ * name in the program would slow its start. It also warns on any Node before 22, though what Coppice uses of it runs
+ * on 20, as the tests show.
+ */
+const oidcProvider = {
+  name: "oidc-provider",
+  setup(bundler) {
+    bundler.onLoad({ filter: /oidc-provider[\\/]lib[\\/].*\.js$/ }, async ({ path }) => {
+      const source = readFileSync(path, "utf8").replace(/attention\.warn\('Unsupported runtime.*/, "");
+      return { contents: /\bclass \w/.test(source) ? (await transform(source, { keepNames: true })).code : source };
+    });
+  },
+};
+
+/** Builds the program and its two helpers, in the form that src/loader runs. */
+export async function buildPrograms(dir) {
+  const outdir = join(dir, "chunks");
+  // esbuild splits only ES modules, so each chunk is turned into a script afterwards.
+  const { outputFiles } = await build({
+    ...forNode,
+    entryPoints: programs,
+    entryNames: "[name]-[hash]",
+    outdir,
+    splitting: true,
+    external: ["koffi", "libsql"],
+    alias,
+    plugins: [oidcProvider],
+    write: false,
+  });
+  mkdirSync(outdir, { recursive: true });
+  await Promise.all(outputFiles.map(async ({ path, text }) => writeFileSync(path, await asScript(text))));
+
+  const chunks = outputFiles.map(({ path }) => basename(path));
+  for (const name of Object.keys(programs)) {
+    const entry = chunks.find((chunk) => chunk.slice(0, -"-HASHHASH.js".length) === name);
+    await build({
+      ...forNode,
+      format: "cjs",
+      entryPoints: ["src/loader/loader.ts"],
+      outfile: join(dir, `${name}.js`),
+      define: { ENTRY: JSON.stringify(`./${entry}`) },
+      banner: { js: "#!/usr/bin/env node" },
+    });
+    chmodSync(join(dir, `${name}.js`), 0o755);
+  }
+  // Node's loader of ES modules alone adds a fifth to its start.
+  writeFileSync(join(dir, "package.json"), '{ "type": "commonjs" }\n');
+}
+
+async function asScript(module) {
+  const { code } = await transform(module, {
+    format: "cjs",
+    platform: "node",
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "programUrl" },
+    // V8 keeps a script's text in memory, at two bytes for each character if any is beyond Latin-1.
+    legalComments: "eof",
+    minifyWhitespace: true,
+    lineLimit: 200,
+  });
+  return `(function (module, require, programUrl) {"use strict";${code}\n})`;
+}
+
+/** An ordinary ES module, for other people's programs and bundlers. */
+export async function buildSdk(dir) {
+  await build({
+    ...forNode,
+    entryPoints: { sdk: "src/sdk/index.ts" },
+    chunkNames: "sdk-[name]-[hash]",
+    outdir: dir,
+    outExtension: { ".js": ".mjs" },
+    splitting: true,
+    alias,
+    banner: {
+      js: 'import { createRequire as __require_ } from "node:module"; const require = __require_(import.meta.url);',
+    },
+  });
+}
