@@ -1,4 +1,4 @@
-import { accessSync, constants } from "node:fs";
+import { accessSync, constants, existsSync, readFileSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { run } from "./run.js";
@@ -18,10 +18,16 @@ const forServer = [
   { programs: ["git"], package: "git" },
 ];
 
+// Debian also packages Chromium without its windows, which takes half the CPU.
+const isDebian = existsSync("/etc/os-release") && /^ID=debian$/m.test(readFileSync("/etc/os-release", "utf8"));
+
 const forTests = [
   { programs: ["crun"], package: "crun" },
   { programs: runc, package: "runc" },
-  { programs: ["chromium", "chromium-browser"], package: "chromium" },
+  {
+    programs: ["chromium", "chromium-browser", "chromium-headless-shell"],
+    package: isDebian ? "chromium-headless-shell" : "chromium",
+  },
   { programs: ["curl"], package: "curl" },
   { programs: ["openssl"], package: "openssl" },
   { programs: ["ssh"], package: "openssh", "apt-get": "openssh-client", dnf: "openssh-clients" },
