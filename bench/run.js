@@ -2,7 +2,7 @@
 import { parseArgs } from "node:util";
 import { startServer } from "./support/server.js";
 
-const suites = ["commands", "forks", "services", "links", "transfers", "network", "gateway", "accounts"];
+const suites = ["commands", "forks", "services", "links", "transfers", "network", "gateway", "accounts", "dashboard"];
 
 const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !suites.includes(name));

@@ -2,6 +2,9 @@
 
 export const networkModes = ["open", "allowlist", "none"] as const;
 
+/** In a denial's reason, these words say which allowlist lacked the host. */
+export const deniedBy = { ceiling: "by the server's network ceiling", policy: "by this workspace's network policy" };
+
 export function describePolicy({
   mode,
   hosts,

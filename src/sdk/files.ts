@@ -98,12 +98,16 @@ export class Files {
 
   private async *get(end: string, path: string, { signal, ...options }: TransferOptions): AsyncGenerator<Uint8Array> {
     const { body } = await this.transport.send(this.url(end, { path, ...options }), undefined, signal);
+    // Safari cannot iterate over a stream.
+    const reader = (body as ReadableStream<Uint8Array>).getReader();
     try {
-      yield* body ?? [];
+      for (let read = await reader.read(); !read.done; read = await reader.read()) yield read.value;
     } catch (cause) {
       signal?.throwIfAborted();
       const why = "the workspace was paused, a file could not be read, or the connection was lost";
       throw new ConnectionError(`The download of ${path} broke off: ${why}. Try again.`, { cause });
+    } finally {
+      await reader.cancel().catch(() => {});
     }
   }
 

@@ -1,3 +1,4 @@
+import type { PropsWithChildren } from "react";
 import { useLocation } from "wouter";
 import { limits } from "../../src/contract/limits.js";
 import { count } from "../../src/contract/wording.js";
@@ -43,7 +44,7 @@ export function CreateDialog({ onClose }: { onClose(): void }) {
 }
 
 /** From each target's present files, or from one target's `snapshot`. */
-export function ForkDialog({ targets, snapshot, onClose }: Props & { snapshot?: string }) {
+export function ForkDialog({ targets, snapshot, onClose, children }: PropsWithChildren<Props & { snapshot?: string }>) {
   const [only] = targets.length === 1 ? targets : [];
   async function fork(field: (name: string) => string) {
     const [forks, name] = [Number(field("count")), field("name") || undefined];
@@ -54,6 +55,7 @@ export function ForkDialog({ targets, snapshot, onClose }: Props & { snapshot?: 
   }
   return (
     <FormDialog title={`Fork ${nameOf(targets)}`} verb="Fork" onClose={onClose} onSubmit={fork}>
+      {children}
       <p className="muted">
         A fork has the files {snapshot ? "of this snapshot" : "as they are now"}, and the services. It has no other
         processes and no links.

@@ -1,4 +1,5 @@
 import type { NetworkPolicy, NetworkStatus } from "../../contract/network.js";
+import { deniedBy } from "../../contract/network-terms.js";
 import type { Allowlist } from "../../sandbox/policy.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
@@ -38,11 +39,8 @@ export function allowlistsOf(
   ownRegistries: string[],
 ): Allowlist[] {
   const lists = [
-    [ceiling, "by the server's network ceiling. Only an administrator can allow it, with: coppice network ceiling"],
-    [
-      policy,
-      `by this workspace's network policy. Its owner can allow it, with: coppice network allow ${workspaceId} {host}`,
-    ],
+    [ceiling, `${deniedBy.ceiling}. Only an administrator can allow it, with: coppice network ceiling`],
+    [policy, `${deniedBy.policy}. Its owner can allow it, with: coppice network allow ${workspaceId} {host}`],
   ] as const;
   return lists
     .filter(([{ mode }]) => mode !== "open")

@@ -1,4 +1,4 @@
-import { parseHostPattern } from "../../contract/hosts.js";
+import { parseHostPattern } from "../../contract/host-patterns.js";
 import { presets } from "../../contract/secret-terms.js";
 import type { Terms } from "../../contract/secrets.js";
 import { isLoopback } from "../../contract/settings.js";

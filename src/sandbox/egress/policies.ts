@@ -1,4 +1,4 @@
-import { coversHost, parseHostPattern } from "../../contract/hosts.js";
+import { coversHost, parseHostPattern } from "../../contract/host-patterns.js";
 import type { BrokeredSecret, GuestPolicy } from "../policy.js";
 import { authority, type Destination, oneSpelling } from "./destination.js";
 import { Denial } from "./refusal.js";

@@ -1,0 +1,96 @@
+import { Link, useLocation } from "wouter";
+import { count } from "../../../src/contract/wording.js";
+import type { FileInfo, SearchOptions, Workspace } from "../../../src/sdk/index.js";
+import { Empty, Loaded, Notice } from "../../ui/states.js";
+import { useUrlState } from "../../ui/url-state.js";
+import { VirtualList } from "../../ui/virtual-list.js";
+import { childOf, hrefOf, useLook } from "./look.js";
+
+const mostResults = 2000;
+
+const ways: Record<string, { title: string; options(text: string): SearchOptions }> = {
+  text: { title: "Text", options: (pattern) => ({ pattern, literal: true, ignoreCase: true }) },
+  regex: { title: "Regex", options: (pattern) => ({ pattern }) },
+  name: { title: "Name", options: (text) => ({ glob: /[*?{[/]/.test(text) ? text : `*${text}*` }) },
+};
+
+export function SearchForm({ path }: { path: string }) {
+  const [, navigate] = useLocation();
+  const [[text], [by]] = [useUrlState("q"), useUrlState("by", "text")];
+  return (
+    <form
+      key={`${path}\0${text}\0${by}`}
+      className="row file-search"
+      onSubmit={(event) => {
+        event.preventDefault();
+        const fields = Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>;
+        navigate(hrefOf(path, fields.q ? fields : {}));
+      }}
+    >
+      <input
+        className="grow"
+        type="search"
+        name="q"
+        defaultValue={text}
+        aria-label="Search here"
+        placeholder="Search here"
+      />
+      <select
+        name="by"
+        aria-label="Search by"
+        defaultValue={by}
+        onChange={({ target }) => target.form?.requestSubmit()}
+      >
+        {Object.entries(ways).map(([value, { title }]) => (
+          <option key={value} value={value}>
+            {title}
+          </option>
+        ))}
+      </select>
+    </form>
+  );
+}
+
+export function SearchResults({ workspace, within, text }: { workspace: Workspace; within: FileInfo; text: string }) {
+  const [by] = useUrlState("by", "text");
+  const { path } = within;
+  const query = useLook(workspace, ["search", path, by, text], () =>
+    workspace.files.search({ path, limit: mostResults, ...ways[Object.hasOwn(ways, by) ? by : "text"]?.options(text) }),
+  );
+  const shorten = (found: string) =>
+    found.slice(within.type === "directory" ? childOf(path, "").length : path.lastIndexOf("/") + 1);
+  return (
+    <Loaded query={query}>
+      {({ results, total, complete, problems }) => (
+        <>
+          {problems && <Notice tone="warn">Not all could be searched: {problems}</Notice>}
+          {results.length === 0 ? (
+            <Empty title="Nothing matches">What git ignores is left out, unless you search from inside it.</Empty>
+          ) : (
+            <>
+              <VirtualList label="Results" className="file-list" count={results.length} rowHeight={32}>
+                {(index) => {
+                  const { path = "", line, text } = results[index] ?? {};
+                  return (
+                    <Link className="row file-row" href={hrefOf(path, line ? { line: String(line) } : {})}>
+                      <span className={line ? "clip file-place muted" : "clip"}>
+                        {shorten(path)}
+                        {line && `:${line}`}
+                      </span>
+                      <code className="clip">{text}</code>
+                    </Link>
+                  );
+                }}
+              </VirtualList>
+              <p className="row file-foot">
+                {complete && results.length === total
+                  ? count(total, "result")
+                  : `The first ${results.length} of ${complete ? "" : "over "}${total} results. Narrow the search.`}
+              </p>
+            </>
+          )}
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,46 @@
+import { describePolicy } from "../../../src/contract/network-terms.js";
+import { count } from "../../../src/contract/wording.js";
+import type { NetworkPolicy, Snapshot, WorkspaceEvent } from "../../../src/sdk/index.js";
+
+const occasions: Record<Snapshot["cause"], string> = {
+  request: "Snapshot",
+  command: "Snapshot before a command",
+  pause: "Snapshot at a pause",
+  idle: "Snapshot at an idle pause",
+  fork: "Snapshot for a fork",
+  rewind: "Snapshot before a rewind",
+  crash: "Snapshot after a crash",
+  export: "Snapshot for an export",
+  import: "Imported files",
+  prune: "Snapshot after pruning",
+};
+
+export const snapshotName = ({ label, cause }: Pick<Snapshot, "label" | "cause">) => label ?? occasions[cause];
+
+const stops: Record<string, string> = {
+  idle: "Paused, as it was idle",
+  rewind: "Stopped for a rewind",
+  discard: "Stopped, and its changes discarded",
+  crash: "Crashed",
+};
+
+/** For the events that are neither a command nor a snapshot. */
+export function describeEvent({ kind, data }: WorkspaceEvent): string {
+  const sentences: Record<string, () => string> = {
+    created: () => "Created",
+    started: () => "Started",
+    stopped: () => (stops[String(data.cause)] ?? "Paused") + (data.reason ? `: ${data.reason}` : ""),
+    forked: () => `Made ${count((data.forks as string[]).length, "fork")}`,
+    archived: () => "Archived",
+    unarchived: () => "Unarchived",
+    "service.set": () => `Set the service ${data.name}`,
+    "service.removed": () => `Removed the service ${data.name}`,
+    "secret.granted": () => `Granted the secret ${data.name}`,
+    "secret.revoked": () => `Revoked the secret ${data.name}`,
+    "network.set": () => `Set the network to ${describePolicy(data as NetworkPolicy)}`,
+    "link.opened": () => `Opened a link to port ${data.port}`,
+    "link.changed": () => `Changed the link to port ${data.port}`,
+    "link.revoked": () => `Revoked the link to port ${data.port}`,
+  };
+  return sentences[kind]?.() ?? kind;
+}
