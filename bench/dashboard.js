@@ -48,7 +48,8 @@ export async function measure({ client, url }) {
   await sh(app, "seq 100000");
   const [{ exec_id }] = await app.jobs();
 
-  const find = "command -v chromium || command -v chromium-browser || command -v google-chrome || true";
+  const find =
+    "for name in chromium-headless-shell chromium chromium-browser google-chrome; do command -v $name && break; done; :";
   const executablePath = String(execFileSync("sh", ["-c", find])).trim();
   if (!executablePath) throw new Error("Chromium is not installed. `npm test` installs it.");
   const browser = await chromium.launch({ executablePath, args: ["--no-proxy-server"] });
