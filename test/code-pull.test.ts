@@ -7,7 +7,7 @@ import { pullBranch } from "../src/sdk/tree/branch.js";
 import { pushTree } from "../src/sdk/tree/push.js";
 import { serveRepo } from "./support/git-server.js";
 import { committed, gitFiles, listing, project } from "./support/projects.js";
-import { sh, startServer } from "./support/server.js";
+import { eventually, sh, startServer } from "./support/server.js";
 
 let server;
 let remote;
@@ -70,6 +70,19 @@ test("a diff starts at the push or the fork, whichever is later, or at another w
   await server.cli(["delete", workspace.name, "--yes"]);
   for (const since of ["fork", undefined])
     expect(await one.code.diff({ since })).toMatchObject({ since: "fork", files: 3 });
+});
+
+test("a pause between the steps of a diff is not undone by it", async () => {
+  const [mine, other] = [await server.client.create(), await server.client.create()];
+  for (const workspace of [mine, other]) await sh(workspace, "mkdir -p ~/work /var/lib/coppice/code");
+  const lock = await other.start(["flock", "/var/lib/coppice/code", "sleep", "600"]);
+  await eventually(() => sh(other, "pgrep -x sleep"));
+  const diff = mine.code.diff({ against: other.name }).catch((error) => error);
+  await eventually(() => sh(other, "pgrep -xf 'flock 9'"));
+  await mine.pause();
+  await lock.follow({ signal: AbortSignal.abort() });
+  expect(await diff).toMatchObject({ code: "workspace_stopping" });
+  expect((await mine.status()).state).toBe("paused");
 });
 
 test("a fork of a workspace with large new files shows only its own changes", async () => {

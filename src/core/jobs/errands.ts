@@ -58,9 +58,17 @@ export class Errands {
   }
 
   /** The workspace's files as they are now, for reading. One that does not run, or is archived, stays so. */
-  async looking(workspace: WorkspaceRow): Promise<Place> {
-    if (await this.lifecycle.guestOf(workspace.id)) return this.inside(workspace);
-    return this.at((await workspaceRow(this.db, workspace.id)).head_snapshot_id);
+  async looking({ id }: WorkspaceRow): Promise<Place> {
+    if (!(await this.lifecycle.guestOf(id))) return this.at((await workspaceRow(this.db, id)).head_snapshot_id);
+    const release = this.activity.hold(id);
+    return this.place(
+      (start) =>
+        this.lifecycle.locked(id, async (lease) => {
+          if (!lease) throw refusal("workspace_stopping", { detail: "The workspace was paused meanwhile." });
+          return start(lease.guest);
+        }),
+      async () => release(),
+    );
   }
 
   /** A guest of its own on a snapshot. What is written there is dropped at `close`. Until then, `seal` makes it a layer. */
