@@ -255,7 +255,11 @@ describe("disk", () => {
     expect((await server.cli(["status", "app-1"], { env })).stdout).toMatch(
       /at event \d+ of the workspace that it was forked/,
     );
-    expect(await sh(fork, "ls")).toBe("kept");
+    expect(await sh(fork, "ls; echo last >small")).toBe("kept");
+
+    // What it has from a deleted parent is now its own to free.
+    expect((await fork.prune(["kept"])).freed_bytes).toBeGreaterThan(2.9 * MiB);
+    expect(await sh(fork, "cat *")).toBe("last");
   });
 });
 

@@ -121,7 +121,10 @@ function prune(context: Context) {
         "Pruning",
         (workspace) => workspace.prune(remove),
         ({ workspace, snapshots_deleted, freed_bytes }) =>
-          `Pruned ${workspace.name}: ${count(snapshots_deleted, "snapshot")} deleted, ${size(freed_bytes)} freed.`,
+          `Pruned ${workspace.name}: ${count(snapshots_deleted, "snapshot")} deleted, ${size(freed_bytes)} freed.` +
+          (remove && freed_bytes === 0
+            ? " What a parent or a fork shares takes room until that one is deleted: see SHARED in `coppice du`."
+            : ""),
       );
     });
 }

@@ -13,6 +13,7 @@ import { Refusal, refusal } from "../../contract/errors.js";
 import { newId } from "../ids.js";
 import type { Errands, Place } from "../jobs/errands.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
+import { eventsAfter } from "../workspaces/events.js";
 import { workspaceRow } from "../workspaces/rows.js";
 import { type Answer, ask, type Bytes } from "./answer.js";
 import { descentOf } from "./descent.js";
@@ -162,6 +163,8 @@ export class Code {
     const origin = workspace.origin_snapshot_id;
     if (since === "fork" && !origin && !workspace.parent_id)
       throw refusal("not_a_fork", { detail: `${workspace.name} is no fork.` });
+    if (since === "fork" && !origin && (await eventsAfter(this.db, workspace.id, 0))[0]?.data.snapshot_id)
+      throw refusal("not_a_fork", { detail: `The snapshot that ${workspace.name} was forked from has been pruned.` });
     if (since === "push" || !origin) return { since: since ?? ("push" as const), answer: await run() };
     const { tree, pack, pushId } = await this.forkPoints.at(origin);
     const answer = await run(tree, pack, since ? "" : pushId);

@@ -3,7 +3,7 @@ import type { Disks } from "../../sandbox/machine.js";
 import type { Errands } from "../jobs/errands.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
-import { type Layers, layersOf, layersOfSnapshot } from "./layers.js";
+import { type Layers, layersOf } from "./layers.js";
 import type { Leases } from "./leases.js";
 import type { Lifecycle } from "./lifecycle.js";
 import { workspaceRow } from "./rows.js";
@@ -70,36 +70,54 @@ export class Pruning {
   private flatten(id: string, chain: string[]): Promise<number> {
     const { store, layers } = this.parts;
     return layers.withNew(async (merged) => {
-      const shared = await sharedLayers(store.db, id);
+      const shared = await sharedLayers(store.db, await workspaceRow(store.db, id));
       // Merging what relatives have too would free nothing.
       const kept = chain.slice(0, chain.findLastIndex((layer) => shared.has(layer)) + 1);
       const own = chain.slice(kept.length);
       if (own.length > 0) await layers.merge(own, merged);
       return store.db.transaction().execute(async (db) => {
         const head = await addSnapshot(db, id, own.length > 0 ? [...kept, merged] : kept, { cause: "prune" });
-        const doomed = db
-          .selectFrom("snapshots")
-          .select("id")
-          .where("workspace_id", "=", id)
-          .where("id", "!=", head)
-          .where("id", "not in", origins(db));
+        const doomed = prunable(db, await workspaceRow(db, id)).where("snapshots.id", "!=", head);
         await db.updateTable("snapshots").set({ parent_id: null }).where("parent_id", "in", doomed).execute();
+        await db
+          .updateTable("workspaces")
+          .set({ origin_snapshot_id: null })
+          .where("id", "=", id)
+          .where("origin_snapshot_id", "in", doomed)
+          .execute();
         return (await db.deleteFrom("snapshots").where("id", "in", doomed).returning("id").execute()).length;
       });
     });
   }
 }
 
-const origins = (db: Db) =>
-  db.selectFrom("workspaces").select("origin_snapshot_id").where("origin_snapshot_id", "is not", null);
-
-async function sharedLayers(db: Db, id: string): Promise<Set<string>> {
-  const { origin_snapshot_id } = await workspaceRow(db, id);
-  const forked = await db
+/** The workspace's snapshots, and the one that it has from a deleted parent, unless other forks were made from them. */
+function prunable(db: Db, { id, origin_snapshot_id }: WorkspaceRow) {
+  const othersOrigins = db
+    .selectFrom("workspaces")
+    .select("origin_snapshot_id")
+    .where("id", "!=", id)
+    .where("origin_snapshot_id", "is not", null);
+  return db
     .selectFrom("snapshots")
+    .innerJoin("workspaces", "workspaces.id", "workspace_id")
+    .select("snapshots.id")
+    .where((row) =>
+      row("workspace_id", "=", id).or(
+        row("snapshots.id", "=", origin_snapshot_id ?? "").and("deleted_at_ms", "is not", null),
+      ),
+    )
+    .where("snapshots.id", "not in", othersOrigins);
+}
+
+/** The layers of the account's snapshots that a prune of this workspace leaves. */
+async function sharedLayers(db: Db, workspace: WorkspaceRow): Promise<Set<string>> {
+  const staying = await db
+    .selectFrom("snapshots")
+    .innerJoin("workspaces", "workspaces.id", "workspace_id")
     .select("layers")
-    .where("workspace_id", "=", id)
-    .where("id", "in", origins(db))
+    .where("account_id", "=", workspace.account_id)
+    .where("snapshots.id", "not in", prunable(db, workspace))
     .execute();
-  return new Set([...forked.flatMap(layersOf), ...(await layersOfSnapshot(db, origin_snapshot_id))]);
+  return new Set(staying.flatMap(layersOf));
 }
