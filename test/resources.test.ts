@@ -87,6 +87,12 @@ inMode("root", "limits on memory, CPU and processes", () => {
     });
     expect(server.processes("602").length).toBeLessThan(40);
     expect(await sh(neighbour, "echo fine")).toBe("fine");
+
+    await limit({ processes: 32 });
+    const full = { body: { error: "entitlement_limit", processes: 32 } };
+    await expect(app.files.read("/etc/passwd")).rejects.toMatchObject(full);
+    await expect(app.code.diff()).rejects.toMatchObject(full);
+    expect(await app.run(["true"])).toMatchObject({ exit_code: 126, stderr: expect.stringContaining("or pause") });
   });
 });
 

@@ -56,6 +56,9 @@ export function sizeOf(bytes: number): string {
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
+export const noRoomRemedy =
+  "Cancel a job, or pause the workspace, which ends its processes, empties /dev/shm and keeps its files. An administrator can raise the limit.";
+
 /** The limits that a workspace ran into, as a clause for each. */
 export function describeExceeded({ memory_bytes, processes }: { memory_bytes?: number; processes?: number } = {}) {
   return [

@@ -1,4 +1,13 @@
 import { Refusal, type RefusalCode, refusal } from "../contract/errors.js";
+import type { Outcome } from "../contract/jobs.js";
+import { describeExceeded, noRoomRemedy } from "../contract/plan-terms.js";
+
+/** For an errand that failed as its guest ran into a limit. What its programs said then is no guide to the cause. */
+export function noRoom({ exceeded }: Outcome): Refusal | undefined {
+  if (!exceeded) return undefined;
+  const detail = `The workspace has no room for this: ${describeExceeded(exceeded).join("; ")}.`;
+  return refusal("entitlement_limit", { detail, remedy: noRoomRemedy, ...exceeded });
+}
 
 /** What a client is told of any error. Unless it is a refusal already, the error itself stays private, as the cause. */
 export function asRefusal(error: unknown, otherwise: RefusalCode = "internal_error"): Refusal {

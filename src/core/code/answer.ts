@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { z } from "zod";
 import { ObjectId } from "../../contract/code-schemas.js";
 import { refusal } from "../../contract/errors.js";
+import { noRoom } from "../failures.js";
 import type { Errand, Place } from "../jobs/errands.js";
 
 export type Bytes = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
@@ -79,7 +80,7 @@ export async function ask(place: Place, { script, args = [], env, input = [] }: 
   const output = (async function* (): AsyncGenerator<Buffer> {
     yield* errand.stdout;
     const outcome = await errand.ended;
-    if (outcome.exit_code !== 0) throw inputFailure ?? failure(outcome);
+    if (outcome.exit_code !== 0) throw inputFailure ?? noRoom(outcome) ?? failure(outcome);
   })();
 
   let head = Buffer.from("\n");

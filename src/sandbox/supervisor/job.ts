@@ -3,7 +3,7 @@ import { constants } from "node:os";
 import { join } from "node:path";
 import { describeRefusal, type RefusalBody } from "../../contract/errors.js";
 import type { EndCause, Outcome } from "../../contract/jobs.js";
-import { describeExceeded } from "../../contract/plan-terms.js";
+import { describeExceeded, noRoomRemedy } from "../../contract/plan-terms.js";
 import { Container } from "../linux/container.js";
 import { poll } from "../linux/poll.js";
 import { Scrubber } from "../scrubber.js";
@@ -121,8 +121,9 @@ export class Job {
       status = await (await this.launched).exited;
     } catch (error) {
       failure = (error as Error).message;
-      // As a shell does: 127 for a program that is not there, 126 for one that cannot be run.
-      status = (/not found|no such file/i.test(failure) ? 127 : 126) << 8;
+      // As a shell does: 127 for a program that is not there, 126 for one that cannot be run. With no room to fork,
+      // crun says that the directory is not there.
+      status = (/not found|no such file/i.test(failure) && !this.exceeded() ? 127 : 126) << 8;
     }
     clearTimeout(timer);
     // A pause gives the rest of the tree its own time.
@@ -143,7 +144,8 @@ export class Job {
     const pause_reason = cause === "pause" ? this.pauseReason : undefined;
     // The limit is the guest's, so a job that did well may have had no part in it.
     const limits = status === 0 ? [] : describeExceeded(exceeded);
-    for (const text of [notice, pause_reason && describeRefusal(pause_reason), ...limits])
+    const remedy = failure && exceeded && noRoomRemedy;
+    for (const text of [notice, pause_reason && describeRefusal(pause_reason), ...limits, remedy])
       if (text) this.log.append(2, Buffer.from(`coppice: ${text}\n`));
     return this.log.finish({
       exit_code: signal || cause ? null : (status >> 8) & 0xff,
