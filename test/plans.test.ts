@@ -295,6 +295,7 @@ describe("the emergency stop", () => {
       client.batches.run([{ workspaces: "app-*", argv: ["true"] }]),
     ]);
     expect([won, new Set(refused.map(({ error }) => error))]).toEqual([[], new Set(["emergency_stop"])]);
+    expect(await app.services.list(), "a refused service is not kept").toEqual([]);
     expect((await visit(url, { headers: { "x-coppice-token": credential } })).body).toContain("emergency_stop");
     for (const { user_id } of await server.client.users.list())
       expect((await call(server, "GET", `/users/${user_id}/plan`)).body.in_use.active_leases).toBe(0);

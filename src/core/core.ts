@@ -173,7 +173,7 @@ export async function openCore({
     batches: new Batches(db, jobs, logs, new Turns(db, admission, housekeeping), (workspace) =>
       code.linesChanged(workspace),
     ),
-    services: new Services(store, lifecycle, runner),
+    services: new Services(store, lifecycle, runner, admission),
     files: new Files(errands),
     exports: new Exports({ store, machine, lifecycle, layers, workspaces, admission, disk }),
     keys: new Keys(store, credentials, workspaces),

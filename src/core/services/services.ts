@@ -3,6 +3,7 @@ import { limits } from "../../contract/limits.js";
 import type { Service, ServiceRequest } from "../../contract/services.js";
 import { jobsOf, summaryOf } from "../jobs/rows.js";
 import { Locks } from "../locks.js";
+import type { Admission } from "../plans/admission.js";
 import type { Db, ServiceRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
@@ -19,6 +20,7 @@ export class Services {
     private readonly store: Store,
     private readonly lifecycle: Lifecycle,
     private readonly runner: ServiceRunner,
+    private readonly admission: Admission,
   ) {
     this.db = store.db;
   }
@@ -35,6 +37,7 @@ export class Services {
           throw refusal("entitlement_limit", { max_services: limits.services, remedy: "Remove a service first." });
         const rival = port ? others.find((other) => other.port === port) : undefined;
         if (rival) throw refusal("port_taken", { detail: `The service ${rival.name} has port ${port}.` });
+        await this.admission.requireStart(db, workspace);
         await db
           .insertInto("services")
           .values(row)
