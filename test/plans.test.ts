@@ -203,7 +203,12 @@ describe("credits", () => {
     expect((await server.cli(["credits", "grant", name, "5"])).stdout).toBe(`Credits of ${name}: 5 left.\n`);
     expect((await plans.grant(name, -2)).balance.balance_credits).toBe(3);
     expect(await sh(app, "cat new.txt")).toBe("unsealed");
+    await app.pause();
+    const left = (await client.balance()).balance_millicredits;
+    await plans.grant(name, -1000);
+    expect((await client.plans.usage()).grants.at(-1).millicredits, "what was really taken").toBe(-left);
     expect((await plans.grant(name, "unlimited")).balance.unlimited).toBe(true);
+    await expect(plans.grant(name, -1)).rejects.toThrow("has no cap");
   });
 
   test("the meter counts through a killed server, and the next one seals what ran out meanwhile", async () => {

@@ -1,4 +1,5 @@
 import type { Balance } from "../../contract/accounts.js";
+import { refusal } from "../../contract/errors.js";
 import { limitNames } from "../../contract/plan-terms.js";
 import type { Estop, Granted, LimitsChange, Plan, Usage } from "../../contract/plans.js";
 import type { Principal } from "../accounts/principal.js";
@@ -68,11 +69,18 @@ export class Plans {
   /** What the account used while it had no cap is not set against the grant. */
   async grant(account: AccountRow, credits: number | "unlimited", note: string | null): Promise<Granted> {
     const { store, admission, enforcer } = this.parts;
-    const millicredits = credits === "unlimited" ? null : Math.round(credits * 1000);
+    const asked = credits === "unlimited" ? null : Math.round(credits * 1000);
     await store.db.transaction().execute(async (db) => {
       const before = await balanceOf(db, await admission.standing(db, account.id));
+      if (before.unlimited && asked !== null && asked < 0) {
+        throw refusal("invalid_request", {
+          detail: `${account.name} has no cap, so there are no credits to take.`,
+          remedy: "Grant the number of credits that it should have. 0 pauses its workspaces.",
+        });
+      }
       const left = before.unlimited ? 0 : before.balance_millicredits;
-      const credit_ceiling = millicredits === null ? null : before.used_millicredits + Math.max(0, left + millicredits);
+      const millicredits = asked === null ? null : Math.max(asked, -left);
+      const credit_ceiling = millicredits === null ? null : before.used_millicredits + left + millicredits;
       await writePlan(db, account.id, { has_grants: 1, credit_ceiling });
       const grant = { id: newId("grant"), account_id: account.id, at_ms: before.updated_at_ms, millicredits, note };
       await db.insertInto("credit_grants").values(grant).execute();
