@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -280,15 +281,19 @@ describe("the emergency stop", () => {
   });
 
   test("pauses everything, starts that race with it included, and holds across a restart until it is lifted", async () => {
-    const { client, credential } = await account();
+    const { client, credential, env } = await account();
     const app = await client.create({ name: "app" });
     const forks = await app.forkMany(3);
     const { url } = await app.expose(8000);
     const { ended } = await busy(app);
+    const shell = server.spawn(["shell", "app"], env);
+    await once(shell.stdout, "readable");
+    const shown = buffer(shell.stdout);
     await race([forks[0].run(["true"]), plans.engageEstop("a key has leaked"), forks[1].run(["true"])]);
     expect((await ended).stderr).toContain(
       "emergency_stop: An administrator has stopped every workspace: a key has leaked",
     );
+    expect((await shown).toString()).toContain("a key has leaked");
     await server.kill();
     await server.start();
 

@@ -1,14 +1,18 @@
 import { isUtf8 } from "node:buffer";
 import type { WebSocket } from "ws";
+import { describeRefusal } from "../../contract/errors.js";
 import { type TerminalEnd, TerminalSize } from "../../contract/gateway.js";
+import type { EndCause } from "../../contract/jobs.js";
+import { describeExceeded } from "../../contract/plan-terms.js";
 import { authorize } from "../../core/accounts/principal.js";
 import type { Terminal } from "../../sandbox/machine.js";
 import { parseInput } from "../api/input.js";
 import { closeCodes, type SocketCall, sent } from "./socket.js";
 
-const notices: Record<string, string> = {
+const notices: Record<EndCause, string> = {
   pause: "the workspace was paused; its files are kept",
   crash: "the workspace's PID 1 died; its files are kept",
+  memory: "the shell was killed; the workspace's files are kept",
   cancel: "the terminal's job was cancelled",
   timeout: "the terminal has reached its time limit",
   lost: "the server lost track of the shell",
@@ -43,8 +47,10 @@ export async function serveTerminal({ core, principal, address, query, need, acc
   for (const event of ["drain", "close"]) terminal.on(event, () => socket.resume());
 
   await sendOutput(terminal, socket);
-  const { exit_code, signal, ended_by } = await ended;
-  if (ended_by) await sent(socket, `\r\ncoppice: ${notices[ended_by]}\r\n`);
+  const { exit_code, signal, ended_by, pause_reason, exceeded } = await ended;
+  const limits = ended_by === "memory" || exit_code === 126 ? describeExceeded(exceeded) : [];
+  for (const text of [ended_by && notices[ended_by], pause_reason && describeRefusal(pause_reason), ...limits])
+    if (text) await sent(socket, `\r\ncoppice: ${text.replaceAll("\n", "\r\n")}\r\n`);
   socket.close(closeCodes.done, JSON.stringify({ exit_code, signal } satisfies TerminalEnd));
 }
 
