@@ -58,7 +58,7 @@ describe("limits", () => {
     await expect(client.plans.engageEstop()).rejects.toThrow("not_authorized");
 
     await server.cli(["user", "limits", name, "--workspaces", "unlimited", "--disk", "1.5G", "--running", "2"]);
-    expect((await server.cli(["user", "limits"], { env })).stdout).toMatch(/^disk +1.5 GiB +0 B +account$/m);
+    expect((await server.cli(["user", "limits", name], { env })).stdout).toMatch(/^disk +1.5 GiB +0 B +account$/m);
     expect((await client.plans.get()).limits).toMatchObject({ max_workspaces: null, disk_bytes: 1536 * MiB });
     const { limits } = await plans.setLimits(name, { max_workspaces: "default" });
     expect(limits).toMatchObject({ max_workspaces: 9, max_concurrent: 2 });

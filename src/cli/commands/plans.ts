@@ -38,6 +38,13 @@ function amountOr<Word extends string>(range: Range, ...words: Word[]) {
   };
 }
 
+/** The routes that name an account are for administrators, so one's own is asked for without its name. */
+async function unlessOwn(client: Context["client"], user: string | undefined): Promise<string | undefined> {
+  if (user === undefined) return undefined;
+  const { name, user_id } = await client.plans.get();
+  return [name.toLowerCase(), user_id].includes(user.toLowerCase()) ? undefined : user;
+}
+
 function limits({ client, output }: Context) {
   const command = new Subcommand("limits", {
     summary: "Show or change an account's limits",
@@ -53,7 +60,9 @@ function limits({ client, output }: Context) {
     const changes = limitNames.some((limit) => change[limit] !== undefined);
     if (changes && name === undefined)
       throw new Failure("invalid_usage", "No account is named.", "Name the one to change: `coppice user list`.");
-    const plan = await (changes && name !== undefined ? client.plans.setLimits(name, change) : client.plans.get(name));
+    const plan = await (changes && name !== undefined
+      ? client.plans.setLimits(name, change)
+      : client.plans.get(await unlessOwn(client, name)));
     const rows = limitRows(plan).map(({ word, limit, used = "-", from }) => [word, limit, used, from]);
     output.result(plan, table([["LIMIT", "MOST", "IN USE", "FROM"], ...rows]));
     output.note(`Credits of ${plan.name}: ${creditsLeft(plan.balance)}.`);
@@ -85,7 +94,7 @@ function usage({ client, output }: Context) {
     .argument("[name]", "another account, for administrators (default: yours)")
     .option("--days <n>", "how many days, in UTC (default: 30)", wholeNumber(1, 366))
     .action(async (user: string | undefined, { days }: { days?: number }) => {
-      const usage = await client.plans.usage({ user, days });
+      const usage = await client.plans.usage({ user: await unlessOwn(client, user), days });
       const section = (heading: string[], rows: string[][]) => (rows.length ? [table([heading, ...rows])] : []);
       const sections = [
         `Credits of ${usage.name}: ${credits(usage.balance.used_millicredits)} used in all, ${creditsLeft(usage.balance)}.`,

@@ -61,7 +61,7 @@ async function showServer({ client, output }: Context) {
       ["Server", server.url],
       ["Version", server.version],
       ["Node", server.node],
-      ["Account", server.user_id],
+      ["Account", `${plan.name} (${server.user_id})`],
       ["Workspaces", `${live.length}, with ${running} running`],
       ["Minutes", `${minutes(balance.used_millicredits)} used, ${left}`],
       ...field(
