@@ -200,6 +200,8 @@ describe("credits", () => {
     });
     const { key } = await client.keys.create({ role: "viewer", workspaces: ["app-1"] });
     expect((await clientWith(server, key).plans.usage()).workspaces).toMatchObject([{ workspace: { name: "app-1" } }]);
+    const seen = await server.cli(["status", "app-1"], { env: { COPPICE_API_KEY: key } });
+    expect(seen.stdout).toMatch(/State +paused.*Links +shown only to the owner role/s);
 
     expect((await server.cli(["credits", "grant", name, "5"])).stdout).toBe(`Credits of ${name}: 5 left.\n`);
     expect((await plans.grant(name, -2)).balance.balance_credits).toBe(3);

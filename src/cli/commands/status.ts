@@ -1,4 +1,4 @@
-import type { State } from "../../sdk/index.js";
+import { Refusal, type State, type Workspace } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { describeEstop, limitRows } from "../plan-text.js";
@@ -80,7 +80,7 @@ async function showWorkspace({ client, output }: Context, name: string) {
   const workspace = client.workspace(name);
   const status = await workspace.status();
   const { state, lease, log_seq, image, disk } = status;
-  const [lineage, links] = await Promise.all([workspace.lineage(), state === "archived" ? [] : workspace.ports()]);
+  const [lineage, links] = await Promise.all([workspace.lineage(), state === "archived" ? [] : linksOf(workspace)]);
   const { head_snapshot: head, ancestors, forks, descendants } = lineage;
   // A fork starts on a snapshot in its parent's log, and the parent may be deleted, or beyond a key's scope.
   const headLog =
@@ -103,12 +103,17 @@ async function showWorkspace({ client, output }: Context, name: string) {
         ...forks.map((fork) => `${fork.name} (${stateName(fork.state)})`),
         ...(deeper > 0 ? [`and ${count(deeper, "fork")} of those`] : []),
       ]),
-      ...field(
-        "Links",
-        links.map(({ port, url }) => `${port} at ${url}`),
-      ),
+      ...field("Links", links?.map(({ port, url }) => `${port} at ${url}`) ?? ["shown only to the owner role"]),
     ]),
   );
+}
+
+/** Null for a role that may not list them. */
+function linksOf(workspace: Workspace) {
+  return workspace.ports().catch((error) => {
+    if (error instanceof Refusal && error.code === "not_owner") return null;
+    throw error;
+  });
 }
 
 function field(label: string, values: string[]): string[][] {
