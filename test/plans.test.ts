@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -57,7 +58,7 @@ describe("limits", () => {
     await expect(client.plans.engageEstop()).rejects.toThrow("not_authorized");
 
     await server.cli(["user", "limits", name, "--workspaces", "unlimited", "--disk", "1.5G", "--running", "2"]);
-    expect((await server.cli(["user", "limits"], { env })).stdout).toMatch(/^disk +1.5 GiB +0 B +account$/m);
+    expect((await server.cli(["user", "limits", name], { env })).stdout).toMatch(/^disk +1.5 GiB +0 B +account$/m);
     expect((await client.plans.get()).limits).toMatchObject({ max_workspaces: null, disk_bytes: 1536 * MiB });
     const { limits } = await plans.setLimits(name, { max_workspaces: "default" });
     expect(limits).toMatchObject({ max_workspaces: 9, max_concurrent: 2 });
@@ -199,11 +200,18 @@ describe("credits", () => {
     });
     const { key } = await client.keys.create({ role: "viewer", workspaces: ["app-1"] });
     expect((await clientWith(server, key).plans.usage()).workspaces).toMatchObject([{ workspace: { name: "app-1" } }]);
+    const seen = await server.cli(["status", "app-1"], { env: { COPPICE_API_KEY: key } });
+    expect(seen.stdout).toMatch(/State +paused.*Links +shown only to the owner role/s);
 
     expect((await server.cli(["credits", "grant", name, "5"])).stdout).toBe(`Credits of ${name}: 5 left.\n`);
     expect((await plans.grant(name, -2)).balance.balance_credits).toBe(3);
     expect(await sh(app, "cat new.txt")).toBe("unsealed");
+    await app.pause();
+    const left = (await client.balance()).balance_millicredits;
+    await plans.grant(name, -1000);
+    expect((await client.plans.usage()).grants.at(-1).millicredits, "what was really taken").toBe(-left);
     expect((await plans.grant(name, "unlimited")).balance.unlimited).toBe(true);
+    await expect(plans.grant(name, -1)).rejects.toThrow("has no cap");
   });
 
   test("the meter counts through a killed server, and the next one seals what ran out meanwhile", async () => {
@@ -255,7 +263,11 @@ describe("disk", () => {
     expect((await server.cli(["status", "app-1"], { env })).stdout).toMatch(
       /at event \d+ of the workspace that it was forked/,
     );
-    expect(await sh(fork, "ls")).toBe("kept");
+    expect(await sh(fork, "ls; echo last >small")).toBe("kept");
+
+    // What it has from a deleted parent is now its own to free.
+    expect((await fork.prune(["kept"])).freed_bytes).toBeGreaterThan(2.9 * MiB);
+    expect(await sh(fork, "cat *")).toBe("last");
   });
 });
 
@@ -271,15 +283,19 @@ describe("the emergency stop", () => {
   });
 
   test("pauses everything, starts that race with it included, and holds across a restart until it is lifted", async () => {
-    const { client, credential } = await account();
+    const { client, credential, env } = await account();
     const app = await client.create({ name: "app" });
     const forks = await app.forkMany(3);
     const { url } = await app.expose(8000);
     const { ended } = await busy(app);
+    const shell = server.spawn(["shell", "app"], env);
+    await once(shell.stdout, "readable");
+    const shown = buffer(shell.stdout);
     await race([forks[0].run(["true"]), plans.engageEstop("a key has leaked"), forks[1].run(["true"])]);
     expect((await ended).stderr).toContain(
       "emergency_stop: An administrator has stopped every workspace: a key has leaked",
     );
+    expect((await shown).toString()).toContain("a key has leaked");
     await server.kill();
     await server.start();
 
@@ -291,6 +307,7 @@ describe("the emergency stop", () => {
       client.batches.run([{ workspaces: "app-*", argv: ["true"] }]),
     ]);
     expect([won, new Set(refused.map(({ error }) => error))]).toEqual([[], new Set(["emergency_stop"])]);
+    expect(await app.services.list(), "a refused service is not kept").toEqual([]);
     expect((await visit(url, { headers: { "x-coppice-token": credential } })).body).toContain("emergency_stop");
     for (const { user_id } of await server.client.users.list())
       expect((await call(server, "GET", `/users/${user_id}/plan`)).body.in_use.active_leases).toBe(0);

@@ -53,6 +53,9 @@ export function describeRange({ kind, least, most }: Range): string {
   return `a ${kind === "count" ? "whole " : ""}number from ${least} to ${most}`;
 }
 
+export const noRoomRemedy =
+  "Cancel a job, or pause the workspace, which ends its processes, empties /dev/shm and keeps its files. An administrator can raise the limit.";
+
 /** The limits that a workspace ran into, as a clause for each. */
 export function describeExceeded({ memory_bytes, processes }: { memory_bytes?: number; processes?: number } = {}) {
   return [

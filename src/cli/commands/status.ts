@@ -1,5 +1,5 @@
 import { ago, count, size } from "../../contract/wording.js";
-import type { State } from "../../sdk/index.js";
+import { Refusal, type State, type Workspace } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { describeEstop, limitRows } from "../plan-text.js";
@@ -62,7 +62,7 @@ async function showServer({ client, output }: Context) {
       ["Server", server.url],
       ["Version", server.version],
       ["Node", server.node],
-      ["Account", server.user_id],
+      ["Account", `${plan.name} (${server.user_id})`],
       ["Workspaces", `${live.length}, with ${running} running`],
       ["Minutes", `${minutes(balance.used_millicredits)} used, ${left}`],
       ...field(
@@ -81,7 +81,7 @@ async function showWorkspace({ client, output }: Context, name: string) {
   const workspace = client.workspace(name);
   const status = await workspace.status();
   const { state, lease, log_seq, image, disk } = status;
-  const [lineage, links] = await Promise.all([workspace.lineage(), state === "archived" ? [] : workspace.ports()]);
+  const [lineage, links] = await Promise.all([workspace.lineage(), state === "archived" ? [] : linksOf(workspace)]);
   const { head_snapshot: head, ancestors, forks, descendants } = lineage;
   // A fork starts on a snapshot in its parent's log, and the parent may be deleted, or beyond a key's scope.
   const headLog =
@@ -104,12 +104,17 @@ async function showWorkspace({ client, output }: Context, name: string) {
         ...forks.map((fork) => `${fork.name} (${stateName(fork.state)})`),
         ...(deeper > 0 ? [`and ${count(deeper, "fork")} of those`] : []),
       ]),
-      ...field(
-        "Links",
-        links.map(({ port, url }) => `${port} at ${url}`),
-      ),
+      ...field("Links", links?.map(({ port, url }) => `${port} at ${url}`) ?? ["shown only to the owner role"]),
     ]),
   );
+}
+
+/** Null for a role that may not list them. */
+function linksOf(workspace: Workspace) {
+  return workspace.ports().catch((error) => {
+    if (error instanceof Refusal && error.code === "not_owner") return null;
+    throw error;
+  });
 }
 
 function field(label: string, values: string[]): string[][] {
