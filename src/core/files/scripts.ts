@@ -99,8 +99,9 @@ export class Scripts {
     if (outcome.refusal) return this.refuse(outcome.refusal.error as RefusalCode, `${outcome.refusal.detail}`);
     if (timed_out) return this.refuse("file_timeout", `not done after ${Math.round(outcome.duration_ms / 1000)} s`);
     if (ended_by === "pause") return this.refuse("workspace_stopping", "the workspace was paused meanwhile");
-    // How tar reports a write that the disk had room for only a part of.
-    if (/: Wrote only \d+ of \d+ bytes$/m.test(stderr))
+    // Complaints reach the server through a log, which loses some to a full disk: what is left may name another cause.
+    // The pattern is how tar reports a write that the disk had room for only a part of.
+    if ((truncated && !ended_by) || /: Wrote only \d+ of \d+ bytes$/m.test(stderr))
       return this.refuse("workspace_disk_full", "no space left on device");
     for (const [cause, code] of causes) {
       const end = stderr.indexOf(`: ${cause}\n`);
@@ -108,8 +109,6 @@ export class Scripts {
       const subject = /^refused (.*)/ms.exec(stderr.slice(0, end))?.[1] ?? this.request.path;
       return refusal(code, { detail: `${subject}: ${cause.toLowerCase()}.` });
     }
-    // A script's complaint reaches the server through a log, for which a full disk has no room.
-    if (truncated && !ended_by) return this.refuse("workspace_disk_full", "no space left on device");
     return this.refuse(
       "file_operation_failed",
       stderr.trim().slice(-1000) || `ended by ${outcome.signal ?? "a fault"}`,
