@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { addCoppice } from "../src/cli/client-configs/add-coppice.js";
 import { clients } from "../src/cli/client-configs/clients.js";
-import { parseToml } from "../src/cli/client-configs/syntax.js";
+import { parseToml } from "../src/sdk/client-configs/syntax.js";
 
 const fixture = (name) => readFileSync(new URL(`fixtures/client-configs/${name}.txt`, import.meta.url), "utf8");
 const launch = { command: "/bin/node", args: ["/app/coppice.js", "mcp"], home: "/h", homeIsDefault: true };

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { build } from "esbuild";
 import { describe, expect, test } from "vitest";
-import { readServers } from "../src/cli/client-configs/read-servers.js";
+import { readServers } from "../src/sdk/client-configs/read-servers.js";
 
 const fixture = (name) => readFileSync(new URL(`fixtures/client-configs/${name}.txt`, import.meta.url), "utf8");
 const variables = { TOKEN: "t0k", EMPTY: "", NESTED: "${TOKEN}", COPPICE_INPUT_API_KEY: "typed" };
@@ -156,7 +156,7 @@ test.each([
 });
 
 test("the reader bundles for a browser", async () => {
-  const entryPoints = ["src/cli/client-configs/read-servers.ts"];
+  const entryPoints = ["src/sdk/client-configs/read-servers.ts"];
   await expect(build({ entryPoints, bundle: true, platform: "browser", write: false })).resolves.toMatchObject({
     warnings: [],
   });

@@ -4,8 +4,8 @@ import { dirname, join } from "node:path";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterEach, beforeEach, describe, expect, test } from "vitest";
-import { saveServers } from "../src/cli/client-configs/import-file.js";
-import { parseJson, parseToml } from "../src/cli/client-configs/syntax.js";
+import { saveServers } from "../src/sdk/client-configs/save-servers.js";
+import { parseJson, parseToml } from "../src/sdk/client-configs/syntax.js";
 import { ConnectionError } from "../src/sdk/index.js";
 import { freshHome, program } from "./support/server.js";
 

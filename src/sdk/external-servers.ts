@@ -40,9 +40,9 @@ export class ExternalServers {
     await this.transport.json(`${pathOf(name)}/remove`, {});
   }
 
-  /** Tries a configuration, or the saved server of that name. */
-  test(server: ServerConfig | string): Promise<ServerTest> {
+  /** Tries a configuration, or the saved server of that name as it would be after `changes`. Nothing is saved. */
+  test(server: ServerConfig | string, changes: ServerEdit = {}): Promise<ServerTest> {
     const saved = typeof server === "string";
-    return this.transport.json(`${saved ? pathOf(server) : root}/test`, saved ? {} : server);
+    return this.transport.json(`${saved ? pathOf(server) : root}/test`, saved ? changes : server);
   }
 }

@@ -1,4 +1,4 @@
-import { ConfigProblem, isTable, parseToml, valueAt, withValue } from "./syntax.js";
+import { ConfigProblem, isTable, parseToml, valueAt, withValue } from "../../sdk/client-configs/syntax.js";
 
 interface Statement {
   text: string;

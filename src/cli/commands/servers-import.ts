@@ -1,4 +1,5 @@
 import { shellWords } from "../../contract/wording.js";
+import { saveServers } from "../../sdk/client-configs/save-servers.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
@@ -20,9 +21,13 @@ export function importCommand({ client, env, output }: Context): Subcommand {
     .option("--dry-run", "save nothing; with --json, print each server in full, secrets included")
     .option("--replace", "overwrite saved servers of the same names")
     .action(async (file: string, { dryRun, replace = false }: { dryRun?: boolean; replace?: boolean }) => {
-      const { readServersIn, saveServers } = await import("../client-configs/import-file.js");
+      const { readServersIn } = await import("../client-configs/import-file.js");
       const read = await readServersIn(file, env);
       const { servers, skipped, notes } = dryRun ? read : await saveServers(read, client, replace);
+      for (const skip of skipped) {
+        if (skip.reason === "server_exists" && !replace)
+          skip.detail += " --replace overwrites a server of the same name.";
+      }
 
       const rows = servers.map(({ name, transport, command, args, url }) =>
         dryRun

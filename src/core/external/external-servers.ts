@@ -111,9 +111,9 @@ export class ExternalServers {
     }
   }
 
-  async testSaved(name: string): Promise<ServerTest> {
+  async testSaved(name: string, { enabled, access, ...changes }: ServerEdit): Promise<ServerTest> {
     const config = openConfig(this.find(name).row, this.parts.encryptionKey);
-    return config ? this.test({ ...config }) : { ok: false, error: wrongKey, latency_ms: 0 };
+    return config ? this.test({ ...edited(config, changes) }) : { ok: false, error: wrongKey, latency_ms: 0 };
   }
 
   async close(): Promise<void> {

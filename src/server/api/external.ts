@@ -50,11 +50,11 @@ export const externalRoutes = [
   route({
     method: "post",
     path: "/external-servers/:server/test",
-    summary: "Try a saved server, on a connection of its own",
+    summary: "Try a saved server, on a connection of its own; changes in the body are tried, and not saved",
     action,
-    input: Authority,
+    input: ServerEdit,
     answer: ServerTest,
-    handle: ({ core, params }) => core.external.testSaved(nameIn(params)),
+    handle: ({ core, params, input }) => core.external.testSaved(nameIn(params), input),
   }),
   route({
     method: "post",

@@ -10,6 +10,7 @@ export class References {
   constructor(
     private readonly variables: Variables,
     private readonly note: (text: string) => void,
+    private readonly onLookup?: (name: string) => void,
   ) {}
 
   /** @param field One whose values are saved encrypted, `env` or `headers`, or any other. */
@@ -25,6 +26,7 @@ export class References {
   }
 
   optional(name: string, field: string): string | undefined {
+    this.onLookup?.(name);
     const value = Object.hasOwn(this.variables, name) ? this.variables[name] : undefined;
     if (value === undefined) return undefined;
     this.note(
@@ -51,6 +53,7 @@ export class References {
       );
     }
     if (fallback === undefined || this.variables[name]) return this.required(name, field);
+    this.onLookup?.(name);
     this.note(`${name} is not set, so its default goes into ${field}.`);
     return fallback;
   }

@@ -24,13 +24,15 @@ interface Surroundings {
   variables?: Variables;
   /** The addresses of the Coppice that the servers are for. */
   ownUrls?: string[];
+  /** Hears of each variable that an entry refers to, set or not. */
+  onLookup?: (name: string) => void;
 }
 
 /**
  * The servers in any client's config. It and its imports use nothing of Node, so that a browser can run it.
  * @throws ConfigProblem for a text that cannot be parsed, or that declares no server.
  */
-export function readServers(text: string, { variables = {}, ownUrls = [] }: Surroundings = {}): ServersRead {
+export function readServers(text: string, { variables = {}, ownUrls = [], onLookup }: Surroundings = {}): ServersRead {
   const isJson = /^\s*([{/]|\[\s*\{|"[^"\n]*"\s*:)/.test(text);
   if (!isJson && /^\s*[^\s\w#["']/.test(text)) throw new ConfigProblem("It starts as neither JSON nor TOML does.");
   const entries = findEntries(isJson ? parseJson(text) : parseToml(text));
@@ -48,7 +50,7 @@ export function readServers(text: string, { variables = {}, ownUrls = [] }: Surr
     }
     const notes = new Set(project ? [`It comes from the project ${project}.`] : []);
     const note = (detail: string) => void notes.add(detail);
-    const references = new References(variables, note);
+    const references = new References(variables, note, onLookup);
     // Codex has no references inside its strings.
     const expand = (value: string, field: string) => (isJson ? references.expand(value, field) : value);
     const config = toServerConfig(name, readFields(fields, note), { references, expand, note });
