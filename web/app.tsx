@@ -3,6 +3,7 @@ import { ConnectPage } from "./connect/connect-page.js";
 import { useServerInfo } from "./server/queries.js";
 import { Connection } from "./shell/connection.js";
 import { Header } from "./shell/header.js";
+import { StopBanner } from "./shell/stop-banner.js";
 import { onDemand } from "./ui/on-demand.js";
 import { Page } from "./ui/page.js";
 import { Empty, Loaded } from "./ui/states.js";
@@ -22,6 +23,7 @@ export function App() {
       </a>
       <Header />
       <Connection />
+      <StopBanner />
       <main id="content" tabIndex={-1}>
         <Loaded query={useServerInfo()}>
           {() => (

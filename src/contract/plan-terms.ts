@@ -1,3 +1,4 @@
+import type { Plan } from "./plans.js";
 import { size } from "./wording.js";
 
 export const planRefusals = {
@@ -55,6 +56,19 @@ export function describeRange({ kind, least, most }: Range): string {
 
 export const noRoomRemedy =
   "Cancel a job, or pause the workspace, which ends its processes, empties /dev/shm and keeps its files. An administrator can raise the limit.";
+
+export function describeAmount(name: LimitName, value: number | null): string {
+  if (value === null) return "unlimited";
+  return planTerms[name].kind === "size" ? size(value) : String(value);
+}
+
+/** For the limits that are on the account as a whole. */
+export const usedOfLimits = (inUse: Plan["in_use"]): Partial<Record<LimitName, number>> => ({
+  max_workspaces: inUse.live_workspaces,
+  max_concurrent: inUse.active_leases,
+  exec_max_concurrent: inUse.running,
+  disk_bytes: inUse.disk_bytes,
+});
 
 /** The limits that a workspace ran into, as a clause for each. */
 export function describeExceeded({ memory_bytes, processes }: { memory_bytes?: number; processes?: number } = {}) {

@@ -19,3 +19,6 @@ export const useOverview = () =>
     staleTime: 500,
     refetchInterval: ({ state }) => Math.max(1000, 3 * (state.data?.length ?? 0)),
   });
+
+export const useEstop = () =>
+  useQuery({ queryKey: ["estop"], queryFn: () => client.plans.estop(), refetchInterval: 3000 });

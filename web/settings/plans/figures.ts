@@ -1,0 +1,18 @@
+/** The less there is, the more of its digits matter. */
+export function credits(millicredits: number): string {
+  const amount = millicredits / 1000;
+  const size = Math.abs(amount);
+  return amount.toLocaleString("en", { maximumFractionDigits: size < 1 ? 3 : size < 1000 ? 1 : 0 });
+}
+
+const days = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
+
+export const dayOf = (date: string) => days.format(new Date(date));
+
+/** Round marks for an axis, from zero to at least `most`. */
+export function marksUpTo(most: number): number[] {
+  const rough = Math.max(most, 1) / 4;
+  const power = 10 ** Math.max(0, Math.floor(Math.log10(rough)));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+  return Array.from({ length: Math.max(1, Math.ceil(most / step)) + 1 }, (_, index) => index * step);
+}
