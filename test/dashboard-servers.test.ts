@@ -11,7 +11,8 @@ const dialog = () => dashboard.page.getByRole("dialog");
 const field = (label) => dialog().getByLabel(label, { exact: true });
 const row = (name) => dashboard.page.getByRole("listitem", { name, exact: true });
 const saved = async (name) => (await dashboard.server.client.servers.list()).find((one) => one.name === name);
-const envOf = async (name) => JSON.parse(textOf(await dashboard.server.client.servers.tools.call(`${name}__self`))).env;
+const envOf = async (name, client = dashboard.server.client) =>
+  JSON.parse(textOf(await client.servers.tools.call(`${name}__self`))).env;
 async function submit(verb) {
   await button(verb, dialog()).click();
   await dialog().waitFor({ state: "detached" });
@@ -50,7 +51,7 @@ test("a command is tested before it is saved, and its failure stays text", async
 
 test("an edit shows no stored value, and keeps those that it leaves alone", async () => {
   const { page, server } = dashboard;
-  const { user_id } = await addUser(server, "guest");
+  const { user_id, client } = await addUser(server, "guest");
   await page.reload();
   await button("Edit local").click();
   expect(await field("Value of KEPT").inputValue()).toBe("");
@@ -60,7 +61,7 @@ test("an edit shows no stored value, and keeps those that it leaves alone", asyn
   await field("Who may use its tools").selectOption("Chosen accounts");
   await field("guest").check();
   await submit("Save");
-  const env = await envOf("local");
+  const env = await envOf("local", client);
   expect([env.KEPT, env.CHANGED, env.DROPPED]).toEqual(["hush-KEPT", "hush-again", undefined]);
   expect((await saved("local")).access).toEqual([user_id]);
 });

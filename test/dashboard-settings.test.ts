@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { DatabaseSync } from "node:sqlite";
+import Database from "libsql";
 import { describe, expect, test } from "vitest";
 import { addUser, clientWith } from "./support/accounts.js";
 import { oauthSteps } from "./support/connector.js";
@@ -141,7 +141,8 @@ describe("an account's own settings", () => {
     const midnight = Math.floor(Date.now() / dayMs) * dayMs;
     await server.client.workspace("app").pause();
     // Days cannot be waited for, so the meter gets copies of its record, on earlier ones.
-    const db = new DatabaseSync(join(server.home, "coppice.db"), { timeout: 10_000 });
+    const db = new Database(join(server.home, "coppice.db"));
+    db.exec("pragma busy_timeout = 10000");
     const lease = db.prepare("select * from leases").get();
     for (const [daysAgo, minutes] of Object.entries({ 2: 100, 3: 400, 20: 250 })) {
       const started_at_ms = midnight - daysAgo * dayMs;

@@ -40,7 +40,7 @@ export function draftOf(saved?: SavedServer): Draft {
 }
 
 export function configOf({ name, transport, line, url, env, headers, seconds }: Draft): ServerConfig {
-  const common = { name, transport, timeout_ms: Math.round(Number(seconds) * 1000) };
+  const common = { name, transport, timeout_ms: Number(seconds) * 1000 };
   if (transport !== "stdio") return { ...common, url, headers: typedIn(headers) };
   const [command = "", ...args] = wordsOf(line);
   return { ...common, command, args, env: typedIn(env) };

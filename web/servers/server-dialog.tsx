@@ -96,14 +96,7 @@ export function ServerDialog({ saved, onClose }: { saved?: SavedServer; onClose(
             </select>
           )}
         </Field>
-        <Field
-          label="Seconds that a call may take"
-          type="number"
-          step="any"
-          min={0.001}
-          max={604_800}
-          {...bound("seconds")}
-        />
+        <Field label="Seconds that a call may take" type="number" min={1} max={604_800} {...bound("seconds")} />
       </div>
       {Array.isArray(draft.access) && <Accounts value={draft.access} onChange={(access) => change({ access })} />}
       <div className="row wrap">

@@ -90,7 +90,7 @@ export function Accounts() {
 
   return (
     <>
-      <Roster
+      <Roster<User>
         title="Accounts"
         about="Each has its own workspaces, secrets and keys. Choose a name for its limits and credits."
         action={

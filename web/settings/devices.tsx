@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Ban, Plus } from "lucide-react";
 import { Link } from "wouter";
-import type { Device } from "../../src/sdk/index.js";
+import type { Connector, Device } from "../../src/sdk/index.js";
 import { useAction } from "../server/action.js";
 import { client } from "../server/client.js";
 import { Badge } from "../ui/badges.js";
@@ -36,7 +36,7 @@ export function Devices() {
   const isNew = ({ device_id }: Device) => !pairing.data?.before.some((known) => known.device_id === device_id);
   return (
     <>
-      <Roster
+      <Roster<Device>
         title="Paired devices"
         about="Each can do all that you can."
         action={
@@ -61,7 +61,7 @@ export function Devices() {
           )
         }
       />
-      <Roster
+      <Roster<Connector>
         title="Remote connectors"
         about="Clients that you let in, such as claude.ai and ChatGPT. Each chose its own name."
         query={connectors}

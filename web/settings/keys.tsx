@@ -40,7 +40,7 @@ export function Keys() {
     );
   return (
     <>
-      <Roster
+      <Roster<Key>
         title="API keys"
         about="For agents, scripts and CI. A key has a role, and can be kept to some workspaces."
         action={

@@ -43,7 +43,12 @@ export function AddSecret({ onClose }: { onClose(): void }) {
       />
       <Value label="Value" />
       <div>
-        <Segments label="Kind" options={{ brokered: "Brokered", written: "Written" }} value={kind} onChange={setKind} />
+        <Segments<typeof kind>
+          label="Kind"
+          options={{ brokered: "Brokered", written: "Written" }}
+          value={kind}
+          onChange={setKind}
+        />
       </div>
       {kind === "written" ? (
         <>

@@ -34,7 +34,7 @@ export function Secrets() {
     );
   return (
     <>
-      <Roster
+      <Roster<Secret & { workspaces: string[] }>
         title="Secrets"
         about="A value is never shown again. Grant one on a workspace's Secrets tab."
         action={

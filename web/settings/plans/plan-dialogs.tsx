@@ -81,7 +81,7 @@ export function GrantDialog({ plan: { user_id, name, balance }, onClose }: Props
       </p>
       {!balance.unlimited && (
         <div>
-          <Segments label="Change" options={verbs} value={way} onChange={setWay} />
+          <Segments<typeof way> label="Change" options={verbs} value={way} onChange={setWay} />
         </div>
       )}
       {way !== "lift" && (
