@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { addUser } from "./support/accounts.js";
+import { addUser, allKeptBy } from "./support/accounts.js";
 import { startDashboard } from "./support/dashboard.js";
 import { httpServer, plain, textOf } from "./support/external.js";
 
@@ -74,7 +74,7 @@ test("an edit is tested with the stored headers and the hidden parts of the URL,
   expect(await field("URL").inputValue()).toBe(`${url}?key=***`);
   await button("Add a header").click();
   await field("Header 2").fill("X-More");
-  await field("Value of X-More").fill("more");
+  await field("Value of X-More").fill("hush-more");
   await button("Test", dialog()).click();
   await field("Tools").getByText("hello").waitFor();
   expect(requests.find(({ headers }) => headers["x-more"])).toMatchObject({
@@ -82,6 +82,7 @@ test("an edit is tested with the stored headers and the hidden parts of the URL,
     headers: { "x-key": "hush-header" },
   });
   expect((await saved("remote")).header_names).toEqual(["X-Key"]);
+  expect(allKeptBy(dashboard.server)).not.toContain("hush-");
 
   await field("URL").fill(`${url}/other?key=***`);
   await button("Save").click();

@@ -143,7 +143,7 @@ describe("an account's own settings", () => {
     // Days cannot be waited for, so the meter gets copies of its record, on earlier ones.
     const db = new Database(join(server.home, "coppice.db"));
     db.exec("pragma busy_timeout = 10000");
-    const lease = db.prepare("select * from leases").get();
+    const [lease] = db.prepare("select * from leases").all();
     for (const [daysAgo, minutes] of Object.entries({ 2: 100, 3: 400, 20: 250 })) {
       const started_at_ms = midnight - daysAgo * dayMs;
       const ended_at_ms = started_at_ms + minutes * 60_000;

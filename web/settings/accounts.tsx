@@ -20,7 +20,7 @@ export function Accounts() {
   const me = useServerInfo().data;
   const { dialog, open, close } = useDialog();
   const { shown, show } = useShownOnce();
-  const enable = useAction((id: string) => client.users.change(id, { disabled: false }));
+  const enable = useAction((name: string) => client.users.change(name, { disabled: false }));
   const handOver = ({ name, credential }: UserWithCredential) =>
     show({
       title: `The credential of ${name}`,
@@ -59,12 +59,12 @@ export function Accounts() {
         }
       />
     );
-    const change = (to: { administrator?: boolean; disabled?: boolean }) => () => client.users.change(user_id, to);
+    const change = (to: { administrator?: boolean; disabled?: boolean }) => () => client.users.change(name, to);
     const rotate = confirmed(
       "Rotate",
       RefreshCw,
       "It gets a new credential. Its keys, devices, sign-ins and connectors end with the old one.",
-      () => client.users.rotate(user_id).then(handOver),
+      () => client.users.rotate(name).then(handOver),
     );
     // The first account is always an enabled administrator.
     if (user_id === users.data?.[0]?.user_id) return rotate;
@@ -74,7 +74,7 @@ export function Accounts() {
           ? confirmed("Take rank", ShieldOff, "It becomes an ordinary account.", change({ administrator: false }))
           : confirmed("Make administrator", Shield, rank, change({ administrator: true }))}
         {disabled_at_ms ? (
-          <RowButton verb="Enable" of={name} icon={CircleCheck} onClick={() => enable.mutate(user_id)} />
+          <RowButton verb="Enable" of={name} icon={CircleCheck} onClick={() => enable.mutate(name)} />
         ) : (
           confirmed(
             "Disable",
@@ -109,7 +109,7 @@ export function Accounts() {
               <Named
                 name={
                   <>
-                    <Link href={`/settings/limits?account=${user_id}`}>{name}</Link>
+                    <Link href={`/settings/limits?account=${encodeURIComponent(name)}`}>{name}</Link>
                     {user_id === me?.user_id && <Badge>You</Badge>}
                     {administrator && <Badge tone="info">Administrator</Badge>}
                     {disabled_at_ms !== null && <Badge tone="bad">Disabled</Badge>}

@@ -48,7 +48,10 @@ const columns: Column<AuditEntry>[] = [
     title: "Through",
     className: "not-on-phone",
     cell: ({ via, address, credential_id }) => (
-      <Named name={[via, address].filter(Boolean).join(" from ")}>{credential_id}</Named>
+      <div className="muted settings-through">
+        <p>{[via, address].filter(Boolean).join(" from ")}</p>
+        <code>{credential_id}</code>
+      </div>
     ),
   },
 ];

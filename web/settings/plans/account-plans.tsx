@@ -12,7 +12,7 @@ import { AccountUsage, usePlan } from "./usage.js";
 
 /** Any account's limits and credits, for an administrator to change. */
 export function AccountPlans() {
-  const [account, choose] = useUrlState("account", useServerInfo().data?.user_id);
+  const [account, choose] = useUrlState("account", useServerInfo().data?.user_name);
   const users = useUsers().data ?? [];
   const query = usePlan(account);
   const plan = query.data;
@@ -22,8 +22,8 @@ export function AccountPlans() {
       <div className="row wrap usage-account">
         <Choice
           label="Account"
-          options={users.map(({ user_id, name }) => [user_id, name])}
-          value={plan?.user_id ?? account}
+          options={users.map(({ name }) => [name, name])}
+          value={plan?.name ?? account}
           onChange={({ target }) => choose(target.value)}
         />
         {plan && (

@@ -21,12 +21,12 @@ interface Props {
   onClose(): void;
 }
 
-export function LimitsDialog({ plan: { user_id, name, limits, own }, onClose }: Props) {
+export function LimitsDialog({ plan: { name, limits, own }, onClose }: Props) {
   const before = eachLimit((limit) => (own.includes(limit) ? describeAmount(limit, limits[limit]) : ""));
   async function save(field: (name: string) => string) {
     // A size is shown rounded, so one that was left alone is not sent back.
     const change = eachLimit((limit) => (field(limit) === before[limit] ? undefined : limitIn(limit, field(limit))));
-    await client.plans.setLimits(user_id, change);
+    await client.plans.setLimits(name, change);
     return `Saved the limits of ${name}.`;
   }
   return (
@@ -57,12 +57,12 @@ function limitIn(limit: LimitName, text: string): number | "default" | "unlimite
   throw new Error(`${limitTitles[limit]}: give ${describeRange(planTerms[limit])}, or \`unlimited\`.`);
 }
 
-export function GrantDialog({ plan: { user_id, name, balance }, onClose }: Props) {
+export function GrantDialog({ plan: { name, balance }, onClose }: Props) {
   const verbs = { give: "Grant", take: "Take back", lift: "Lift the cap" };
   const [way, setWay] = useState<keyof typeof verbs>("give");
   async function grant(field: (name: string) => string) {
     const amount = way === "lift" ? "unlimited" : Number(field("credits")) * (way === "take" ? -1 : 1);
-    const after = (await client.plans.grant(user_id, amount, field("note") || undefined)).balance;
+    const after = (await client.plans.grant(name, amount, field("note") || undefined)).balance;
     return `${name} has ${after.unlimited ? "no cap" : `${credits(after.balance_millicredits)} credits left`}.`;
   }
   return (
