@@ -6,7 +6,8 @@ import { oauthSteps } from "./support/connector.js";
 import { startDashboard } from "./support/dashboard.js";
 import { sh } from "./support/server.js";
 
-const dashboard = startDashboard();
+// A normal user seldom has a cgroup, so some limits are not enforced.
+const dashboard = startDashboard({ as: "user" });
 const { review, expectErrors } = dashboard;
 
 const hostile = "<img src=x>";
@@ -147,7 +148,7 @@ describe("an account's own settings", () => {
     for (const [daysAgo, minutes] of Object.entries({ 2: 100, 3: 400, 20: 250 })) {
       const started_at_ms = midnight - daysAgo * dayMs;
       const ended_at_ms = started_at_ms + minutes * 60_000;
-      const copy = { ...lease, id: `past-${daysAgo}`, fencing_token: -daysAgo, started_at_ms, ended_at_ms };
+      const copy = { ...lease, fencing_token: -daysAgo, started_at_ms, ended_at_ms };
       const names = Object.keys(copy);
       db.prepare(`insert into leases (${names}) values (${names.map((name) => `:${name}`)})`).run(copy);
     }
