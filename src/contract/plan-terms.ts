@@ -1,4 +1,3 @@
-import type { Plan } from "./plans.js";
 import { size } from "./wording.js";
 
 export const planRefusals = {
@@ -63,7 +62,9 @@ export function describeAmount(name: LimitName, value: number | null): string {
 }
 
 /** For the limits that are on the account as a whole. */
-export const usedOfLimits = (inUse: Plan["in_use"]): Partial<Record<LimitName, number>> => ({
+export const usedOfLimits = (
+  inUse: Record<"live_workspaces" | "active_leases" | "running" | "disk_bytes", number>,
+): Partial<Record<LimitName, number>> => ({
   max_workspaces: inUse.live_workspaces,
   max_concurrent: inUse.active_leases,
   exec_max_concurrent: inUse.running,
