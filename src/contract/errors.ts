@@ -74,6 +74,8 @@ export const catalogue = {
     status: 429,
     remedy: "End a session with `coppice sessions end ID`, or wait for idle ones to expire.",
   },
+  terminal_not_found: { status: 404, remedy: "It has ended, or another credential opened it. Open a new terminal." },
+  terminal_limit: { status: 429, remedy: "End one of the account's kept terminals, or pause its workspace." },
   invalid_pairing_code: {
     status: 403,
     remedy: "A code is good once, and for ten minutes. Get one with `coppice pair`.",

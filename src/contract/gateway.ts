@@ -41,6 +41,23 @@ const Cells = z.int().min(1).max(65535);
 export const TerminalSize = z.object({ cols: Cells, rows: Cells });
 export type TerminalSize = z.infer<typeof TerminalSize>;
 
+export const TerminalRequest = z.object({
+  cols: Cells.default(80),
+  rows: Cells.default(24),
+  mcp: z.boolean().default(false).describe("Gives the shell COPPICE_MCP_URL and COPPICE_MCP_TOKEN, for this workspace."),
+});
+export type TerminalRequest = Partial<z.infer<typeof TerminalRequest>>;
+
+export const KeptTerminal = z
+  .object({
+    terminal_id: z.string().describe("Also its job's id."),
+    attached: z.boolean(),
+    keep_ms: z.int().describe("How long it lasts with no socket attached."),
+    session: OpenedSession.nullable().describe("With `mcp`: the session whose events tell of its agents' calls."),
+  })
+  .meta({ id: "KeptTerminal" });
+export type KeptTerminal = z.infer<typeof KeptTerminal>;
+
 /** The reason in a terminal's close frame, as JSON. */
 export interface TerminalEnd {
   exit_code: number | null;

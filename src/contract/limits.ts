@@ -8,6 +8,7 @@ export const limits = {
   forksAtOnce: 200,
   jobsInBatch: 500,
   services: 50,
+  keptTerminals: 64,
   page: 1000,
   keys: 1000,
   workspacesInKey: 200,

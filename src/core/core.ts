@@ -1,4 +1,3 @@
-import type { TerminalSize } from "../contract/gateway.js";
 import type { Machine } from "../sandbox/machine.js";
 import { Audit } from "./accounts/audit.js";
 import { Credentials } from "./accounts/credentials.js";
@@ -17,7 +16,6 @@ import { Commands } from "./jobs/commands.js";
 import { Errands } from "./jobs/errands.js";
 import { Jobs } from "./jobs/jobs.js";
 import { JobLogs } from "./jobs/logs.js";
-import { openTerminal } from "./jobs/terminals.js";
 import { Turns } from "./jobs/turns.js";
 import { PortDialler } from "./links/dialler.js";
 import { Links } from "./links/links.js";
@@ -37,8 +35,10 @@ import { ServiceRunner } from "./services/runner.js";
 import { Services } from "./services/services.js";
 import { type SessionLimits, Sessions } from "./sessions/sessions.js";
 import { openSignIn } from "./sign-in/sign-in.js";
-import type { WorkspaceRow } from "./store/schema.js";
 import type { Store } from "./store/store.js";
+import { Agents } from "./terminals/agents.js";
+import type { KeepTimes } from "./terminals/kept-shell.js";
+import { Terminals } from "./terminals/terminals.js";
 import { Activity } from "./workspaces/activity.js";
 import { History } from "./workspaces/history.js";
 import { Housekeeping } from "./workspaces/housekeeping.js";
@@ -67,6 +67,7 @@ export interface CoreOptions {
     auditRetentionMs: number;
     serviceWaitMs: number;
     sessions: SessionLimits;
+    terminals: KeepTimes;
     pairing: PairingTimes;
     signIn: { sessionMs: number };
     plans: PlanSettings;
@@ -116,6 +117,7 @@ export async function openCore({
   const code = new Code(store.db, errands);
   const runner = new ServiceRunner(db, jobs, processes, lifecycle, log);
   const sessions = new Sessions(db, credentials, workspaces, bus, settings.sessions);
+  const agents = new Agents(sessions, machine.ports, processes, access);
   const audit = new Audit(db, log);
   const users = new Users(store, credentials, ownerToken, (accountId) => enforcer.review(accountId));
   const pairing = new Pairing(store, credentials, signer, settings.pairing);
@@ -182,11 +184,12 @@ export async function openCore({
     views: new Views(db, machine.guests, leases, disk),
     links: new Links(store, machine.ports, bus),
     ports: new PortDialler(db, machine.ports, lifecycle, runner, settings.serviceWaitMs),
-    openTerminal: (workspace: WorkspaceRow, size: TerminalSize) => openTerminal(jobs, processes, workspace, size),
     admission,
     disk,
     plans: new Plans({ store, admission, enforcer, disk, unenforced: machine.unenforced }),
     pruning: new Pruning({ store, disks: machine.disks, lifecycle, leases, layers, errands }),
+    agents,
+    terminals: new Terminals(jobs, processes, credentials, agents, settings.terminals),
     node: machine.node,
     limitations: machine.limitations,
     /** Lets the changes that are under way finish. Guests and jobs run on. */

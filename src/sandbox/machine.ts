@@ -133,4 +133,8 @@ export interface Ports {
   dial(guest: string, port: number): Promise<Duplex | undefined>;
   /** Whether the port, in every guest, is a way out to the host. Such a port cannot be dialled. */
   isReserved(port: number): boolean;
+  /** Where a guest's programs find its door, as `host:port`. The port is reserved. */
+  readonly door: string;
+  /** Hands over the connections that the guest makes to its door, until it stops. A second call changes nothing. */
+  openDoor(guest: string, accept: (connection: Duplex) => void): Promise<void>;
 }

@@ -3,6 +3,10 @@ import { openSocket } from "./socket.js";
 import type { Connection } from "./transport.js";
 
 export interface TerminalOptions extends Partial<TerminalSize> {
+  /** Gives the shell `COPPICE_MCP_URL` and `COPPICE_MCP_TOKEN`, for an agent that is started in it. */
+  mcp?: boolean | undefined;
+  /** The id of a kept terminal, to attach to in place of starting a shell. Its scrollback comes first. */
+  attach?: string | undefined;
   /** Gets what the terminal prints. While its promise is pending no more is read. */
   onOutput: (data: Uint8Array) => unknown;
 }
@@ -12,7 +16,7 @@ export interface Terminal {
   /** Types. Resolves once the data has left this process. */
   write(data: Uint8Array | string): Promise<void>;
   resize(size: TerminalSize): void;
-  /** Hangs up, which ends the shell. */
+  /** Hangs up, which ends the shell unless it is kept. */
   close(): void;
   /** How the shell ended. Undefined when the connection ended first. */
   ended: Promise<TerminalEnd | undefined>;
@@ -21,9 +25,10 @@ export interface Terminal {
 export async function openTerminal(
   connection: Connection,
   workspace: string,
-  { cols = 80, rows = 24, onOutput }: TerminalOptions,
+  { cols = 80, rows = 24, mcp, attach, onOutput }: TerminalOptions,
 ): Promise<Terminal> {
-  const { socket, opened } = openSocket(connection, "/ws/terminal", { workspace, cols, rows });
+  const query = { workspace, cols, rows, ...(mcp && { mcp: 1 }), ...(attach !== undefined && { terminal: attach }) };
+  const { socket, opened } = openSocket(connection, "/ws/terminal", query);
 
   let pending = 0;
   socket.on("message", async (data: Buffer) => {

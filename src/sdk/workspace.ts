@@ -10,6 +10,7 @@ import { Code } from "./code.js";
 import { OutcomeUnknown } from "./errors.js";
 import { Files } from "./files.js";
 import { type FollowOptions, Job } from "./job.js";
+import { KeptTerminals } from "./kept-terminals.js";
 import { Network } from "./network.js";
 import { Services } from "./services.js";
 import { type Bytes, Interrupted, queryOf, type Transport } from "./transport.js";
@@ -59,6 +60,7 @@ export class Workspace {
   readonly files: Files;
   /** The repository in `$HOME/work`. */
   readonly code: Code;
+  readonly terminals: KeptTerminals;
 
   constructor(
     private readonly transport: Transport,
@@ -73,6 +75,7 @@ export class Workspace {
     this.network = new Network(transport, this.path);
     this.files = new Files(transport, this.path);
     this.code = new Code(transport, this.path);
+    this.terminals = new KeptTerminals(transport, this.path);
   }
 
   status(): Promise<WorkspaceStatus> {

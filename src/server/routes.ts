@@ -4,6 +4,7 @@ import { browserRoutes } from "./gateway/browser-routes.js";
 import { Callers } from "./gateway/callers.js";
 import { DiscoveryFile } from "./gateway/discovery.js";
 import { mcpEndpoint } from "./gateway/endpoint.js";
+import { guestDoor } from "./gateway/guest-door.js";
 import { Listener } from "./gateway/listener.js";
 import { answeringRefusals, guardedApp } from "./guard.js";
 import { connectorRoutes } from "./oauth/routes.js";
@@ -19,6 +20,7 @@ export function buildRoutes(services: Services, discoveryFile: string) {
   const endpoint = mcpEndpoint(services);
   const discovery = new DiscoveryFile(discoveryFile);
   const listener = new Listener(services, callers, endpoint, discovery);
+  services.core.agents.answerWith(guestDoor(services, callers, endpoint));
 
   const app = guardedApp(services, addresses)
     .route("/", connectorRoutes(services, callers, endpoint))

@@ -10,14 +10,16 @@ export function shellCommands({ client, output }: Context): Subcommand[] {
   const command = new Subcommand("shell", {
     summary: "Open a shell in a workspace",
     details: "It wakes a paused workspace, and exits with the shell's code. Closing it hangs up, as ssh does.",
-    examples: ["coppice shell app"],
+    examples: ["coppice shell app", "coppice shell app --mcp"],
   });
   command.failureCode = exitCodes.coppiceFailed;
-  command.argument("<name>", "the workspace").action(async (name: string) => {
+  command.option("--mcp", "set COPPICE_MCP_URL and COPPICE_MCP_TOKEN, for an agent that you start in it");
+  command.argument("<name>", "the workspace").action(async (name: string, { mcp }: { mcp?: boolean }) => {
     const { stdin, stdout } = process;
     const size = () => ({ cols: stdout.columns || 80, rows: stdout.rows || 24 });
     const terminal = await client.terminal(name, {
       ...size(),
+      mcp,
       onOutput: (data) => output.write(output.json ? 2 : 1, data),
     });
     if (stdin.isTTY) stdin.setRawMode(true);

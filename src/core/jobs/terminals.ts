@@ -25,10 +25,13 @@ export async function openTerminal(
   processes: Processes,
   workspace: WorkspaceRow,
   size: TerminalSize,
-): Promise<{ terminal: Terminal; ended: Promise<Outcome> }> {
+  env: Record<string, string> = {},
+): Promise<{ id: string; guest: string; terminal: Terminal; ended: Promise<Outcome> }> {
+  let guest = "";
   let opened: Terminal | undefined;
-  const job = await jobs.start(workspace, shell, {
+  const job = await jobs.start(workspace, { ...shell, env: { ...shell.env, ...env } }, {
     launch(spec) {
+      guest = spec.guest;
       opened = processes.startOnTerminal(spec, size);
     },
   });
@@ -40,5 +43,5 @@ export async function openTerminal(
     const timer = setTimeout(() => jobs.cancel(job).catch(() => {}), hangUpGraceMs);
     void ended.then(() => clearTimeout(timer));
   });
-  return { terminal: opened, ended };
+  return { id: job.id, guest, terminal: opened, ended };
 }

@@ -19,6 +19,7 @@ export class Access implements BootSteps {
   private readonly sending = new Locks();
   private readonly workspaceOf = new Map<string, string>();
   private readonly latestGuest = new Map<string, string>();
+  private readonly tokens = new Map<[string, string], string>();
 
   constructor(
     private readonly db: Db,
@@ -72,7 +73,14 @@ export class Access implements BootSteps {
 
   async forJob(workspaceId: string): Promise<Pick<JobSpec, "env" | "masks">> {
     const held = await this.held(workspaceId);
-    return { env: variablesOf(held), masks: masksOf(held) };
+    const tokens = [...this.tokens].flatMap(([mask, id]) => (id === workspaceId ? [mask] : []));
+    return { env: variablesOf(held), masks: [...masksOf(held), ...tokens] };
+  }
+
+  /** Keeps a token out of the logs of the workspace's jobs that start before the function that it returns is called. */
+  maskInJobs(workspaceId: string, mask: [find: string, put: string]): () => void {
+    this.tokens.set(mask, workspaceId);
+    return () => void this.tokens.delete(mask);
   }
 
   /** One at a time for each workspace, so that an older reading cannot land after a newer one. */

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { refusal } from "../../contract/errors.js";
 import type { HostNetwork } from "../egress/host-network.js";
 import type { EgressProxy } from "../egress/proxy.js";
 import { reset } from "../egress/splice.js";
@@ -12,9 +13,20 @@ import { isStandIn, StandIns } from "./stand-ins.js";
 
 const nobodyThere = /^(ECONNREFUSED|ECONNRESET|EADDRNOTAVAIL|EAFNOSUPPORT|ENETUNREACH|ENOENT|ESRCH|ABORT_ERR)$/;
 
+/** An address that `no_proxy` names, and a port above the ephemeral ones. */
+const door = { host: "127.0.0.1", port: 61_129 };
+const doorConnections = 128;
+
+interface Connected {
+  container: Container;
+  listeners: { close(): void }[];
+  door?: Promise<void> | undefined;
+}
+
 /** A guest has only loopback. These are the two ways across: the server listens in there, or dials in there. */
 export class GuestNetwork implements Ports {
-  private readonly guests = new Map<string, { container: Container; listeners: { close(): void }[] }>();
+  readonly door = `${door.host}:${door.port}`;
+  private readonly guests = new Map<string, Connected>();
 
   constructor(
     private readonly sockets: GuestSockets,
@@ -64,7 +76,33 @@ export class GuestNetwork implements Ports {
   }
 
   isReserved(port: number): boolean {
-    return port === proxyAddress.port || this.forwards.some((forward) => forward.port === port);
+    return port === proxyAddress.port || port === door.port || this.forwards.some((forward) => forward.port === port);
+  }
+
+  async openDoor(guest: string, accept: (socket: Socket) => void): Promise<void> {
+    const connected = this.guests.get(guest);
+    if (!connected) throw refusal("workspace_unavailable");
+    const listen = async () => {
+      const open = new Set<Socket>();
+      const server = await this.sockets.listen(connected.container, door.host, door.port, (socket) => {
+        open.add(socket.on("error", () => {}).on("close", () => open.delete(socket)));
+        accept(socket);
+      });
+      server.maxConnections = doorConnections;
+      const close = () => {
+        server.close();
+        for (const socket of open) socket.destroy();
+      };
+      if (this.guests.has(guest)) connected.listeners.push({ close });
+      else close();
+    };
+    connected.door ??= listen().catch((error) => {
+      connected.door = undefined;
+      if (errorCode(error) !== "EADDRINUSE") throw error;
+      const detail = `A program in the workspace listens on port ${door.port}, where agents find MCP.`;
+      throw refusal("invalid_port", { detail, remedy: "Have it listen on another port." });
+    });
+    await connected.door;
   }
 
   async dial(guest: string, port: number): Promise<Socket | undefined> {

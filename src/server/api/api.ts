@@ -17,6 +17,7 @@ import { overviewRoutes } from "./overview.js";
 import { planRoutes } from "./plans.js";
 import { secretRoutes } from "./secrets.js";
 import { serviceRoutes } from "./services.js";
+import { terminalRoutes } from "./terminals.js";
 import { userRoutes } from "./users.js";
 import { workspaceRoutes } from "./workspaces.js";
 
@@ -28,6 +29,7 @@ export const routes = [
   ...workspaceRoutes,
   ...overviewRoutes,
   ...jobRoutes,
+  ...terminalRoutes,
   ...linkRoutes,
   ...historyRoutes,
   ...serviceRoutes,

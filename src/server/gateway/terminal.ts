@@ -1,8 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import type { WebSocket } from "ws";
 import { describeRefusal } from "../../contract/errors.js";
-import { type TerminalEnd, TerminalSize } from "../../contract/gateway.js";
-import type { EndCause } from "../../contract/jobs.js";
+import { type TerminalEnd, TerminalRequest, TerminalSize } from "../../contract/gateway.js";
+import { detachCodes } from "../../contract/terminal-terms.js";
+import type { EndCause, Outcome } from "../../contract/jobs.js";
 import { describeExceeded } from "../../contract/plan-terms.js";
 import { authorize } from "../../core/accounts/principal.js";
 import type { Terminal } from "../../sandbox/machine.js";
@@ -18,18 +19,33 @@ const notices: Record<EndCause, string> = {
   lost: "the server lost track of the shell",
 };
 
-export async function serveTerminal({ core, principal, address, query, need, accept }: SocketCall): Promise<void> {
+export async function serveTerminal(call: SocketCall): Promise<void> {
+  const { core, principal, address, query, need, accept } = call;
   const workspace = await core.workspaces.find(principal.accountId, need("workspace"));
   authorize(principal, "workspace.exec", workspace);
-  const size = parseInput(TerminalSize, {
+  const request = parseInput(TerminalRequest, {
     cols: Number(query.get("cols") ?? 80),
     rows: Number(query.get("rows") ?? 24),
+    mcp: query.get("mcp") === "1",
   });
-  const { terminal, ended } = await core.openTerminal(workspace, size);
-  await core.audit.record({ principal, address, action: "workspaces.terminal", workspace });
+  const kept = query.has("terminal") ? core.terminals.find(principal, workspace, need("terminal")) : undefined;
+  const shell = kept ?? (await core.terminals.open(principal, workspace, request));
+  const detail = kept && { detail: { job: kept.id } };
+  await core.audit.record({ principal, address, action: "workspaces.terminal", workspace, ...detail });
   const socket = accept();
-  if (!socket) return void terminal.destroy();
+  if (!kept) return socket ? join(call, socket, shell.terminal, shell.ended) : void shell.terminal.destroy();
+  if (!socket) return;
 
+  const attachment = kept.keeper.attach();
+  if (query.has("cols") || query.has("rows")) attachment.resize(request);
+  attachment.on("lost", (why: keyof typeof detachCodes) => socket.close(detachCodes[why], why));
+  // A reader must know where the past ends, so as not to answer the questions that programs asked of a terminal then.
+  socket.send(attachment.read(), { binary: true });
+  await join(call, socket, attachment, kept.ended);
+}
+
+/** Until the shell ends. When the socket or its credential ends first, the terminal is destroyed. */
+async function join({ core, principal }: SocketCall, socket: WebSocket, terminal: Terminal, ended: Promise<Outcome>) {
   const unwatch = core.credentials.whenOver(principal, () => {
     socket.close(closeCodes.revoked, "the credential was revoked, or has expired");
     terminal.destroy();
@@ -47,6 +63,8 @@ export async function serveTerminal({ core, principal, address, query, need, acc
   for (const event of ["drain", "close"]) terminal.on(event, () => socket.resume());
 
   await sendOutput(terminal, socket);
+  // A kept shell may run on for days, and this socket is not to be remembered meanwhile.
+  if (socket.readyState !== socket.OPEN) return;
   const { exit_code, signal, ended_by, pause_reason, exceeded } = await ended;
   const limits = ended_by === "memory" || exit_code === 126 ? describeExceeded(exceeded) : [];
   for (const text of [ended_by && notices[ended_by], pause_reason && describeRefusal(pause_reason), ...limits])

@@ -64,6 +64,10 @@ function everySetting(read: Reader, env: Environment, flags: Flags) {
       idleMs: seconds("COPPICE_SESSION_IDLE_SECS", 3_600_000),
       perAccount: number("COPPICE_MAX_SESSIONS", 1000, 1, 1_000_000),
     },
+    terminals: {
+      keepMs: seconds("COPPICE_TERMINAL_KEEP_SECS", 3_600_000),
+      stallMs: seconds("COPPICE_TERMINAL_STALL_SECS", 30_000),
+    },
     pairing: {
       codeMs: seconds("COPPICE_PAIRING_CODE_SECS", 600_000),
       lockoutMs: seconds("COPPICE_PAIRING_LOCKOUT_SECS", 300_000),
