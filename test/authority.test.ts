@@ -179,7 +179,7 @@ function overHttp(base) {
       .replace("/workspaces/:id", `/workspaces/${app.id}`)
       .replace("/session/:id", `/session/${session.session_id}`)
       .replace(/:(\w+)/g, (_, part) => (part === "port" ? "1" : (!spared && theirs[part]) || "nothing"));
-    const unfit = { count: 0, label: 0, name: 0, pause: 0, discard: 0, since: 0, hosts: 0, cwd: 0 };
+    const unfit = { count: 0, label: 0, name: 0, pause: 0, discard: 0, since: 0, hosts: 0, cwd: 0, cols: 0 };
     const bodies = { "/v1/batches": batchBody(), "/mcp": toolList, "/api/mcp/call": toolList };
     const body = bodies[pattern] ?? (spared ? unfit : { value: "a-new-long-value" });
     const response = await fetch(base() + path, {
@@ -244,6 +244,12 @@ describe("nobody gets in where they do not belong", () => {
       if (typeof socket === "number") return { admitted: ![401, 403, 404].includes(socket), said: String(socket) };
       socket.terminate();
       return { admitted: true };
+    }));
+
+  test("at a workspace's feed of calls", () =>
+    tryAll([["/ws/mcp/events", { least: "owner", marks: ["wide", "theirs"] }]], async (entry, { token }) => {
+      const socket = await openSocket(server, `${entry}?workspace=${app.id}`, { bearer: token ?? null });
+      return { admitted: typeof socket !== "number", said: String(socket) };
     }));
 
   const argumentsOf = (tool, expected) => {

@@ -29,6 +29,22 @@ export const Session = z
   .meta({ id: "Session" });
 export type Session = z.infer<typeof Session>;
 
+/** A frame of `/ws/mcp/events?workspace=`. */
+export interface CallEvent {
+  call_id: string;
+  tool: string;
+  /** The command, path, name or port that the call is about. */
+  subject?: string | undefined;
+  /** The session's label, or else the kind of token. */
+  by: string;
+  progress: number;
+  total?: number;
+  message: string;
+  /** On the last event alone. A command can print any `message`. */
+  ended?: "finished" | "failed" | "cancelled" | undefined;
+  timestamp: string;
+}
+
 export const PairingCode = z.object({ code: z.string(), expires_at_ms: z.int() }).meta({ id: "PairingCode" });
 export type PairingCode = z.infer<typeof PairingCode>;
 
@@ -44,7 +60,10 @@ export type TerminalSize = z.infer<typeof TerminalSize>;
 export const TerminalRequest = z.object({
   cols: Cells.default(80),
   rows: Cells.default(24),
-  mcp: z.boolean().default(false).describe("Gives the shell COPPICE_MCP_URL and COPPICE_MCP_TOKEN, for this workspace."),
+  mcp: z
+    .boolean()
+    .default(false)
+    .describe("Gives the shell COPPICE_MCP_URL and COPPICE_MCP_TOKEN, for this workspace."),
 });
 export type TerminalRequest = Partial<z.infer<typeof TerminalRequest>>;
 
@@ -53,7 +72,7 @@ export const KeptTerminal = z
     terminal_id: z.string().describe("Also its job's id."),
     attached: z.boolean(),
     keep_ms: z.int().describe("How long it lasts with no socket attached."),
-    session: OpenedSession.nullable().describe("With `mcp`: the session whose events tell of its agents' calls."),
+    session_id: z.string().nullable().describe("With `mcp`: the session in which its agents' calls run."),
   })
   .meta({ id: "KeptTerminal" });
 export type KeptTerminal = z.infer<typeof KeptTerminal>;

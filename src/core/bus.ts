@@ -1,4 +1,5 @@
 import type { RefusalBody } from "../contract/errors.js";
+import type { CallEvent } from "../contract/gateway.js";
 
 /** Each topic's message. A subscription is to one key of a topic: a link's token, an account's id, a session's id. */
 interface Topics {
@@ -13,6 +14,8 @@ interface Topics {
   "link.changed": null;
   /** One of the account's credentials was revoked, or the account has changed. */
   "account.revocation": null;
+  /** A step of a tool call, with the id or the name of its workspace. */
+  "account.call": { workspace: string; event: CallEvent };
   "session.ended": null;
   /** A progress event, as JSON. */
   "session.progress": string;

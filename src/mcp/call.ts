@@ -9,7 +9,7 @@ import { callTool, findTool } from "./toolbox.js";
 export interface Call {
   name: string;
   arguments?: object | undefined;
-  _meta?: { progressToken?: unknown } | undefined;
+  _meta?: Record<string, unknown> | undefined;
 }
 
 export const isExternal = (name: string) => name.includes("__");
@@ -18,23 +18,26 @@ const unknownTool = (name: string) =>
   new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${clip(name, 200)}`);
 
 /**
- * Runs one of our tools, or an external server's. Its progress goes to `notify`, and to the caller's session.
+ * Runs one of our tools, or an external server's. Its progress goes to `notify`, the caller's session and its workspace's feed.
  * @throws only for an unknown tool.
  */
 export async function runCall(
   caller: Caller,
-  { name, arguments: given = {}, _meta }: Call,
+  call: Call,
   signal: AbortSignal,
   notify?: (event: ProgressEvent) => void,
 ): Promise<CallToolResult> {
+  const { name, arguments: given = {}, _meta } = call;
   const tool = findTool(name);
   if (tool ? tool.local && !caller.roots : !isExternal(name)) throw unknownTool(name);
 
   const watched = caller.session?.begin(clip(name, 200), _meta?.progressToken);
+  const announce = caller.announce?.(call, tool !== undefined);
   const events =
-    (watched || notify) &&
-    new CallProgress((event) => {
+    (watched || announce || notify) &&
+    new CallProgress((event, end) => {
       watched?.send(event);
+      announce?.(event, end);
       if (!signal.aborted) notify?.(event);
     });
   const stopped = new AbortController();

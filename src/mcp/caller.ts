@@ -1,7 +1,8 @@
 import type { ServerInfo } from "../contract/accounts.js";
 import type { ExternalTools } from "../contract/external.js";
 import type { Client } from "../sdk/client.js";
-import type { ProgressEvent } from "./progress.js";
+import type { Call } from "./call.js";
+import type { CallEnd, ProgressEvent } from "./progress.js";
 
 export type Reach = Pick<ServerInfo, "actions" | "workspace_id">;
 
@@ -17,6 +18,8 @@ export interface Caller {
   /** Calls `end` if the credential is revoked. Returns the function that stops watching. */
   whenRevoked?: (end: () => void) => () => void;
   session?: CallerSession | undefined;
+  /** Where a call's events go, for those who follow its workspace. Nothing if it names none. */
+  announce?(call: Call, isOurs: boolean): ((event: ProgressEvent, end?: CallEnd) => void) | undefined;
 }
 
 export interface CallerSession {

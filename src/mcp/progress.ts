@@ -7,6 +7,8 @@ export interface ProgressEvent {
   message: string;
 }
 
+export type CallEnd = "Finished" | "Failed" | "Cancelled";
+
 const gapMs = 250;
 /** Clients give up on a call after 60 s or so, and many start that clock again at each notification. */
 const repeatMs = 10_000;
@@ -25,7 +27,7 @@ export class CallProgress {
   private state: "open" | "resting" | "due" | "stopped" = "open";
   private timer = setTimeout(() => this.flush(), repeatMs);
 
-  constructor(private readonly send: (event: ProgressEvent) => void) {
+  constructor(private readonly send: (event: ProgressEvent, end?: CallEnd) => void) {
     send({ progress: 0, message: "Started" });
   }
 
@@ -36,12 +38,12 @@ export class CallProgress {
     else this.state = "due";
   };
 
-  end(message: "Finished" | "Failed" | "Cancelled"): void {
+  end(message: CallEnd): void {
     if (this.state === "stopped") return;
     if (this.state === "due") this.flush();
     this.state = "stopped";
     clearTimeout(this.timer);
-    this.send({ progress: Math.floor(this.sent) + 1, message });
+    this.send({ progress: Math.floor(this.sent) + 1, message }, message);
   }
 
   private flush(): void {

@@ -7,7 +7,7 @@ import { ConnectionError } from "./errors.js";
 import { type Connection, parseEndpoint, queryOf } from "./transport.js";
 
 /** A WebSocket to the server. Listen to it before awaiting `opened`, which rejects with the server's refusal. */
-export function openSocket({ endpoint, token }: Connection, path: string, query: Record<string, string | number>) {
+export function openSocket({ endpoint, token }: Connection, path: string, query: Parameters<typeof queryOf>[0]) {
   const base = parseEndpoint(endpoint);
   const socket = new WebSocket(base + path + queryOf(query), {
     headers: token ? { authorization: `Bearer ${token}` } : {},

@@ -25,9 +25,9 @@ export interface Terminal {
 export async function openTerminal(
   connection: Connection,
   workspace: string,
-  { cols = 80, rows = 24, mcp, attach, onOutput }: TerminalOptions,
+  { cols, rows, mcp, attach, onOutput }: TerminalOptions,
 ): Promise<Terminal> {
-  const query = { workspace, cols, rows, ...(mcp && { mcp: 1 }), ...(attach !== undefined && { terminal: attach }) };
+  const query = { workspace, cols, rows, mcp: mcp ? 1 : undefined, terminal: attach };
   const { socket, opened } = openSocket(connection, "/ws/terminal", query);
 
   let pending = 0;

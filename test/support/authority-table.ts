@@ -55,6 +55,7 @@ export const mainRoutes = table({
   "viewer+wide+theirs": ["GET /api/mcp/session/:id/events"],
   collaborator: [
     ...ofWorkspace("POST /exec", "POST /jobs/:job/stdin", "POST /jobs/:job/cancel"),
+    ...ofWorkspace("POST /terminals", "GET /terminals", "POST /terminals/:job/end"),
     ...ofWorkspace("POST /fork", "GET /export", "POST /release", "POST /archive", "POST /unarchive"),
     ...ofWorkspace("POST /snapshots", "POST /rewind", "POST /code/push"),
     ...ofWorkspace("POST /services", "POST /services/:service/restart", "POST /services/:service/remove"),

@@ -29,12 +29,16 @@ export async function openTerminal(
 ): Promise<{ id: string; guest: string; terminal: Terminal; ended: Promise<Outcome> }> {
   let guest = "";
   let opened: Terminal | undefined;
-  const job = await jobs.start(workspace, { ...shell, env: { ...shell.env, ...env } }, {
-    launch(spec) {
-      guest = spec.guest;
-      opened = processes.startOnTerminal(spec, size);
+  const job = await jobs.start(
+    workspace,
+    { ...shell, env: { ...shell.env, ...env } },
+    {
+      launch(spec) {
+        guest = spec.guest;
+        opened = processes.startOnTerminal(spec, size);
+      },
     },
-  });
+  );
   await jobs.launched(job.id);
   const refused = !opened && (await jobs.outcome(job.id)).refusal;
   if (!opened) throw refused ? new Refusal(503, refused) : refusal("workspace_unavailable");

@@ -10,7 +10,7 @@ import type { SessionRow, WorkspaceRow } from "../store/schema.js";
 
 /** What one terminal is given. */
 export interface AgentPass {
-  session: OpenedSession;
+  sessionId: string;
   env: Record<string, string>;
   /** Makes the endpoint answer in the guest. */
   serveIn(guest: string): Promise<void>;
@@ -46,7 +46,7 @@ export class Agents {
     const releases = [this.sessions.hold(row.id), this.access.maskInJobs(workspaceId, mask)];
     this.passes.set(hashOf(token), { workspaceId, session });
     return {
-      session,
+      sessionId: row.id,
       env: { COPPICE_MCP_URL: `http://${this.ports.door}/mcp`, COPPICE_MCP_TOKEN: token },
       serveIn: async (guest) => {
         await Promise.all([

@@ -1,6 +1,6 @@
 import { Duplex } from "node:stream";
 import type { TerminalSize } from "../../contract/gateway.js";
-import type { detachCodes } from "../../contract/terminal-terms.js";
+import type { detachCodes } from "../../contract/gateway-terms.js";
 import type { Terminal } from "../../sandbox/machine.js";
 import { Scrollback } from "./scrollback.js";
 
@@ -18,6 +18,8 @@ export interface KeepTimes {
  * When it is detached against its will, it first emits `lost`, with why.
  */
 class Attachment extends Duplex implements Terminal {
+  private pass = () => {};
+
   constructor(private readonly shell: Terminal) {
     super({ readableObjectMode: true, readableHighWaterMark: 16 });
   }
@@ -31,7 +33,15 @@ class Attachment extends Duplex implements Terminal {
   }
 
   override _write(data: Buffer, _: BufferEncoding, done: () => void): void {
-    this.shell.write(data, () => done());
+    // Input waits here, where it goes with this reader. In the shell's queue, one reader after another would pile it up.
+    this.pass = () => void this.shell.write(data, () => done());
+    if (this.shell.writableNeedDrain) this.shell.once("drain", this.pass);
+    else this.pass();
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    this.shell.off("drain", this.pass);
+    done(error);
   }
 }
 

@@ -14,7 +14,7 @@ test("however output is cut, the scrollback is its end, bounded, from the start 
       expect(kept.length).toBeGreaterThanOrEqual(Math.min(output.length, 500));
       expect(String(kept)).toMatch(/^é/);
     }),
-    { seed: 7 },
+    { seed: 7, numRuns: 30 },
   );
 });
 

@@ -1,5 +1,5 @@
 import { refusal } from "../../contract/errors.js";
-import type { KeptTerminal, OpenedSession, TerminalRequest } from "../../contract/gateway.js";
+import type { KeptTerminal, TerminalRequest } from "../../contract/gateway.js";
 import type { Outcome } from "../../contract/jobs.js";
 import { limits } from "../../contract/limits.js";
 import type { Processes, Terminal } from "../../sandbox/machine.js";
@@ -16,7 +16,7 @@ export interface Shell {
   id: string;
   terminal: Terminal;
   ended: Promise<Outcome>;
-  session: OpenedSession | null;
+  sessionId: string | null;
 }
 
 interface Kept extends Shell {
@@ -55,7 +55,7 @@ export class Terminals {
       shell.terminal.once("close", pass.end);
       void shell.ended.then(pass.end);
     }
-    return { ...shell, session: pass?.session ?? null };
+    return { ...shell, sessionId: pass?.sessionId ?? null };
   }
 
   /** A shell that waits to be attached to, and ends with the opener's credential. */
@@ -70,7 +70,12 @@ export class Terminals {
       count(-1);
       throw error;
     });
-    const kept = { ...shell, keeper: new KeptShell(shell.terminal, this.times), credentialId, workspaceId: workspace.id };
+    const kept = {
+      ...shell,
+      keeper: new KeptShell(shell.terminal, this.times),
+      credentialId,
+      workspaceId: workspace.id,
+    };
     const unwatch = this.credentials.whenOver(opener, () => shell.terminal.destroy());
     this.kept.set(shell.id, kept);
     void shell.ended.then(() => {
@@ -107,7 +112,7 @@ export class Terminals {
     );
   }
 
-  private describe({ id, keeper, session }: Kept): KeptTerminal {
-    return { terminal_id: id, attached: keeper.isAttached, keep_ms: this.times.keepMs, session };
+  private describe({ id, keeper, sessionId }: Kept): KeptTerminal {
+    return { terminal_id: id, attached: keeper.isAttached, keep_ms: this.times.keepMs, session_id: sessionId };
   }
 }

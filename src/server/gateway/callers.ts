@@ -5,6 +5,7 @@ import type { Caller, CallerSession } from "../../mcp/caller.js";
 import { Client } from "../../sdk/client.js";
 import type { InProcess } from "../api/answer.js";
 import type { Services } from "../services.js";
+import { announcer } from "./call-news.js";
 
 /** Above the small numbers that clients choose for themselves. */
 const firstToken = 2 ** 32;
@@ -35,7 +36,7 @@ export class Callers {
     const { sessions, credentials } = this.services.core;
     const others = async () => (bearer === undefined ? [] : [await credentials.authenticate(bearer)]);
     const identify = async () => (await others()).reduce(narrowed, await sessions.principal(session));
-    const caller = this.caller(identify, await identify(), await others());
+    const caller = this.caller(identify, await identify(), await others(), session.label);
     await sessions.touch(session.id);
     return {
       ...caller,
@@ -44,8 +45,13 @@ export class Callers {
   }
 
   /** `identify` runs again for each of a tool's requests. A call ends when the credential of any principal does. */
-  private caller(identify: InProcess["identify"], principal: Principal, others: Principal[] = []): Caller {
-    const { credentials, external, audit } = this.services.core;
+  private caller(
+    identify: InProcess["identify"],
+    principal: Principal,
+    others: Principal[] = [],
+    label?: string | null,
+  ): Caller {
+    const { credentials, external, audit, bus } = this.services.core;
     const tools = external.toolsFor(principal);
     const client = new Client(
       () => ({ endpoint: "http://localhost" }),
@@ -57,6 +63,7 @@ export class Callers {
     );
     return {
       client,
+      announce: announcer(bus, principal, label),
       reach: async () => ({ actions: principal.actions, workspace_id: principal.workspaceId ?? null }),
       external: {
         ...tools,

@@ -1,8 +1,16 @@
+import type { WebSocket } from "ws";
+import { authorize } from "../../core/accounts/principal.js";
 import { Feed } from "../../mcp/feed.js";
-import { follow } from "./events.js";
+import { follow, followWorkspace, type Reader } from "./events.js";
 import { closeCodes, type SocketCall, sent } from "./socket.js";
 
-export async function serveEvents({ core, principal, listening, need, accept }: SocketCall): Promise<void> {
+export async function serveEvents({ core, principal, listening, query, need, accept }: SocketCall): Promise<void> {
+  if (query.has("workspace") && !query.has("session_id")) {
+    const workspace = await core.workspaces.find(principal.accountId, need("workspace"));
+    // Whoever has this may read each of the account's sessions already.
+    authorize(principal, "session.manage", workspace);
+    return relay(accept(), (reader) => followWorkspace(core, workspace, principal, reader));
+  }
   const [id, token] = [need("session_id"), need("mcp_token")];
   if (!listening) {
     const socket = accept();
@@ -11,10 +19,13 @@ export async function serveEvents({ core, principal, listening, need, accept }: 
   }
   const session = await core.sessions.byToken(token, id);
   await core.sessions.owned(principal, id);
-  const socket = accept();
+  return relay(accept(), (reader) => follow(core, session, principal, reader));
+}
+
+async function relay(socket: WebSocket | undefined, start: (reader: Reader) => () => void): Promise<void> {
   if (!socket) return;
   const feed = new Feed<string>();
-  const stop = follow(core, session, principal, { onEvent: (json) => feed.push(json), onEnd: () => feed.end() });
+  const stop = start({ onEvent: (json) => feed.push(json), onEnd: () => feed.end() });
   socket.on("close", () => {
     stop();
     feed.end();

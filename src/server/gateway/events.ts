@@ -1,10 +1,10 @@
 import type { Principal } from "../../core/accounts/principal.js";
 import type { Core } from "../../core/core.js";
-import type { SessionRow } from "../../core/store/schema.js";
+import type { SessionRow, WorkspaceRow } from "../../core/store/schema.js";
 import { bodyOf, Feed } from "../../mcp/feed.js";
 import type { Services } from "../services.js";
 
-interface Reader {
+export interface Reader {
   onEvent(json: string): void;
   onEnd(): void;
 }
@@ -38,6 +38,23 @@ export function follow(
     ...[opener, ...(bearer ? [bearer] : [])].map((principal) => credentials.whenOver(principal, end)),
   ];
   return stop;
+}
+
+/** Follows the calls on a workspace, from any session or none, until the bearer is over. */
+export function followWorkspace(
+  { bus, credentials }: Core,
+  { id, name, archived_at_ms }: WorkspaceRow,
+  bearer: Principal,
+  reader: Reader,
+) {
+  const unsubscribe = bus.subscribe("account.call", bearer.accountId, ({ workspace, event }) => {
+    if (workspace === id || (workspace === name && !archived_at_ms)) reader.onEvent(JSON.stringify(event));
+  });
+  const unwatch = credentials.whenOver(bearer, reader.onEnd);
+  return () => {
+    unsubscribe();
+    unwatch();
+  };
 }
 
 export function eventStream(

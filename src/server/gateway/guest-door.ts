@@ -13,22 +13,27 @@ import type { Endpoint } from "./endpoint.js";
 export function guestDoor(services: Services, callers: Callers, endpoint: Endpoint) {
   const { core, settings, requests } = services;
   const { arrivalMs } = settings.listening;
-  const origins = new WeakMap<Duplex, string>();
+  const workspaces = new WeakMap<Duplex, string>();
   const app = answeringRefusals(services).all("/mcp", ({ req, env }) => {
-    const workspaceId = origins.get((env as HttpBindings).incoming.socket) ?? "";
-    return endpoint(req.raw, async (token) => callers.inSession(await core.agents.sessionOf(token, workspaceId)));
+    const { incoming, outgoing } = env as HttpBindings;
+    return endpoint(req.raw, async (token) => {
+      const session = await core.agents.sessionOf(token, workspaces.get(incoming.socket) ?? "");
+      // Only now, so that a guest with no token cannot fill the log. Its loopback is no trusted proxy either.
+      delete incoming.headers["x-forwarded-for"];
+      notesOn(incoming).route = "guest";
+      requests.watch(incoming, outgoing);
+      return callers.inSession(session);
+    });
   });
   const answer = getRequestListener(app.fetch);
   const parser = createServer(httpOptions(arrivalMs), (request, response) => {
-    // A guest's loopback is no trusted proxy.
-    delete request.headers["x-forwarded-for"];
-    notesOn(request).route = "guest";
-    requests.watch(request, response);
     boundArrival(request, response, arrivalMs, () => false);
     void answer(request, response);
   });
+  // Node starts to enforce `headersTimeout` at this event, and this server is only handed connections.
+  parser.emit("listening");
   return (connection: Duplex, workspaceId: string): void => {
-    origins.set(connection, workspaceId);
+    workspaces.set(connection, workspaceId);
     parser.emit("connection", connection);
   };
 }

@@ -1,0 +1,42 @@
+import { useEffect, useState } from "react";
+import { Snippet } from "../../ui/copy.js";
+import { Problem } from "../../ui/states.js";
+import type { ToolResult } from "./rpc.js";
+import { shown } from "./schema.js";
+
+/** An SVG can hold scripts, and a blob has the dashboard's origin. */
+const harmless = /^image\/(png|jpeg|gif|webp|avif)$/;
+
+export function Result({ result: { content = [], structuredContent, isError } }: { result: ToolResult }) {
+  const parts = content.length > 0 ? content : [{ type: "text", text: structuredContent ?? "The result is empty." }];
+  return (
+    <section className="stack" aria-label="Result">
+      {parts.map((part, index) => {
+        const key = `${index} ${part.type}`;
+        if (part.type === "image" && harmless.test(shown(part.mimeType))) {
+          return <Picture key={key} data={shown(part.data)} type={shown(part.mimeType)} />;
+        }
+        const text = part.type === "text" ? shown(part.text) : JSON.stringify(part, null, 2);
+        return isError ? (
+          <Problem key={key} error={new Error(text)} />
+        ) : (
+          <Snippet key={key} text={text} what="the result" />
+        );
+      })}
+    </section>
+  );
+}
+
+function Picture({ data, type }: { data: string; type: string }) {
+  const [url, setUrl] = useState<string | Error>();
+  useEffect(() => {
+    try {
+      const made = URL.createObjectURL(new Blob([Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0))], { type }));
+      setUrl(made);
+      return () => URL.revokeObjectURL(made);
+    } catch {
+      return setUrl(new Error("The tool's image is not in base64."));
+    }
+  }, [data, type]);
+  return url instanceof Error ? <Problem error={url} /> : url && <img src={url} alt="What the tool returned" />;
+}

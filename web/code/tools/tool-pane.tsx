@@ -1,0 +1,38 @@
+import { useQuery } from "@tanstack/react-query";
+import { Field } from "../../ui/field.js";
+import { Empty, Loaded } from "../../ui/states.js";
+import { useUrlState } from "../../ui/url-state.js";
+import { listTools } from "./rpc.js";
+import { ToolForm } from "./tool-form.js";
+
+export function ToolPane({ workspace }: { workspace: { id: string; name: string } }) {
+  const [name, choose] = useUrlState("tool", "run_command");
+  const query = useQuery({
+    queryKey: ["tools"],
+    queryFn: listTools,
+    // Listing keeps external servers running.
+    refetchInterval: ({ state }) => (state.error ? 2000 : false),
+  });
+  return (
+    <Loaded query={query}>
+      {(tools) => {
+        const tool = tools.find((tool) => tool.name === name);
+        return (
+          <div className="code-scroll padded stack">
+            <Field label="Tool">
+              {(attributes) => (
+                <select {...attributes} className="mono" value={name} onChange={(event) => choose(event.target.value)}>
+                  {!tool && <option value={name}>Choose one</option>}
+                  {tools.map((tool) => (
+                    <option key={tool.name}>{tool.name}</option>
+                  ))}
+                </select>
+              )}
+            </Field>
+            {tool ? <ToolForm key={name} {...{ tool, workspace }} /> : <Empty title="There is no such tool" />}
+          </div>
+        );
+      }}
+    </Loaded>
+  );
+}
