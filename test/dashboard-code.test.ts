@@ -44,7 +44,7 @@ test("the tab wakes nothing, until a terminal is asked for; an agent in that sho
   await call(/run_command.*terminal · running<img src=x/).waitFor();
   await sh(app, "touch /go");
   await call("terminal · finished").waitFor();
-  await shows("exit_code");
+  await shows("exit code 0");
 
   await enter(String.raw`ls /; printf '\e[38;2;200;30;90m%s\e[0m\n' tin''ted`);
   const colour = () =>
@@ -53,7 +53,7 @@ test("the tab wakes nothing, until a terminal is asked for; an agent in that sho
       .evaluate((span) => getComputedStyle(span).color);
   await expect.poll(colour, { timeout: 10_000 }).toBe("rgb(200, 30, 90)");
   await app.files.write("/site.js", `require("http").createServer((_, out) => out.end("the app")).listen(3000)`);
-  await app.services.set("web", { argv: ["node", "/site.js"], port: 3000 });
+  await app.services.set({ name: "web", argv: ["node", "/site.js"], port: 3000 });
   await page.frameLocator("iframe").getByText("the app").waitFor();
   await review("code");
 });

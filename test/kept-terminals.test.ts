@@ -83,7 +83,8 @@ describe("an agent in a terminal", () => {
     expect(tools).not.toMatch(/outside|create_env|list_env|checkpoint|run_many|credit/);
     expect(await agent("read_file", { environment: fork.id, path: "/agent.mjs" })).toContain("not_authorized");
     expect(await agent("checkpoint_environment")).toContain("not_authorized");
-    expect(await agent("outside__echo")).toContain("not_authorized");
+    const [{ name: external }] = await server.client.servers.tools.list();
+    expect(await agent(external)).toContain("Unknown tool");
     expect(await sh(app, `echo ${token}`)).toBe("[COPPICE_MCP_TOKEN]");
 
     const status = (path, bearer) =>

@@ -39,7 +39,8 @@ export function Screen({ workspace, id, gone, takesFocus, onLeave }: Props) {
     made.attachCustomKeyEventHandler((event) => {
       if (event.key !== "F6" || event.shiftKey) return true;
       event.preventDefault();
-      if (event.type === "keydown") leave();
+      // xterm ignores composed text for as long as it takes a key to be down.
+      if (event.type === "keyup") leave();
       return false;
     });
     const unfollow = followTheme(made, parent);
