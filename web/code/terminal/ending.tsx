@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { describeOutcome } from "../../../src/contract/wording.js";
-import type { Workspace } from "../../../src/sdk/index.js";
+import type { Outcome, Workspace } from "../../../src/sdk/index.js";
 import { gateway } from "../../server/client.js";
 
 /** Why a terminal is not among this browser's any more. */
@@ -12,14 +12,20 @@ export function Ending({ workspace, id }: { workspace: Workspace; id: string }) 
         workspace.job(id).status(),
         gateway<{ started_at: string }>("/api/mcp/health").catch(() => undefined),
       ]);
-      const sinceRestart = !health || Date.parse(health.started_at) < started_at_ms;
-      if (outcome?.ended_by === "pause") return "The workspace was paused, which ended the terminal.";
-      if (!sinceRestart && (outcome?.exit_code ?? 129) === 129)
-        return "The server restarted, which ended the terminal.";
-      if (!outcome) return "The terminal is ending, or another sign-in opened it.";
-      if (outcome.signal === "SIGHUP") return "The terminal was closed, or left unattended for too long.";
-      return `The terminal has ended: ${describeOutcome(outcome)}.`;
+      return { outcome, restarted: health !== undefined && Date.parse(health.started_at) > started_at_ms };
     },
+    // A later restart is not what ended it.
+    enabled: ({ state }) => !state.data?.outcome,
   });
-  return data ? `${data} Files are kept.` : error ? "There is no such terminal." : "The terminal has ended.";
+  if (data) return `${causeOf(data.outcome, data.restarted)} Files are kept.`;
+  return error?.name === "Refusal" ? "There is no such terminal." : "The terminal has ended.";
+}
+
+function causeOf(outcome: Outcome | null, restarted: boolean): string {
+  if (outcome?.ended_by === "pause") return "The workspace was paused, which ended the terminal.";
+  const hungUp = outcome?.signal === "SIGHUP" || outcome?.exit_code === 129;
+  if (restarted && (hungUp || outcome?.exit_code == null)) return "The server restarted, which ended the terminal.";
+  if (!outcome) return "The terminal is ending, or another sign-in opened it.";
+  if (hungUp) return "The terminal was closed, or left unattended for too long.";
+  return `The terminal has ended: ${describeOutcome(outcome)}.`;
 }

@@ -80,7 +80,7 @@ export function TerminalPane({ workspace, state }: { workspace: Workspace; state
     !id ? (
       <Empty title={opener ? "No terminal is open" : "Archived"} action={opener}>
         {opener
-          ? "It outlasts a reload of this page, and keeps the workspace running. An agent that you start in it can use the workspace's tools."
+          ? "A terminal outlasts a reload of this page, and keeps the workspace running. An agent that you start in it can use the workspace's tools."
           : "Unarchive the workspace to open a terminal."}
       </Empty>
     ) : drawn !== id ? (
