@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
-import { shellWords } from "../src/cli/text.js";
+import { shellWords } from "../src/contract/wording.js";
 import { connectStdio } from "./support/mcp.js";
 import { project } from "./support/projects.js";
 import { inEachMode, startServer } from "./support/server.js";

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { shellWords } from "../src/cli/text.js";
+import { shellWords } from "../src/contract/wording.js";
 import { startServer } from "./support/server.js";
 
 let server: Awaited<ReturnType<typeof startServer>>;

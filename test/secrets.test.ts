@@ -4,7 +4,7 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { shellWords } from "../src/cli/text.js";
+import { shellWords } from "../src/contract/wording.js";
 import { connectStdio, shell } from "./support/mcp.js";
 import { call } from "./support/rest.js";
 import { eventually, sh, startServer } from "./support/server.js";

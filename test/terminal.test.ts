@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { shellWords } from "../src/cli/text.js";
+import { shellWords } from "../src/contract/wording.js";
 import { openSocket } from "./support/gateway.js";
 import { eventually, inEachMode, sh, startServer } from "./support/server.js";
 
