@@ -1,16 +1,10 @@
 import { type CallToolResult, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { refusal } from "../contract/errors.js";
-import type { Caller } from "./caller.js";
+import type { Call, Caller } from "./caller.js";
 import { CallProgress, type ProgressEvent } from "./progress.js";
 import { clip, fitResult } from "./text.js";
 import type { ToolContext } from "./tool.js";
 import { callTool, findTool } from "./toolbox.js";
-
-export interface Call {
-  name: string;
-  arguments?: object | undefined;
-  _meta?: Record<string, unknown> | undefined;
-}
 
 export const isExternal = (name: string) => name.includes("__");
 

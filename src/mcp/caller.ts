@@ -1,10 +1,15 @@
 import type { ServerInfo } from "../contract/accounts.js";
 import type { ExternalTools } from "../contract/external.js";
 import type { Client } from "../sdk/client.js";
-import type { Call } from "./call.js";
 import type { CallEnd, ProgressEvent } from "./progress.js";
 
 export type Reach = Pick<ServerInfo, "actions" | "workspace_id">;
+
+export interface Call {
+  name: string;
+  arguments?: object | undefined;
+  _meta?: Record<string, unknown> | undefined;
+}
 
 /** Whom a connection or a request acts as. */
 export interface Caller {
