@@ -160,9 +160,11 @@ test("a command gets 600 s, the server answers within 150 s more, and clients wa
 });
 
 test("past the timeout and the grace, the server answers UNKNOWN even if its supervisor hangs", async () => {
-  const quick = await startServer({ env: { COPPICE_EXEC_TIMEOUT_MS: "500", COPPICE_EXEC_GRACE_MS: "300" } });
+  const quick = await startServer({ env: { COPPICE_EXEC_TIMEOUT_MS: "1500", COPPICE_EXEC_GRACE_MS: "3000" } });
   onTestFinished(() => quick.close());
   const app = await quick.client.create();
+  // The boot would count against the grace.
+  await app.run(["true"], { timeoutMs: 60_000 });
   expect(await app.run(["sleep", "60"])).toMatchObject({ timed_out: true });
   const [supervisor] = quick.processes("supervisor.js");
   const hung = app.run(["sh", "-c", "echo go; sleep 60"], { onOutput: () => process.kill(supervisor, "SIGSTOP") });
