@@ -6,6 +6,7 @@ import { listenerRoutes, mainRoutes, sockets, tools } from "./support/authority-
 import { oauthSteps } from "./support/connector.js";
 import { ask, eventsPath, listenerOf, openSocket, pair, toolCall, toolList } from "./support/gateway.js";
 import { connectStdio } from "./support/mcp.js";
+import { committed, project } from "./support/projects.js";
 import { call } from "./support/rest.js";
 import { everyRoute } from "./support/routes.js";
 import { sh, startServer } from "./support/server.js";
@@ -268,13 +269,14 @@ describe("nobody gets in where they do not belong", () => {
   const local = toolbox.filter(({ tool }) => tool.local).map(({ tool }) => tool.name);
 
   test("at the tools that work on the client's own files", async () => {
+    const path = project(server, committed).dir;
     for (const title of ["another account", "a viewer"]) {
       const env = { COPPICE_API_KEY: callers.find((caller) => caller.title === title).token };
       const mcp = await connectStdio(server, { env });
       try {
         for (const tool of local.filter((tool) => title !== "a viewer" || tools.get(tool).least !== "viewer")) {
           expect(
-            (await mcp.call(tool, { environment: app.id, ...(tool === "pull_code" && { apply: true }) })).text,
+            (await mcp.call(tool, { environment: app.id, path, ...(tool === "pull_code" && { apply: true }) })).text,
             `${title} at ${tool}`,
           ).toMatch(refused);
         }

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { connectStdio, shell } from "./support/mcp.js";
 import { eventually, sh, startServer } from "./support/server.js";
 
@@ -93,8 +93,12 @@ test("each command gets the input, and each snapshot is named", async () => {
 
 test("a batch whose server is lost is UNKNOWN, with the way to its outcome", async () => {
   const forks = await family("lost", 2);
-  const cli = server.cli(["run", "lost-1*", "--", ...untilGo]);
-  const tool = agent.call("run_many", { environments: "lost-2", argv: untilGo });
+  // A client that finds no server between two of its requests would otherwise start one, and go on waiting.
+  const env = { COPPICE_ENDPOINT: server.url, COPPICE_OPERATOR_TOKEN: server.token };
+  const remote = await connectStdio(server, { env });
+  onTestFinished(remote.close);
+  const cli = server.cli(["run", "lost-1*", "--", ...untilGo], { env });
+  const tool = remote.call("run_many", { environments: "lost-2", argv: untilGo });
   for (const fork of forks) await eventually(() => sh(fork, "pgrep -f '^sh -c until'"));
   await server.kill("SIGTERM");
   const [{ code, stderr }, { text }] = await Promise.all([cli, tool]);

@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { freshHome, modes, program, startServer } from "./support/server.js";
@@ -131,18 +131,19 @@ test("serve --json prints one line, and a second server on the home exits with 3
   expect((await idle.cli(["serve", "--port", "0"])).code).toBe(3);
 });
 
-test("a client command loads no server, native module, MCP SDK or zod", () => {
-  const loaded = new Set([program]);
-  let code = "";
-  for (const file of loaded) {
-    const source = readFileSync(file, "utf8");
-    code += source;
-    for (const [, chunk] of source.matchAll(/(?:from|^import) "(\.\/[^"]+)";/gm))
-      loaded.add(join(dirname(file), chunk));
+test("a client command loads no server, native module, MCP SDK or zod", async () => {
+  const { metafile } = await build({
+    entryPoints: ["src/cli/main.ts"],
+    ...{ bundle: true, splitting: true, format: "esm", platform: "node", packages: "external" },
+    ...{ outdir: "unwritten", write: false, metafile: true },
+  });
+  const chunks = new Set(["unwritten/main.js"]);
+  const origins = new Set();
+  for (const chunk of chunks) {
+    const { imports, inputs } = metafile.outputs[chunk];
+    for (const { path, external } of imports.filter(({ kind }) => kind !== "dynamic-import"))
+      if (!path.startsWith("node:")) (external ? origins : chunks).add(path);
+    for (const path of Object.keys(inputs)) origins.add(path.split("/", 2).join("/"));
   }
-  // esbuild heads each module's code with its path.
-  const modules = [...code.matchAll(/^\/\/ \S*?(?:node_modules\/([^/]+)|(src\/\w+))\//gm)];
-  const origins = new Set(modules.map(([, library, folder]) => library ?? folder));
   expect([...origins].sort()).toEqual(["commander", "src/cli", "src/contract", "src/sdk"]);
-  expect(code).not.toMatch(/from "(koffi|libsql)"/);
 });

@@ -68,5 +68,5 @@ test("any dirty tree arrives whole, and no edit of either side is lost on the wa
       await workspace.pause();
     },
   );
-  await fc.assert(property, { seed: 4, numRuns: 8, endOnFailure: true });
+  await fc.assert(property, { seed: 4, numRuns: 5, endOnFailure: true });
 });

@@ -13,7 +13,8 @@ const oddFiles = `mkdir /t; cd /t; mkdir -p empty sticky .wh.dir "$(printf 'x\\3
   truncate -s 1T holes; echo middle | dd of=holes bs=1M seek=5 conv=notrunc status=none; truncate -s 1M hole
   touch -d '1960-01-01 00:00:00.25' plain; touch -h -d '2001-02-03 04:05:06.123456789' dangling .wh.dir
   rm /etc/hostname; rmdir /mnt; mv /etc/pam.d /t/moved; rm -r /etc/apt; mkdir /etc/apt; echo tool >/usr/local/bin/tool`;
-const look = `cd /t; find . ! -type d -printf '%p %y %m %s %n %T@ %l\\n' -o -printf '%p %m %T@\\n' | LC_ALL=C sort | cat -v
+// The image's files have more links than a guest sees, since test homes share them.
+const look = `cd /t; find . -path '*/moved/*' -printf '%p %y %m %s %T@\\n' -o ! -type d -printf '%p %y %m %s %n %T@ %l\\n' -o -printf '%p %m %T@\\n' | LC_ALL=C sort | cat -v
   cat plain .wh.plain moved/* random hole | cksum; head -c 6M holes | cksum; test $(du -k holes | cut -f1) -lt 100
   ls -A / /etc /etc/apt; cat /usr/local/bin/tool`;
 

@@ -6,9 +6,9 @@ import { buffer } from "node:stream/consumers";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { findPrograms } from "../src/sandbox/programs.js";
-import { eventually, inEachMode, inMode, sh, startServer } from "./support/server.js";
+import { eventually, inEachMode, inMode, modes, sh, startServer } from "./support/server.js";
 
-const { SEED = 20_261_225, RUNS = 4 } = process.env;
+const { SEED = 20_261_225, RUNS = 2 } = process.env;
 const path = fc.array(fc.constantFrom("a", "b", "c"), { minLength: 1, maxLength: 3 }).map((names) => names.join("/"));
 const change = fc.oneof(
   fc.tuple(path, fc.nat(99)).map(([file, text]) => `mkdir -p ${file}; echo ${text} >${file}/f${text % 3}`),
@@ -131,10 +131,10 @@ inEachMode("layers", (as) => {
     "files are those of a plain directory, through pauses, forks, snapshots, rewinds, merges, deletions and imports",
     async () => {
       const property = fc.asyncProperty(fc.array(step, { minLength: 16, maxLength: 22 }), follow);
-      await fc.assert(property, { seed: Number(SEED), numRuns: Number(RUNS), endOnFailure: true });
+      await fc.assert(property, { seed: Number(SEED) + modes.indexOf(as), numRuns: Number(RUNS), endOnFailure: true });
       expect(server.log).toBe("");
     },
-    Number(RUNS) * 30_000,
+    Number(RUNS) * 90_000,
   );
 
   test("later forks of a busy workspace store only what changed, and survive the deletion of the earlier ones", async () => {

@@ -136,6 +136,8 @@ describe("coppice login ssh://", () => {
     onTestFinished(() => browser.close());
     const page = await browser.newPage();
     await page.goto((await client.signInUrl()).url);
+    // The dashboard's own requests would bring the connection back.
+    await page.goto("about:blank");
     await kill(ssh);
     await page.goto(link);
     expect(await page.textContent("body")).toBe("from the box");

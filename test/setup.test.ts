@@ -74,6 +74,7 @@ function clone({ without = [], installer = "apt-get", sudo = true } = {}) {
 
   cpSync(join(root, "scripts"), join(dir, "scripts"), { recursive: true });
   write(join(dir, "src/cli/main.ts"), "console.log(JSON.stringify(process.argv.slice(2)));");
+  write(join(dir, "web/main.tsx"), "");
   write(
     join(dir, "scripts/build.js"),
     `import { cpSync, readFileSync } from "node:fs";
