@@ -1,17 +1,10 @@
-import { shellWords } from "../../src/contract/wording.js";
-import type { JobSummary, WorkspaceOverview } from "../../src/sdk/index.js";
+import type { WorkspaceOverview } from "../../src/sdk/index.js";
 
 export type Attempt = WorkspaceOverview;
 
 const shownAtFirst = 4;
 /** No name starts with a dash. */
 const none = "-";
-
-export function verdictOf({ last_command: job }: Attempt) {
-  if (!job) return undefined;
-  if (!job.outcome) return "running";
-  return job.outcome.exit_code === 0 && !job.outcome.ended_by ? "passed" : "failed";
-}
 
 /** Those that the URL names. Where it is silent, the first few, with the page's own workspace among them. */
 export function shownOf(attempts: Attempt[], named: string, ownId: string): Attempt[] {
@@ -22,9 +15,3 @@ export function shownOf(attempts: Attempt[], named: string, ownId: string): Atte
 }
 
 export const namesOf = (shown: Attempt[]) => shown.map(({ name }) => name).join(",") || none;
-
-export const inShell = (line: string) => ["sh", "-c", line];
-
-/** As it was typed. */
-export const commandOf = ({ argv }: JobSummary) =>
-  argv.length === 3 && argv[0] === "sh" && argv[1] === "-c" ? argv[2] : shellWords(argv);

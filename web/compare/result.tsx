@@ -5,10 +5,10 @@ import { duration } from "../../src/contract/wording.js";
 import type { JobSummary, LogPage } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
 import { JobBadge } from "../ui/badges.js";
+import { commandText } from "../ui/commands.js";
 import { Loaded, Prose } from "../ui/states.js";
 import { LogLine } from "../workspace/jobs/log-line.js";
 import { LogText } from "../workspace/jobs/log-text.js";
-import { commandOf } from "./attempts.js";
 
 const lastLines = 40;
 const longestLine = 2000;
@@ -30,7 +30,7 @@ export function Result({ id, job }: { id: string; job: JobSummary }) {
     placeholderData: keepPreviousData,
   });
   const refusal = outcome?.refusal ?? outcome?.pause_reason;
-  const command = commandOf(job);
+  const command = commandText(job.argv);
   return (
     <>
       <div className="row attempt-bar">

@@ -1,7 +1,8 @@
-import { Check, LoaderCircle, X } from "lucide-react";
 import type { ReactNode } from "react";
+import { JobMark } from "../ui/badges.js";
 import { Button } from "../ui/button.js";
-import { type Attempt, verdictOf } from "./attempts.js";
+import { verdictOf } from "../ui/commands.js";
+import type { Attempt } from "./attempts.js";
 
 interface Props {
   attempts: Attempt[];
@@ -10,37 +11,23 @@ interface Props {
   children: ReactNode;
 }
 
-const marks = {
-  passed: <Check className="good" role="img" aria-label="passed" />,
-  failed: <X className="bad" role="img" aria-label="failed" />,
-  running: <LoaderCircle className="info spin" role="img" aria-label="running" />,
-};
-
 /** Every attempt with its result, and the choice of those that get a column. */
 export function Roster({ attempts, shown, onShow, children }: Props) {
   const toggle = (attempt: Attempt) => onShow(attempts.filter((one) => shown.includes(one) !== (one === attempt)));
-  const groups = Object.keys(marks).map((verdict) => ({
+  const groups = ["passed", "failed", "running"].map((verdict) => ({
     verdict,
-    members: attempts.filter((one) => verdictOf(one) === verdict),
+    members: attempts.filter(({ last_command: job }) => job && verdictOf(job) === verdict),
   }));
   return (
     <div className="roster">
       {children}
       <fieldset className="roster-forks" aria-label="Forks to show">
-        {attempts.map((attempt) => {
-          const verdict = verdictOf(attempt);
-          return (
-            <button
-              key={attempt.id}
-              type="button"
-              aria-pressed={shown.includes(attempt)}
-              onClick={() => toggle(attempt)}
-            >
-              <span className="clip">{attempt.name}</span>
-              {verdict && marks[verdict]}
-            </button>
-          );
-        })}
+        {attempts.map((attempt) => (
+          <button key={attempt.id} type="button" aria-pressed={shown.includes(attempt)} onClick={() => toggle(attempt)}>
+            <span className="clip">{attempt.name}</span>
+            {attempt.last_command && <JobMark job={attempt.last_command} />}
+          </button>
+        ))}
       </fieldset>
       <fieldset className="roster-groups" aria-label="Show only">
         {groups.map(

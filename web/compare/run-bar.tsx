@@ -4,8 +4,9 @@ import { useAction } from "../server/action.js";
 import { client } from "../server/client.js";
 import { useMay } from "../server/queries.js";
 import { Button } from "../ui/button.js";
+import { inShell } from "../ui/commands.js";
 import { Problem } from "../ui/states.js";
-import { type Attempt, inShell } from "./attempts.js";
+import type { Attempt } from "./attempts.js";
 
 /** The server runs the batch, and each result arrives as its workspace's last command. So leaving the page loses none. */
 export function RunBar({ attempts, shown }: { attempts: Attempt[]; shown: Attempt[] }) {

@@ -2,6 +2,7 @@ import { Check, LoaderCircle, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { describeOutcome } from "../../src/contract/wording.js";
 import type { JobSummary, State } from "../../src/sdk/index.js";
+import { verdictOf } from "./commands.js";
 
 export type Tone = "good" | "bad" | "warn" | "info" | "plain";
 
@@ -28,9 +29,17 @@ export function StateMark({ state, bare }: { state: State; bare?: boolean }) {
   );
 }
 
+const marks = { passed: [Check, "good"], failed: [X, "bad"], running: [LoaderCircle, "info spin"] } as const;
+
+/** For where a badge has no room. */
+export function JobMark({ job, label = verdictOf(job) }: { job: JobSummary; label?: string }) {
+  const [Icon, look] = marks[verdictOf(job)];
+  return <Icon className={look} role="img" aria-label={label} />;
+}
+
 export function JobBadge({ job: { queued, outcome } }: { job: Pick<JobSummary, "queued" | "outcome"> }) {
   if (queued) return <Badge>queued</Badge>;
-  const passed = outcome?.exit_code === 0 && !outcome.ended_by;
+  const passed = verdictOf({ outcome }) === "passed";
   const stopped = outcome?.ended_by === "pause" || outcome?.ended_by === "cancel" || outcome?.ended_by === "lost";
   return (
     <Badge tone={!outcome ? "info" : passed ? "good" : stopped ? "warn" : "bad"}>

@@ -1,7 +1,7 @@
 import { Server } from "lucide-react";
-import { shellWords } from "../../src/contract/wording.js";
 import type { WorkspaceOverview } from "../../src/sdk/index.js";
 import { Badge, JobBadge } from "../ui/badges.js";
+import { commandText } from "../ui/commands.js";
 
 /** What a workspace runs now, or else how its last command ended. */
 export function Doing({ workspace: { running, last_command, services, state } }: { workspace: WorkspaceOverview }) {
@@ -10,7 +10,7 @@ export function Doing({ workspace: { running, last_command, services, state } }:
   return (
     <span className="row doing">
       {job && <JobBadge job={job} />}
-      {job && <code className="clip muted">{shellWords(job.argv)}</code>}
+      {job && <code className="clip muted">{commandText(job.argv)}</code>}
       {running.length > 1 && <Badge tone="info">+{running.length - 1}</Badge>}
       {serving.length > 0 && (
         <span className="badge plain not-on-phone" title={`Services: ${serving.join(", ")}`}>

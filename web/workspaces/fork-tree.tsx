@@ -1,10 +1,11 @@
 import "./fork-tree.css";
-import { Check, Columns2, LoaderCircle, X } from "lucide-react";
+import { Columns2 } from "lucide-react";
 import { useMemo } from "react";
 import { Link } from "wouter";
-import { count, describeOutcome, shellWords } from "../../src/contract/wording.js";
+import { count, describeOutcome } from "../../src/contract/wording.js";
 import type { WorkspaceOverview } from "../../src/sdk/index.js";
-import { StateMark } from "../ui/badges.js";
+import { JobMark, StateMark } from "../ui/badges.js";
+import { commandText } from "../ui/commands.js";
 import { type Branch, familiesOf } from "./families.js";
 
 type Tree = Branch<WorkspaceOverview>;
@@ -97,17 +98,12 @@ function Leaves({ leaves }: { leaves: WorkspaceOverview[] }) {
 }
 
 function Node({ workspace: { id, name, state, last_command: job } }: { workspace: WorkspaceOverview }) {
-  const result = job && `${shellWords(job.argv)}: ${job.queued ? "queued" : describeOutcome(job.outcome)}`;
-  const [Icon, look] = !job?.outcome
-    ? [LoaderCircle, "info spin"]
-    : job.outcome.exit_code === 0
-      ? [Check, "good"]
-      : [X, "bad"];
+  const result = job && `${commandText(job.argv)}: ${job.queued ? "queued" : describeOutcome(job.outcome)}`;
   return (
     <Link href={`/workspaces/${id}`} className={`node ${state}`} title={result ? `${name}\n${result}` : name}>
       <StateMark state={state} bare />
       <span className="clip grow">{name}</span>
-      {result && <Icon className={look} role="img" aria-label={result} />}
+      {result && <JobMark job={job} label={result} />}
     </Link>
   );
 }

@@ -2,6 +2,7 @@ import { useLocation } from "wouter";
 import { limits } from "../../../src/contract/limits.js";
 import type { JobSummary, Workspace } from "../../../src/sdk/index.js";
 import { useServerInfo } from "../../server/queries.js";
+import { inShell } from "../../ui/commands.js";
 import { FormDialog } from "../../ui/dialog.js";
 import { Field, Tick } from "../../ui/field.js";
 import type { TabProps } from "../tab.js";
@@ -11,7 +12,7 @@ export function RunDialog({ workspace, status, base, onClose }: TabProps & { onC
   const [, navigate] = useLocation();
   const minutes = Math.ceil((useServerInfo().data?.exec_timeout_ms ?? 0) / 60_000);
   async function run(field: (name: string) => string) {
-    const job = await workspace.start(["sh", "-c", field("command")], {
+    const job = await workspace.start(inShell(field("command")), {
       cwd: field("cwd") || undefined,
       timeoutMs: Number(field("minutes")) * 60_000,
       snapshot: field("snapshot") !== "",

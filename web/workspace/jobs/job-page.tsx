@@ -6,10 +6,10 @@ import { duration } from "../../../src/contract/wording.js";
 import { useMay } from "../../server/queries.js";
 import { JobBadge } from "../../ui/badges.js";
 import { Button } from "../../ui/button.js";
+import { commandText } from "../../ui/commands.js";
 import { Loaded, Notice } from "../../ui/states.js";
 import { Time } from "../../ui/time.js";
 import type { TabProps } from "../tab.js";
-import { commandText } from "../text/command.js";
 import { KillDialog } from "./dialogs.js";
 import { LogView } from "./log-view.js";
 

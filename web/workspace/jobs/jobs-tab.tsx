@@ -7,13 +7,14 @@ import { duration } from "../../../src/contract/wording.js";
 import type { JobSummary } from "../../../src/sdk/index.js";
 import { JobBadge } from "../../ui/badges.js";
 import { Button } from "../../ui/button.js";
+import { commandText } from "../../ui/commands.js";
 import { Card } from "../../ui/page.js";
 import { Empty, Loaded } from "../../ui/states.js";
 import { type Column, Table } from "../../ui/table.js";
 import { Time } from "../../ui/time.js";
 import { useMayChange } from "../may.js";
 import type { TabProps } from "../tab.js";
-import { Command, commandText } from "../text/command.js";
+import { Command } from "../text/command.js";
 import { KillDialog, RunDialog } from "./dialogs.js";
 import { JobPage } from "./job-page.js";
 

@@ -1,5 +1,6 @@
 import { useState } from "react";
 import { useLocation } from "wouter";
+import { inShell } from "../../ui/commands.js";
 import { FormDialog } from "../../ui/dialog.js";
 import { Field } from "../../ui/field.js";
 import type { TabProps } from "../tab.js";
@@ -15,7 +16,7 @@ export function AddDialog({
   const [name, setName] = useState("");
   const replaces = taken.includes(name);
   async function add(field: (name: string) => string) {
-    const [argv, cwd, port] = [["sh", "-c", field("command")], field("cwd") || null, Number(field("port")) || null];
+    const [argv, cwd, port] = [inShell(field("command")), field("cwd") || null, Number(field("port")) || null];
     await workspace.services.set({ name, argv, cwd, port });
     navigate(`${base}/services/${name}`);
   }

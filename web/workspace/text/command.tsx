@@ -1,11 +1,5 @@
 import "./command.css";
-import { shellWords } from "../../../src/contract/wording.js";
-
-/** A script as it was typed, without the shell that was asked to run it. */
-export function commandText(argv: string[]): string {
-  const [program = "", flag = "", script] = argv;
-  return argv.length === 3 && script && /^(ba)?sh$/.test(program) && /^-[le]*c$/.test(flag) ? script : shellWords(argv);
-}
+import { commandText } from "../../ui/commands.js";
 
 export function Command({ argv }: { argv: string[] }) {
   const text = commandText(argv);

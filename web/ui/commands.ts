@@ -1,0 +1,15 @@
+import { shellWords } from "../../src/contract/wording.js";
+import type { JobSummary } from "../../src/sdk/index.js";
+
+export const inShell = (line: string) => ["sh", "-c", line];
+
+/** A script as it was typed, without the shell that was asked to run it. */
+export function commandText(argv: string[]): string {
+  const [program = "", flag = "", script] = argv;
+  return argv.length === 3 && script && /^(ba)?sh$/.test(program) && /^-[le]*c$/.test(flag) ? script : shellWords(argv);
+}
+
+export function verdictOf({ outcome }: Pick<JobSummary, "outcome">) {
+  if (!outcome) return "running";
+  return outcome.exit_code === 0 && !outcome.ended_by ? "passed" : "failed";
+}
