@@ -311,7 +311,13 @@ describe("files", () => {
     await currentLine("row 44000").waitFor();
   });
 
-  test("are not asked for again by a timer, which would keep the workspace awake", async () => {
+  test("are asked for again after a break, but not by a timer, which would keep the workspace awake", async () => {
+    expectErrors(/ERR_FAILED/);
+    await page.route(/\/v1\/.*\/files\//, (route) => route.abort(), { times: 1 });
+    await open("/files");
+    await text("The server is not answering.").waitFor();
+    await entry("big.txt").waitFor();
+
     const asked = [];
     page.on("request", (request) => request.url().includes("/files/") && asked.push(request.url()));
     for (const _poll of [1, 2]) await page.waitForResponse(/\/lineage/);

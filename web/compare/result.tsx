@@ -4,6 +4,7 @@ import { Link } from "wouter";
 import { duration } from "../../src/contract/wording.js";
 import type { JobSummary, LogPage } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
+import { untilAnswered } from "../server/refusal.js";
 import { JobBadge } from "../ui/badges.js";
 import { commandText } from "../ui/commands.js";
 import { Loaded, Prose } from "../ui/states.js";
@@ -26,7 +27,7 @@ export function Result({ id, job }: { id: string; job: JobSummary }) {
     queryKey: ["log-end", id, exec_id, outcome !== null],
     queryFn: () => client.workspace(id).job(exec_id).log({ from_line: -lastLines }),
     select: linesOf,
-    refetchInterval: outcome ? false : 1000,
+    refetchInterval: outcome ? untilAnswered : 1000,
     placeholderData: keepPreviousData,
   });
   const refusal = outcome?.refusal ?? outcome?.pause_reason;

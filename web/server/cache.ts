@@ -1,5 +1,5 @@
 import { QueryClient } from "@tanstack/react-query";
-import { Refusal } from "../../src/contract/errors.js";
+import { isRefused } from "./refusal.js";
 
 /**
  * Views stay live by asking again, and only while their tab is seen. A standing stream would take one of the six
@@ -11,7 +11,7 @@ export const cache = new QueryClient({
       retry: false,
       // To a browser that is offline, a server on loopback is still there.
       networkMode: "always",
-      refetchInterval: ({ state: { error } }) => (error instanceof Refusal && error.status < 500 ? false : 2000),
+      refetchInterval: ({ state: { error } }) => (isRefused(error) ? false : 2000),
     },
     mutations: { networkMode: "always" },
   },

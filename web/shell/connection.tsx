@@ -1,14 +1,14 @@
 import { LoaderCircle } from "lucide-react";
 import { useEffect, useRef } from "react";
-import { Refusal } from "../../src/contract/errors.js";
 import { cache } from "../server/cache.js";
 import { useServerInfo } from "../server/queries.js";
+import { isRefused } from "../server/refusal.js";
 import { MissingScript } from "../ui/on-demand.js";
 
 /** Says when the server is away, and brings every view up to date once it is back. */
 export function Connection() {
   const { error, dataUpdatedAt } = useServerInfo();
-  const away = error !== null && !(error instanceof Refusal && error.status < 500);
+  const away = error !== null && !isRefused(error);
   const wasAway = useRef(false);
   useEffect(() => {
     if (wasAway.current && !away) void cache.invalidateQueries();

@@ -2,6 +2,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, Info } from "lucide-react";
 import type { ReactNode } from "react";
 import { Refusal } from "../../src/contract/errors.js";
+import { isRefused } from "../server/refusal.js";
 import type { Tone } from "./badges.js";
 
 export function Loading() {
@@ -69,7 +70,6 @@ export function Loaded<Data>({
   children: (data: Data) => ReactNode;
 }) {
   const { data, error } = query;
-  const refused = error instanceof Refusal && error.status < 500;
-  if (error && (refused || data === undefined)) return <Problem error={error} />;
+  if (error && (isRefused(error) || data === undefined)) return <Problem error={error} />;
   return data === undefined ? <Loading /> : children(data);
 }

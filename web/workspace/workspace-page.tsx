@@ -4,6 +4,7 @@ import { Link, useLocation } from "wouter";
 import { CodeTab } from "../code/code-tab.js";
 import { CompareTab } from "../compare/compare-tab.js";
 import { client } from "../server/client.js";
+import { isRefused } from "../server/refusal.js";
 import { StateMark } from "../ui/badges.js";
 import { Page } from "../ui/page.js";
 import { Empty, Loaded } from "../ui/states.js";
@@ -42,7 +43,7 @@ export function WorkspacePage({ id }: { id: string }) {
       return { status, lineage };
     },
   });
-  if (query.data && query.error?.name !== "Refusal") return <Opened {...query.data} />;
+  if (query.data && !isRefused(query.error)) return <Opened {...query.data} />;
   return (
     <Page title="Workspace" wide>
       <Loaded query={query}>{() => null}</Loaded>

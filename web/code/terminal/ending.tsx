@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { describeOutcome } from "../../../src/contract/wording.js";
 import type { Outcome, Workspace } from "../../../src/sdk/index.js";
 import { gateway } from "../../server/client.js";
+import { isRefused } from "../../server/refusal.js";
 
 /** Why a terminal is not among this browser's any more. */
 export function Ending({ workspace, id }: { workspace: Workspace; id: string }) {
@@ -18,7 +19,7 @@ export function Ending({ workspace, id }: { workspace: Workspace; id: string }) 
     enabled: ({ state }) => !state.data?.outcome,
   });
   if (data) return `${causeOf(data.outcome, data.restarted)} Files are kept.`;
-  return error?.name === "Refusal" ? "There is no such terminal." : "The terminal has ended.";
+  return isRefused(error) ? "There is no such terminal." : "The terminal has ended.";
 }
 
 function causeOf(outcome: Outcome | null, restarted: boolean): string {

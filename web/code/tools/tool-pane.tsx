@@ -1,4 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
+import { untilAnswered } from "../../server/refusal.js";
 import { Field } from "../../ui/field.js";
 import { Empty, Loaded } from "../../ui/states.js";
 import { useUrlState } from "../../ui/url-state.js";
@@ -11,7 +12,7 @@ export function ToolPane({ workspace }: { workspace: { id: string; name: string 
     queryKey: ["tools"],
     queryFn: listTools,
     // Listing keeps external servers running.
-    refetchInterval: ({ state }) => (state.error ? 2000 : false),
+    refetchInterval: untilAnswered,
   });
   return (
     <Loaded query={query}>

@@ -1,7 +1,7 @@
 import { hashKey, useQuery } from "@tanstack/react-query";
-import { Refusal } from "../../../src/contract/errors.js";
 import type { Diff, DiffRequest } from "../../../src/sdk/index.js";
 import { client } from "../../server/client.js";
+import { untilAnswered } from "../../server/refusal.js";
 
 export type FileChange = Diff["changes"][number];
 
@@ -14,11 +14,7 @@ export interface Comparison {
 }
 
 /** A diff counts as use of a running workspace, so asking by the clock would keep it from ever pausing. */
-export const unpolled = {
-  refetchInterval: ({ state: { error } }: { state: { error: Error | null } }) =>
-    error && !(error instanceof Refusal && error.status < 500) ? 5000 : (false as const),
-  gcTime: 0,
-};
+export const unpolled = { refetchInterval: untilAnswered, gcTime: 0 };
 
 export function useDiff({ id, base, version }: Comparison) {
   const sides = ["diff", id, base];

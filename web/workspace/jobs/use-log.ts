@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState, useSyncExternalStore } from "react";
-import { Refusal } from "../../../src/contract/errors.js";
 import type { Workspace } from "../../../src/sdk/index.js";
+import { isRefused } from "../../server/refusal.js";
 import { type Line, LogText } from "./log-text.js";
 
 const drawMs = 150;
@@ -65,10 +65,7 @@ export function useLog(workspace: Workspace, id: string): { log: Log | undefined
       if (left.signal.aborted) return;
       follow().catch((failure) => {
         setError(failure);
-        // A page's bearer that is refused is replaced.
-        if (!(failure instanceof Refusal) || failure.status >= 500 || failure.status === 401) {
-          setTimeout(attempt, retryMs);
-        }
+        if (!isRefused(failure)) setTimeout(attempt, retryMs);
       });
     }
     attempt();

@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { count } from "../../../src/contract/wording.js";
 import type { Snapshot, Workspace } from "../../../src/sdk/index.js";
+import { untilAnswered } from "../../server/refusal.js";
 import { Button } from "../../ui/button.js";
 import { Dialog, FormDialog } from "../../ui/dialog.js";
 import { Field } from "../../ui/field.js";
@@ -38,7 +39,7 @@ export function PointDialog({ verb, from, workspace, target, onClose }: Props) {
     queryKey: ["point", workspace.id, isCommand && from],
     queryFn: () => pointBefore(workspace, Number(from)),
     enabled: isCommand,
-    refetchInterval: false,
+    refetchInterval: untilAnswered,
   });
   const point = isCommand ? query.data : { snapshot: from };
   if (!point) {

@@ -3,6 +3,7 @@ import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Camera } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
+import { untilAnswered } from "../../server/refusal.js";
 import { Button } from "../../ui/button.js";
 import { Card } from "../../ui/page.js";
 import { Empty, Loaded } from "../../ui/states.js";
@@ -22,7 +23,7 @@ export function TimelineTab({ workspace, status, lineage, base }: TabProps) {
     queryFn: () => readPage(workspace, last, newest),
     placeholderData: keepPreviousData,
     // The workspace's status says when there is more.
-    refetchInterval: ({ state }) => (state.error ? 2000 : false),
+    refetchInterval: untilAnswered,
     gcTime: 5000,
   });
   const mayWrite = useMayChange("workspace.write", status);
