@@ -115,6 +115,8 @@ describe("workspaces", () => {
     await page.getByText("Made 4 forks of app.").waitFor();
     await server.client.batches.run([{ workspaces: "app-*", argv: ["sh", "-c", "[ $COPPICE_WORKSPACE != app-2 ]"] }]);
     await row("app-2").getByText("exit 1").waitFor();
+    await row("app-2").getByText("[ $COPPICE_WORKSPACE != app-2 ]", { exact: true }).waitFor();
+    expect(Number(await row("app").locator(".cost").textContent())).toBeGreaterThan(0);
     await review("workspaces");
 
     await page.keyboard.press("/");

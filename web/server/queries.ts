@@ -11,6 +11,15 @@ export const useMay = (action: Action) => useServerInfo().data?.actions.includes
 export const useBalance = () =>
   useQuery({ queryKey: ["balance"], queryFn: () => client.balance(), refetchInterval: 5000 });
 
+/** The millicredits that each workspace has used lately, by its id. */
+export const useCosts = () =>
+  useQuery({
+    queryKey: ["costs"],
+    queryFn: () => client.plans.usage({ days: 30 }),
+    select: ({ workspaces }) => new Map(workspaces.map((row) => [row.workspace.id, row.used_millicredits])),
+    refetchInterval: 10_000,
+  });
+
 /** Every workspace, with what it runs. The longer the list, the more seldom it is fetched. */
 export const useOverview = () =>
   useQuery({

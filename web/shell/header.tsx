@@ -5,6 +5,7 @@ import { Link, useLocation } from "wouter";
 import icon from "../icon.svg";
 import { useBalance, useMay, useServerInfo } from "../server/queries.js";
 import { Button } from "../ui/button.js";
+import { credits } from "../ui/credits.js";
 import { Segments } from "../ui/field.js";
 import { McpBadge } from "./mcp-badge.js";
 import { applyTheme, chosenTheme } from "./theme.js";
@@ -38,8 +39,6 @@ export function Header() {
   );
 }
 
-const figure = (credits: number) => credits.toLocaleString("en", { maximumFractionDigits: credits < 100 ? 1 : 0 });
-
 function Credits() {
   const { data } = useBalance();
   if (!data) return null;
@@ -49,8 +48,8 @@ function Credits() {
       {out && "Out of credits"}
       {!out &&
         (data.unlimited
-          ? `${figure(data.used_millicredits / 1000)} credits used`
-          : `${figure(data.balance_credits)} credits left`)}
+          ? `${credits(data.used_millicredits)} credits used`
+          : `${credits(data.balance_millicredits)} credits left`)}
     </Link>
   );
 }

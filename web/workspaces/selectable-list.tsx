@@ -59,6 +59,9 @@ export function SelectableList({ workspaces }: { workspaces: WorkspaceOverview[]
             <span>Command</span>
             <span className="links">Links</span>
             <span className="figure">Disk</span>
+            <span className="figure" title="Used in the last 30 days">
+              Credits
+            </span>
             <span className="figure">Created</span>
           </>
         )}

@@ -3,7 +3,9 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import { count, size } from "../../src/contract/wording.js";
 import type { WorkspaceOverview } from "../../src/sdk/index.js";
+import { useCosts } from "../server/queries.js";
 import { StateMark } from "../ui/badges.js";
+import { credits } from "../ui/credits.js";
 import { Time } from "../ui/time.js";
 import { VirtualList } from "../ui/virtual-list.js";
 import { Doing } from "./doing.js";
@@ -16,6 +18,7 @@ interface Props {
 }
 
 export function WorkspaceList({ workspaces, tick, buttons }: Props) {
+  const costs = useCosts().data;
   const at = (index: number) => workspaces[index] as WorkspaceOverview;
   return (
     <VirtualList
@@ -28,6 +31,7 @@ export function WorkspaceList({ workspaces, tick, buttons }: Props) {
       {(index) => {
         const workspace = at(index);
         const { id, name, state, forks, links, disk, created_at_ms } = workspace;
+        const cost = costs?.get(id);
         return (
           <div className="workspace-row">
             {tick(index)}
@@ -65,6 +69,7 @@ export function WorkspaceList({ workspaces, tick, buttons }: Props) {
               {links.length > 2 && <Link href={`/workspaces/${id}/links`}>+{links.length - 2}</Link>}
             </span>
             <span className="muted figure">{disk ? size(disk.own_bytes) : "–"}</span>
+            <span className="muted figure cost">{cost === undefined ? "–" : credits(cost)}</span>
             <span className="muted figure">
               <Time at={created_at_ms} />
             </span>

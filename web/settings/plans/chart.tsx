@@ -1,7 +1,8 @@
 import { useState } from "react";
 import type { Usage } from "../../../src/sdk/index.js";
+import { credits } from "../../ui/credits.js";
 import { Table } from "../../ui/table.js";
-import { credits, dayOf, marksUpTo } from "./figures.js";
+import { dayOf, marksUpTo } from "./figures.js";
 
 const percent = (share: number) => `${share * 100}%`;
 const mostLabels = 5;

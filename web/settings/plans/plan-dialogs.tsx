@@ -11,9 +11,9 @@ import {
 } from "../../../src/contract/plan-terms.js";
 import type { Plan } from "../../../src/sdk/index.js";
 import { client } from "../../server/client.js";
+import { credits } from "../../ui/credits.js";
 import { FormDialog } from "../../ui/dialog.js";
 import { Field, Segments } from "../../ui/field.js";
-import { credits } from "./figures.js";
 import { limitTitles } from "./limits-card.js";
 
 interface Props {

@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import type { Usage } from "../../../src/sdk/index.js";
 import { client } from "../../server/client.js";
 import { Badge } from "../../ui/badges.js";
+import { credits } from "../../ui/credits.js";
 import { Segments } from "../../ui/field.js";
 import { Card } from "../../ui/page.js";
 import { Empty, Loaded, Notice } from "../../ui/states.js";
@@ -11,7 +12,6 @@ import { Time } from "../../ui/time.js";
 import { useUrlState } from "../../ui/url-state.js";
 import { Named } from "../roster.js";
 import { Chart } from "./chart.js";
-import { credits } from "./figures.js";
 import { LimitsCard } from "./limits-card.js";
 
 const periods = { 7: "7 days", 30: "30 days", 90: "90 days" };
