@@ -265,13 +265,13 @@ test("a denied host is allowed with one click, or the log says why it cannot be"
 });
 
 describe("files", () => {
-  const name = `${hostile} a%20b?#.txt`;
+  const name = `${hostile} a%20b?#\u202etxt.exe`;
   const entry = (name) => page.getByRole("list", { name: "Entries" }).getByText(name, { exact: true });
   const binary = Buffer.from([0, 1, 2, 255]);
 
   test("are browsed, shown and downloaded, and the workspace stays paused", async () => {
     expectErrors(/status of 415/);
-    await app.files.write(`work/src/${name}`, `<script>alert(1)</script>\r\nneedle\r\n`);
+    await app.files.write(`work/src/${name}`, `\ufeff<script>alert(1)</script>\u202e\r\nneedle\r\n`);
     await app.files.write("logo.png", await page.screenshot({ clip: { x: 0, y: 0, width: 300, height: 120 } }));
     await app.files.write("data.bin", binary);
     await sh(app, "seq -f 'row %g' 50000 >big.txt; ln -s src source");
@@ -289,9 +289,9 @@ describe("files", () => {
     expect(await download()).toEqual(binary);
     await page.goBack();
     await entry("source").click();
-    await entry(name).click();
+    await entry(name.replace("\u202e", "<U+202E>")).click();
     await text("needle").waitFor();
-    expect(await lines().allTextContents()).toEqual(["<script>alert(1)</script>", "needle"]);
+    expect(await lines().allTextContents()).toEqual(["<script>alert(1)</script><U+202E>", "needle"]);
     expect((await app.status()).state).toBe("paused");
   });
 

@@ -5,6 +5,7 @@ import { useAction } from "../server/action.js";
 import { client } from "../server/client.js";
 import { Badge } from "../ui/badges.js";
 import { Button } from "../ui/button.js";
+import { visible } from "../ui/visible.js";
 import { lineOf } from "./draft.js";
 import { TrialResult, useTrial } from "./trial.js";
 
@@ -29,7 +30,7 @@ export function ServerRow({ server, onEdit, onRemove }: { server: SavedServer; o
             <h2 className="clip">{name}</h2>
             <Badge tone={tones[state]}>{state}</Badge>
           </div>
-          <p className="mono clip">{server.url ?? lineOf(server)}</p>
+          <p className="mono clip">{visible(server.url ?? lineOf(server))}</p>
           <p className="muted">{facts.filter(Boolean).join(" · ")}</p>
         </div>
         <div className="row">

@@ -1,12 +1,14 @@
 import { shellWords } from "../../src/contract/wording.js";
 import type { JobSummary } from "../../src/sdk/index.js";
+import { visibleLines } from "./visible.js";
 
 export const inShell = (line: string) => ["sh", "-c", line];
 
 /** A script as it was typed, without the shell that was asked to run it. */
 export function commandText(argv: string[]): string {
   const [program = "", flag = "", script] = argv;
-  return argv.length === 3 && script && /^(ba)?sh$/.test(program) && /^-[le]*c$/.test(flag) ? script : shellWords(argv);
+  const isScript = argv.length === 3 && script && /^(ba)?sh$/.test(program) && /^-[le]*c$/.test(flag);
+  return visibleLines(isScript ? script : shellWords(argv));
 }
 
 export function verdictOf({ outcome }: Pick<JobSummary, "outcome">) {

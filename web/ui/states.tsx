@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 import { Refusal } from "../../src/contract/errors.js";
 import { isRefused } from "../server/refusal.js";
 import type { Tone } from "./badges.js";
+import { visibleLines } from "./visible.js";
 
 export function Loading() {
   return (
@@ -52,7 +53,7 @@ export function Problem({ error }: { error: Error }) {
       <div className="grow">
         {[detail, remedy].filter(Boolean).map((text) => (
           <p key={text}>
-            <Prose text={text ?? ""} />
+            <Prose text={visibleLines(text ?? "")} />
           </p>
         ))}
         {code && <p className="mono muted">{[code, ...numbers].join(" · ")}</p>}

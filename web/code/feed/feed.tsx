@@ -5,6 +5,7 @@ import { Badge } from "../../ui/badges.js";
 import { Card } from "../../ui/page.js";
 import { Empty } from "../../ui/states.js";
 import { Time } from "../../ui/time.js";
+import { visibleLines } from "../../ui/visible.js";
 import { lastingSocket } from "../lasting-socket.js";
 import { afterBreak, type Call, withEvent } from "./calls.js";
 
@@ -64,7 +65,7 @@ const Row = memo(function Row({ call: { tool, subject, by, state, step, atMs, to
       <div className="row">
         <strong className="mono clip">{tool}</strong>
         <span className="mono muted clip grow" title={subject}>
-          {subject}
+          {subject && visibleLines(subject)}
         </span>
         <span className="muted">
           <Time at={atMs} />

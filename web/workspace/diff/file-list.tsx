@@ -1,6 +1,7 @@
 import { VirtualList } from "../../ui/virtual-list.js";
+import { visible } from "../../ui/visible.js";
 import type { FileChange } from "./comparison.js";
-import { Counts, StatusMark, visible } from "./marks.js";
+import { Counts, StatusMark } from "./marks.js";
 
 interface Props {
   files: FileChange[];

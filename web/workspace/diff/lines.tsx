@@ -2,7 +2,7 @@ import { memo, useMemo, useState } from "react";
 import { Decoration, Diff, Hunk, type HunkData, markEdits, parseDiff, tokenize, type ViewType } from "react-diff-view";
 import { count } from "../../../src/contract/wording.js";
 import { Button } from "../../ui/button.js";
-import { visible } from "./marks.js";
+import { visible } from "../../ui/visible.js";
 
 export const linesAtOnce = 1000;
 const longestLine = 1000;

@@ -1,11 +1,5 @@
 import type { FileChange } from "./comparison.js";
 
-/** Spells out the characters that cannot be seen, or that would show the text around them in another order. */
-export const visible = (text: string) =>
-  text.replace(/(?!\t)[\p{Cc}\p{Bidi_Control}\u2028\u2029\ufeff]/gu, (raw) =>
-    raw === "\r" ? "<CR>" : `<U+${raw.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}>`,
-  );
-
 export function Counts({ added, removed }: Pick<FileChange, "added" | "removed">) {
   if (added === null || removed === null) return <span className="counts muted">binary</span>;
   return (

@@ -5,9 +5,10 @@ import type { ViewType } from "react-diff-view";
 import { count, size } from "../../../src/contract/wording.js";
 import { Button } from "../../ui/button.js";
 import { Loaded } from "../../ui/states.js";
+import { visible } from "../../ui/visible.js";
 import { type Comparison, type FileChange, unpolled } from "./comparison.js";
 import { Lines, linesAtOnce } from "./lines.js";
-import { Counts, StatusMark, visible } from "./marks.js";
+import { Counts, StatusMark } from "./marks.js";
 import { mostPatchBytes, readSections, type Section } from "./patch.js";
 
 interface Props {

@@ -7,6 +7,7 @@ import { Empty, Loaded } from "../../ui/states.js";
 import { Time } from "../../ui/time.js";
 import { useUrlState } from "../../ui/url-state.js";
 import { VirtualList } from "../../ui/virtual-list.js";
+import { visible } from "../../ui/visible.js";
 import { childOf, hrefOf, useLook } from "./look.js";
 
 const icons = { directory: Folder, file: File, symlink: FileSymlink, other: FileQuestion };
@@ -59,8 +60,8 @@ function Row({ directory, entry }: { directory: string; entry: FileInfo }) {
   return (
     <Link className="row file-row" href={hrefOf(childOf(directory, entry.path))}>
       <Icon />
-      <span className="clip">{entry.path}</span>
-      <span className="grow clip muted">{entry.target !== undefined && `→ ${entry.target}`}</span>
+      <span className="clip">{visible(entry.path)}</span>
+      <span className="grow clip muted">{entry.target !== undefined && `→ ${visible(entry.target)}`}</span>
       <span className="file-figure">{entry.type === "file" && size(entry.size)}</span>
       <span className="file-figure not-on-phone">{hasTime && <Time at={entry.modified_at_ms} />}</span>
     </Link>

@@ -6,6 +6,7 @@ import { count, size } from "../../../src/contract/wording.js";
 import type { FileContent, FileInfo, TextPage, Workspace } from "../../../src/sdk/index.js";
 import { Empty, Loaded, Notice } from "../../ui/states.js";
 import { useUrlState } from "../../ui/url-state.js";
+import { visible } from "../../ui/visible.js";
 import { Lines } from "../text/lines.js";
 import { hrefOf, useLook } from "./look.js";
 
@@ -85,7 +86,7 @@ function Text({ page, line, skipBytes }: { page: TextPage; line: number; skipByt
       {page.lossy && <Notice tone="warn">Bytes that are not UTF-8 are shown as �. The download is exact.</Notice>}
       {lines.length > 0 ? (
         <Lines label="Lines" count={lines.length} first={first} current={line} ref={list}>
-          {(index) => lines[index]}
+          {(index) => visible(lines[index] ?? "")}
         </Lines>
       ) : (
         <Empty title={`The file ends at line ${total}`} />

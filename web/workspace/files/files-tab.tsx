@@ -9,6 +9,7 @@ import { cache } from "../../server/cache.js";
 import { Button } from "../../ui/button.js";
 import { Loaded } from "../../ui/states.js";
 import { useUrlState } from "../../ui/url-state.js";
+import { visible } from "../../ui/visible.js";
 import { save } from "../save.js";
 import type { TabProps } from "../tab.js";
 import { Directory } from "./directory.js";
@@ -90,7 +91,7 @@ function Crumbs({ path }: { path: string }) {
           <Fragment key={upTo}>
             {index > 0 && <span className="muted">/</span>}
             <Link className="clip" href={hrefOf(upTo)} aria-current={index === names.length - 1 ? "page" : undefined}>
-              {name}
+              {visible(name)}
             </Link>
           </Fragment>
         );

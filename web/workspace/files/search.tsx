@@ -4,6 +4,7 @@ import type { FileInfo, SearchOptions, Workspace } from "../../../src/sdk/index.
 import { Empty, Loaded, Notice } from "../../ui/states.js";
 import { useUrlState } from "../../ui/url-state.js";
 import { VirtualList } from "../../ui/virtual-list.js";
+import { visible } from "../../ui/visible.js";
 import { childOf, hrefOf, useLook } from "./look.js";
 
 const mostResults = 2000;
@@ -74,10 +75,10 @@ export function SearchResults({ workspace, within, text }: { workspace: Workspac
                   return (
                     <Link className="row file-row" href={hrefOf(path, line ? { line: String(line) } : {})}>
                       <span className={line ? "clip file-place muted" : "clip"}>
-                        {shorten(path)}
+                        {visible(shorten(path))}
                         {line && `:${line}`}
                       </span>
-                      <code className="clip">{text}</code>
+                      <code className="clip">{text && visible(text)}</code>
                     </Link>
                   );
                 }}
