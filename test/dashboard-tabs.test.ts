@@ -298,6 +298,12 @@ describe("files", () => {
   test("are searched, and a large one is read by range", async () => {
     await link("work").click();
     await entry("big.txt").waitFor();
+    await page.getByLabel("Search by").selectOption("Name");
+    await page.getByLabel("Search here").pressSequentially("BIG\n");
+    await text("1 result").waitFor();
+    expect(await page.locator("[name=q]:focus").inputValue()).toBe("BIG");
+    await page.getByLabel("Search by").selectOption("Text");
+    await text("Nothing matches").waitFor();
     await page.getByLabel("Search here").fill("ROW 4321");
     await page.keyboard.press("Enter");
     await text("11 results").waitFor();

@@ -1,3 +1,4 @@
+import { useEffect, useRef } from "react";
 import { Link, useLocation } from "wouter";
 import { count } from "../../../src/contract/wording.js";
 import type { FileInfo, SearchOptions, Workspace } from "../../../src/sdk/index.js";
@@ -12,36 +13,29 @@ const mostResults = 2000;
 const ways: Record<string, { title: string; options(text: string): SearchOptions }> = {
   text: { title: "Text", options: (pattern) => ({ pattern, literal: true, ignoreCase: true }) },
   regex: { title: "Regex", options: (pattern) => ({ pattern }) },
-  name: { title: "Name", options: (text) => ({ glob: /[*?{[/]/.test(text) ? text : `*${text}*` }) },
+  name: { title: "Name", options: (text) => ({ glob: /[*?{[]/.test(text) ? text : `**/*${text}*`, ignoreCase: true }) },
 };
 
 export function SearchForm({ path }: { path: string }) {
   const [, navigate] = useLocation();
   const [[text], [by]] = [useUrlState("q"), useUrlState("by", "text")];
+  // The field follows the URL in place: a new one would lose the focus.
+  const field = useRef<HTMLInputElement>(null);
+  // biome-ignore lint/correctness/useExhaustiveDependencies: what was typed for one directory does not pass to the next
+  useEffect(() => {
+    if (field.current) field.current.value = text;
+  }, [path, text]);
   return (
     <form
-      key={`${path}\0${text}\0${by}`}
       className="row file-search"
       onSubmit={(event) => {
         event.preventDefault();
         const fields = Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>;
-        navigate(hrefOf(path, fields.q ? fields : {}));
+        navigate(hrefOf(path, fields));
       }}
     >
-      <input
-        className="grow"
-        type="search"
-        name="q"
-        defaultValue={text}
-        aria-label="Search here"
-        placeholder="Search here"
-      />
-      <select
-        name="by"
-        aria-label="Search by"
-        defaultValue={by}
-        onChange={({ target }) => target.form?.requestSubmit()}
-      >
+      <input className="grow" type="search" name="q" ref={field} aria-label="Search here" placeholder="Search here" />
+      <select name="by" aria-label="Search by" value={by} onChange={({ target }) => target.form?.requestSubmit()}>
         {Object.entries(ways).map(([value, { title }]) => (
           <option key={value} value={value}>
             {title}
