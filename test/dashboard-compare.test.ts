@@ -34,6 +34,8 @@ beforeAll(async () => {
   await sh(app, "echo notes >before-the-fork");
   await app.pause();
   await app.services.set({ name: "web", port: 3000, argv: ["node", "-e", serve] });
+  await app.services.set({ name: "api", port: 2000, argv: ["sleep", "600"] });
+  await app.expose(3000);
   forks = await app.forkMany(20);
   await app.pause();
 });

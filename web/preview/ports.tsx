@@ -7,9 +7,11 @@ import { Empty } from "../ui/states.js";
 
 const portInput = { name: "port", type: "number", min: 1, max: 65535, required: true, placeholder: "3000" };
 
-/** Each known port with its service's name. Those with a link come first: someone meant them to be seen. */
-export function portsOf({ links, services }: WorkspaceOverview): Map<number, string | undefined> {
-  const ports = new Map<number, string | undefined>(links.map(({ port }) => [port, undefined]));
+/** Each known port with its service's name. Those with a link, here or `inherited`, come first: someone meant them to be seen. */
+export function portsOf({ links, services }: WorkspaceOverview, inherited: number[]): Map<number, string | undefined> {
+  const ports = new Map<number, string | undefined>(
+    [...links.map(({ port }) => port), ...inherited].map((port) => [port, undefined]),
+  );
   for (const { port, name } of services) if (port) ports.set(port, name);
   return ports;
 }

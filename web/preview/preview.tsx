@@ -4,7 +4,7 @@ import { ArrowUpRight, Play, RotateCw, ZoomIn, ZoomOut } from "lucide-react";
 import { useEffect, useState } from "react";
 import type { WorkspaceOverview } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
-import { useMay } from "../server/queries.js";
+import { useMay, useOverview } from "../server/queries.js";
 import { Button } from "../ui/button.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { useUrlState } from "../ui/url-state.js";
@@ -23,7 +23,9 @@ export function Preview({ workspace, version }: Props) {
   const [chosen, choose] = useUrlState("port");
   const [reloads, setReloads] = useState(0);
   const [zoomedOut, setZoomedOut] = useState(false);
-  const ports = portsOf(workspace);
+  // A fork has the services of its parent, but not the links that say which of them is the app.
+  const parent = useOverview().data?.find(({ id }) => id === workspace.parent_id);
+  const ports = portsOf(workspace, parent?.links.map(({ port }) => port) ?? []);
   const port = chosen ? Number(chosen) : [...ports.keys()][0];
   const url = links.find((link) => link.port === port)?.url;
   const may = useMay("link.manage");
