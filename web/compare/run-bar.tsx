@@ -1,4 +1,4 @@
-import { Play, Square } from "lucide-react";
+import { CircleStop, Play } from "lucide-react";
 import { type FormEvent, useState } from "react";
 import { useAction } from "../server/action.js";
 import { client } from "../server/client.js";
@@ -49,7 +49,7 @@ export function RunBar({ attempts, shown }: { attempts: Attempt[]; shown: Attemp
           </Button>
         )}
         {batch && (
-          <Button icon={Square} busy={stop.isPending} onClick={() => stop.mutate(batch)}>
+          <Button icon={CircleStop} busy={stop.isPending} onClick={() => stop.mutate(batch)}>
             Stop
           </Button>
         )}

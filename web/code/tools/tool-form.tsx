@@ -98,7 +98,7 @@ export function ToolForm({ tool, workspace }: { tool: Tool; workspace: { id: str
             <div className="stack">{optional}</div>
           </details>
         )}
-        <div className="row">
+        <div className="row tool-call">
           <Button type="submit" look="primary" icon={Play} busy={call.isPending}>
             Call
           </Button>

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { ArrowLeft, Square } from "lucide-react";
+import { ArrowLeft, CircleStop } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { duration } from "../../../src/contract/wording.js";
@@ -35,7 +35,7 @@ export function JobPage({ workspace, base, rest: id }: TabProps) {
               {job.outcome && ` · took ${duration(job.outcome.duration_ms)}`}
             </span>
             {mayKill && !job.outcome && (
-              <Button look="danger" icon={Square} onClick={() => setKilling(true)}>
+              <Button look="danger" icon={CircleStop} onClick={() => setKilling(true)}>
                 Kill
               </Button>
             )}

@@ -1,5 +1,5 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { Play, Square } from "lucide-react";
+import { CircleStop, Play } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { limits } from "../../../src/contract/limits.js";
@@ -67,7 +67,7 @@ function JobList(props: TabProps) {
       cell: (job) =>
         mayRun &&
         !job.outcome && (
-          <Button look="quiet" icon={Square} label={`Kill ${commandText(job.argv)}`} onClick={() => ask(job)} />
+          <Button look="quiet" icon={CircleStop} label={`Kill ${commandText(job.argv)}`} onClick={() => ask(job)} />
         ),
     },
   ];

@@ -33,7 +33,7 @@ function Links({ workspace, status }: TabProps) {
     {
       title: "Expires",
       cell: ({ expires_at_ms }) => (
-        <span className="muted">{expires_at_ms ? <Time at={expires_at_ms} /> : "Never"}</span>
+        <span className="muted">{expires_at_ms ? <Time at={expires_at_ms} /> : "never"}</span>
       ),
     },
     {
