@@ -2,6 +2,7 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, Info } from "lucide-react";
 import type { ReactNode } from "react";
 import { Refusal } from "../../src/contract/errors.js";
+import { Interrupted } from "../../src/sdk/transport.js";
 import { isRefused } from "../server/refusal.js";
 import type { Tone } from "./badges.js";
 import { visibleLines } from "./visible.js";
@@ -44,7 +45,9 @@ export function Notice({ tone = "plain", children }: { tone?: Tone; children: Re
 
 /** A refusal with its cause, its numbers and its remedy; or any other failure. */
 export function Problem({ error }: { error: Error }) {
-  const body = error instanceof Refusal ? error.body : { error: "", detail: error.message, remedy: "" };
+  // The SDK's words for a break name its endpoint, which here is a stand-in.
+  const message = error instanceof Interrupted ? "The server is not answering." : error.message;
+  const body = error instanceof Refusal ? error.body : { error: "", detail: message, remedy: "" };
   const { error: code, detail, remedy, ...facts } = body;
   const numbers = Object.entries(facts).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
   return (
