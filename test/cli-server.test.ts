@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { build } from "esbuild";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { freshHome, modes, program, startServer } from "./support/server.js";
 
