@@ -1,4 +1,5 @@
 import { chmodSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { build, transform } from "esbuild";
 
@@ -27,6 +28,19 @@ const oidcProvider = {
   },
 };
 
+/** Puts the value of src/mcp/catalogue.ts in its place. */
+const catalogue = {
+  name: "catalogue",
+  setup(bundler) {
+    bundler.onLoad({ filter: /src[\\/]mcp[\\/]catalogue\.ts$/ }, async ({ path }) => {
+      const { outputFiles } = await build({ ...forNode, entryPoints: [path], alias, format: "cjs", write: false });
+      const module = { exports: {} };
+      new Function("module", "require", outputFiles[0].text)(module, createRequire(import.meta.url));
+      return { contents: `export const catalogue = JSON.parse(${JSON.stringify(JSON.stringify(module.exports.catalogue))})` };
+    });
+  },
+};
+
 /** Builds the program and its two helpers, in the form that src/loader runs. */
 export async function buildPrograms(dir) {
   const outdir = join(dir, "chunks");
@@ -39,7 +53,7 @@ export async function buildPrograms(dir) {
     splitting: true,
     external: ["koffi", "libsql"],
     alias,
-    plugins: [oidcProvider],
+    plugins: [oidcProvider, catalogue],
     write: false,
   });
   mkdirSync(outdir, { recursive: true });
@@ -73,7 +87,9 @@ async function asScript(module) {
     minifyWhitespace: true,
     lineLimit: 200,
   });
-  return `(function (module, require, programUrl) {"use strict";${code}\n})`;
+  // This is what an import by name becomes.
+  const lazy = code.replace(/(?<=\bvar import_\w+=)require(?=\("node:)/g, "requireLater");
+  return `(function (module, require, requireLater, programUrl) {"use strict";${lazy}\n})`;
 }
 
 /** An ordinary ES module, for other people's programs and bundlers. */

@@ -54,6 +54,24 @@ test("requests piped in are answered after the input ends, past a stray line, wi
   expect(await exited).toEqual([0, null]);
 });
 
+test("the opening is answered as the SDK answers it, and what follows it too", async () => {
+  const params = { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "piped", version: "1" } };
+  const opening = [
+    { id: 0, method: "initialize", params },
+    { method: "notifications/initialized" },
+    { id: "list", method: "tools/list" },
+  ].map((message) => `${JSON.stringify({ jsonrpc: "2.0", ...message })}\r\n`);
+  const answers = async (first) => {
+    const input = `${first}${opening.join("")}${line(1, "list_ports", { environment: "app" })}`;
+    const lines = (await server.cli(["mcp"], { input })).stdout.trim().split("\n");
+    return lines.map((text) => JSON.parse(text)).sort((a, b) => `${a.id}`.localeCompare(b.id));
+  };
+  // A stray line leaves everything to the SDK.
+  const [quick, bySdk] = await Promise.all([answers(""), answers("stray\n")]);
+  expect(quick.map(({ id }) => id)).toEqual([0, 1, "list"]);
+  expect(quick).toEqual(bySdk);
+});
+
 test("a client that goes away ends coppice mcp, kills what it cancelled, and leaves the rest running", async () => {
   const [left, cancelled] = [gate(app), gate(app)];
   const child = server.spawn(["mcp"]);

@@ -20,7 +20,8 @@ test("the request and the answer pass whole", async () => {
 
 test("a body that is cut short is an error, and no end", async () => {
   const { url } = await serve((_, response) => response.write("half", () => response.destroy()));
-  await expect((await quickFetch(url, {})).text()).rejects.toThrow();
+  await expect((await quickFetch(url, {})).json()).rejects.toThrow("aborted");
+  await expect(new Response((await quickFetch(url, {})).body).text()).rejects.toThrow("aborted");
 });
 
 test("cancelling the body closes the connection", async () => {

@@ -1,12 +1,12 @@
 import type { IncomingMessage } from "node:http";
-import type { Fetch } from "../sdk/transport.js";
+import type { Fetch, Reply } from "../sdk/transport.js";
 
 /** As long as Node's own `fetch` waits for an answer's headers. */
 const headersMs = 300_000;
 
 /**
- * `fetch` for a process that makes a request or two and exits. Node's own first compiles an HTTP parser from
- * WebAssembly, which takes longer than all the rest of a command. Plain http means loopback, so only that is done here.
+ * `fetch` for a process that must start quickly. Loading Node's own, or only its `Response`, takes longer than all the
+ * rest of a command. Plain http means loopback, so only that is done here.
  */
 export const quickFetch: Fetch = async (url, init) => {
   if (!url.startsWith("http:")) return fetch(url, init);
@@ -18,7 +18,7 @@ export const quickFetch: Fetch = async (url, init) => {
       signal: init.signal ?? undefined,
     });
     const giveUp = () => sent.destroy(new Error(`silent for ${headersMs / 1000} s`));
-    const isUpload = init.body instanceof ReadableStream;
+    const isUpload = typeof init.body === "object" && !(init.body instanceof Uint8Array);
     const timer = isUpload ? undefined : setTimeout(giveUp, headersMs).unref();
     sent.on("error", reject).on("response", (response) => {
       clearTimeout(timer);
@@ -31,15 +31,32 @@ export const quickFetch: Fetch = async (url, init) => {
       .catch(reject);
   });
 
-  const status = answer.statusCode as number;
-  const headers = Object.entries(answer.headers).map(([name, value]): [string, string] => [name, String(value)]);
-  if (![204, 205, 304].includes(status)) return new Response(bodyOf(answer), { status, headers });
-  answer.resume();
-  return new Response(null, { status, headers });
+  return replyOf(answer);
 };
 
+function replyOf(answer: IncomingMessage): Reply {
+  const status = answer.statusCode as number;
+  let body: ReadableStream<Uint8Array<ArrayBuffer>> | undefined;
+  return {
+    ok: status >= 200 && status < 300,
+    status,
+    headers: { get: (name) => answer.headers[name.toLowerCase()]?.toString() ?? null },
+    json: () =>
+      new Promise<string>((resolve, reject) => {
+        if (answer.destroyed) return reject(answer.errored);
+        let text = "";
+        answer.setEncoding("utf8").on("data", (more) => (text += more));
+        answer.on("error", reject).on("end", () => resolve(text));
+      }).then(JSON.parse),
+    get body() {
+      body ??= bodyOf(answer);
+      return body;
+    },
+  };
+}
+
 /** `Readable.toWeb` on Node 20 queues thousands of chunks, which would undo the backpressure. */
-function bodyOf(answer: IncomingMessage): ReadableStream<Uint8Array> {
+function bodyOf(answer: IncomingMessage): ReadableStream<Uint8Array<ArrayBuffer>> {
   const chunks = answer[Symbol.asyncIterator]();
   return new ReadableStream({
     async pull(controller) {

@@ -21,9 +21,16 @@ function load(name: string): unknown {
   if (!module) {
     module = { exports: {} };
     loaded.set(name, module);
-    compile(name.slice(2)).runInThisContext()(module, load, url);
+    compile(name.slice(2)).runInThisContext()(module, load, loadLater, url);
   }
   return module.exports;
+}
+
+/** A built-in module that is loaded when one of its exports is first used. Most commands use few of them. */
+function loadLater(name: string): object {
+  const get = (_: object, key: string) => Object.setPrototypeOf(exports, require(name))[key];
+  const exports: object = Object.create(new Proxy({}, { get }));
+  return exports;
 }
 
 function compile(name: string) {

@@ -52,6 +52,9 @@ export function createEndpoint(allowedOrigins: string[]): Endpoint {
 
 async function readJson(request: Request): Promise<unknown> {
   try {
+    // A stream, which a body of unknown length needs, costs more than all the rest of a relayed call.
+    const length = Number(request.headers.get("content-length") ?? Infinity);
+    if (length <= limits.bodyBytes) return JSON.parse(await request.text());
     const body = await readRequestBody(request, limits.bodyBytes);
     if (!body.tooLarge) return JSON.parse(body.text);
   } catch (error) {

@@ -1,27 +1,37 @@
+import { PassThrough } from "node:stream";
 import type { ServerFile } from "../contract/local-home.js";
 import type { Environment } from "../contract/settings.js";
 import { Client } from "../sdk/client.js";
 import { configuredConnection } from "../sdk/local.js";
+import type { Fetch } from "../sdk/transport.js";
+import { callerOf } from "./caller.js";
 import { httpSettings } from "./http-settings.js";
-import { serveStdio } from "./stdio.js";
+import { answerOpening } from "./opening.js";
 
 type StartServer = () => Promise<ServerFile>;
 
 /** All of `coppice mcp`: stdio, or HTTP when a port is given or set. */
 export async function runMcp(options: {
   env: Environment;
+  fetch: Fetch;
   startServer?: StartServer;
   port?: number;
   host?: string;
 }): Promise<void> {
-  const { env } = options;
+  const { env, fetch } = options;
   const startServer = options.startServer && oneAtATime(options.startServer);
-  const clientFor = (token?: string) => new Client(configuredConnection({ env, startServer, token }));
+  const clientFor = (token?: string) => new Client(configuredConnection({ env, startServer, token }), fetch);
 
   const http = httpSettings(env, options);
   if (http) return (await import("./listener.js")).listen(http, clientFor);
 
-  await serveStdio(clientFor(), new Client(configuredConnection({ env, passive: true })).servers.tools);
+  const watched = new Client(configuredConnection({ env, passive: true }), fetch).servers.tools;
+  const caller = { ...callerOf(clientFor()), watched };
+  // At the end of its input the SDK drops what it has not answered, which would leave `echo ... | coppice mcp` mute.
+  const input = process.stdin.pipe(new PassThrough(), { end: false });
+  const ended = new Promise<void>((resolve) => process.stdin.once("end", resolve).once("error", () => resolve()));
+  const listed = await answerOpening(caller, input, ended);
+  await (await import("./stdio.js")).serveStdio(caller, { input, ended, listed });
   // The streams of commands that the client left running would keep this process for as long as they run.
   await new Promise((flushed) => process.stdout.write("", flushed));
   process.exit(0);

@@ -1,6 +1,6 @@
 import { ProtocolError, SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { isExternal, runCall } from "./call.js";
+import { runCall } from "./call.js";
 import type { Caller } from "./caller.js";
 import type { CallsInFlight } from "./calls-in-flight.js";
 
@@ -20,15 +20,15 @@ const PlainCall = z.strictObject({
   id: z.union([z.string(), z.int()]),
   method: z.literal("tools/call"),
   params: z.strictObject({
-    name: z.string().refine(isExternal),
+    name: z.string(),
     arguments: z.record(z.string(), z.unknown()).optional(),
     _meta: z.strictObject({ progressToken: z.union([z.string(), z.number()]).optional() }).optional(),
   }),
 });
 
 /**
- * Answers a plain call of an external tool in JSON, and gives nothing for any other request. Making an SDK server for
- * the request would cost several times as much as passing the call on.
+ * Answers a plain call of a tool in JSON, and gives nothing for any other request. Making an SDK server for the
+ * request would cost several times as much as passing a call on to an external server.
  */
 export function relayed(
   { request, body, caller, nameOf }: Exchange,

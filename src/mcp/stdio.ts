@@ -1,11 +1,10 @@
-import { PassThrough } from "node:stream";
+import type { PassThrough } from "node:stream";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { SdkError, type Server } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio as serveConnection } from "@modelcontextprotocol/server/stdio";
-import type { ExternalTools } from "../contract/external.js";
-import type { Client } from "../sdk/client.js";
-import { callerOf } from "./caller.js";
+import type { Caller } from "./caller.js";
+import { replayId } from "./opening.js";
 import { type Channel, createServer } from "./server.js";
 
 /** How long requests in flight may still take once the input has ended. */
@@ -13,11 +12,19 @@ const drainMs = 5000;
 /** The official clients report an error for a notification that they read together with its result. */
 const settleMs = 10;
 
+interface Input {
+  input: PassThrough;
+  /** Resolves when nothing more will be written to `input`. */
+  ended: Promise<void>;
+  listed: Channel["listed"];
+}
+
 /** Serves this process's standard streams until the client goes. Commands that it leaves behind run on. */
-export async function serveStdio(client: Client, watched: ExternalTools): Promise<void> {
+export async function serveStdio(caller: Caller, { input, ended, listed }: Input): Promise<void> {
   const pending = new Set<Promise<unknown>>();
   const channel: Channel = {
     streams: true,
+    listed,
     settle: () => setTimeout(settleMs),
     supervise({ signal }, work) {
       const call = new AbortController();
@@ -31,11 +38,11 @@ export async function serveStdio(client: Client, watched: ExternalTools): Promis
     },
   };
 
-  // At the end of its input the SDK drops what it has not answered, which would leave `echo ... | coppice mcp` mute.
-  const input = process.stdin.pipe(new PassThrough(), { end: false });
   const transport = new StdioServerTransport(input, process.stdout);
+  const send = transport.send.bind(transport);
+  transport.send = async (message) => ("id" in message && message.id === replayId ? undefined : send(message));
   const serve = () => {
-    const server: Server = createServer({ ...callerOf(client), watched, roots: () => rootsOf(server) }, channel);
+    const server: Server = createServer({ ...caller, roots: () => rootsOf(server) }, channel);
     return server;
   };
   const connection = serveConnection(serve, {
@@ -50,7 +57,7 @@ export async function serveStdio(client: Client, watched: ExternalTools): Promis
       resolve();
     };
     // The newline completes a last message that has none.
-    process.stdin.once("end", () => input.write("\n", () => resolve())).once("error", () => resolve());
+    void ended.then(() => input.write("\n", () => resolve()));
   });
 
   // Messages reach their handlers, and answers the output, a few promises later.

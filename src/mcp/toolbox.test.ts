@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { Client } from "../sdk/client.js";
-import { callTool, findTool, listTools } from "./toolbox.js";
+import { listTools } from "./introduction.js";
+import { callTool, findTool } from "./toolbox.js";
 
 /** A call whose requests get `answer` from the network, for what a healthy server on one machine never says. */
 async function call(name, args, answer) {

@@ -2,7 +2,6 @@ import type { CallToolResult, Tool as Listing } from "@modelcontextprotocol/serv
 import { z } from "zod";
 import { refusal } from "../contract/errors.js";
 import { Interrupted } from "../sdk/transport.js";
-import type { Reach } from "./caller.js";
 import { clip, fitResult } from "./text.js";
 import type { Answer, Tool, ToolContext } from "./tool.js";
 import { runMany } from "./tools/batches.js";
@@ -38,7 +37,12 @@ const tools = [
 ];
 
 /** Each declaration beside its entry in `tools/list`. */
-export const toolbox = tools.map((tool) => ({ tool, listing: listingOf(tool) }));
+export const toolbox = tools.map((tool) => ({
+  tool,
+  get listing() {
+    return listingOf(tool);
+  },
+}));
 
 function listingOf({ name, title, description, input, annotations }: Tool): Listing {
   // Some clients refuse `$schema` and `propertyNames`, and neither says anything here.
@@ -49,25 +53,6 @@ function listingOf({ name, title, description, input, annotations }: Tool): List
   const inputSchema = schema as Listing["inputSchema"];
   // Before revision 2025-06-18, a title's only place is among the annotations.
   return { name, title, description, inputSchema, annotations: { title, destructiveHint: false, ...annotations } };
-}
-
-export function listTools({ actions, workspace_id }: Reach, isLocal = false): Listing[] {
-  const listings = toolbox
-    .filter(({ tool }) => [tool.action].flat().every((action) => actions.includes(action)))
-    .filter(({ tool }) => isLocal || !tool.local)
-    .map(({ listing }) => listing);
-  return workspace_id ? listings.map(withDefaultEnvironment) : listings;
-}
-
-function withDefaultEnvironment(listing: Listing): Listing {
-  const { properties, required } = listing.inputSchema;
-  if (!properties?.environment) return listing;
-  const environment = { type: "string", description: "Leave it out: you have one environment, and it is the default." };
-  const changed = {
-    properties: { ...properties, environment },
-    required: required?.filter((name) => name !== "environment"),
-  };
-  return { ...listing, inputSchema: { ...listing.inputSchema, ...changed } };
 }
 
 export function findTool(name: string): Tool | undefined {

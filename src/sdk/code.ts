@@ -9,7 +9,7 @@ import type {
   PushRequest,
 } from "../contract/code-schemas.js";
 import { ConnectionError } from "./errors.js";
-import { type Bytes, queryOf, type Transport } from "./transport.js";
+import { type Bytes, queryOf, type Reply, type Transport } from "./transport.js";
 
 type Abortable = { signal?: AbortSignal | undefined };
 
@@ -62,11 +62,11 @@ export class Code {
   }
 }
 
-function packOf<About>(response: Response): Pack<About> {
+function packOf<About>(response: Reply): Pack<About> {
   return { about: JSON.parse(response.headers.get(packHeader) ?? "null"), pack: chunksOf(response) };
 }
 
-async function* chunksOf(response: Response): AsyncGenerator<Uint8Array> {
+async function* chunksOf(response: Reply): AsyncGenerator<Uint8Array> {
   const reader = (response.body as ReadableStream<Uint8Array>).getReader();
   try {
     for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;

@@ -2,15 +2,16 @@ import { headers } from "../contract/headers.js";
 import type { ExecEvent } from "../contract/jobs.js";
 import { clientMarginMs, defaults } from "../contract/limits.js";
 import { OutcomeUnknown } from "./errors.js";
+import type { Reply } from "./transport.js";
 
 /** How long a client waits on a stream, from the two numbers that the server sent with it. */
-export function patienceMs(stream: Response): number {
+export function patienceMs(stream: Reply): number {
   const timeout = Number(stream.headers.get(headers.timeoutMs) ?? defaults.execTimeoutMs);
   return timeout + Number(stream.headers.get(headers.graceMs) ?? defaults.execGraceMs) + clientMarginMs;
 }
 
 /** A job's events, until the stream ends or `until` aborts. */
-export async function* execEvents(stream: Response, id: string, until?: AbortSignal): AsyncGenerator<ExecEvent> {
+export async function* execEvents(stream: Reply, id: string, until?: AbortSignal): AsyncGenerator<ExecEvent> {
   const reader = (stream.body as ReadableStream<Uint8Array>).getReader();
   const decoder = new TextDecoder();
   const patience = patienceMs(stream);

@@ -1,5 +1,5 @@
 import type { WorkspaceRef } from "../contract/workspaces.js";
-import { type Bytes, Interrupted, queryOf, type Transport } from "./transport.js";
+import { type Bytes, Interrupted, queryOf, type Reply, type Transport } from "./transport.js";
 import { Workspace } from "./workspace.js";
 
 interface Abortable {
@@ -23,7 +23,7 @@ export class Exports {
   }
 }
 
-async function* chunksOf({ body }: Response, signal: AbortSignal | undefined): AsyncGenerator<Uint8Array> {
+async function* chunksOf({ body }: Reply, signal: AbortSignal | undefined): AsyncGenerator<Uint8Array> {
   try {
     yield* body ?? [];
   } catch (cause) {

@@ -2,7 +2,7 @@ import { Refusal } from "../contract/errors.js";
 import type { CallEvent, ExternalCallOptions, ExternalTool, ExternalTools } from "../contract/external.js";
 import { cancelledCall, unknownCall } from "../contract/external-results.js";
 import { patienceMs } from "./exec-events.js";
-import { Interrupted, type Transport } from "./transport.js";
+import { Interrupted, type Reply, type Transport } from "./transport.js";
 
 const isNotOffered = (error: unknown) =>
   error instanceof Refusal && ["tool_not_found", "not_authorized"].includes(error.code);
@@ -33,7 +33,7 @@ export function externalTools(transport: Transport): ExternalTools {
 }
 
 /** Resolves to the last event, unless the stream ends before it. */
-async function follow(stream: Response, { signal, onProgress }: ExternalCallOptions) {
+async function follow(stream: Reply, { signal, onProgress }: ExternalCallOptions) {
   const reader = (stream.body as ReadableStream<Uint8Array<ArrayBuffer>>)
     .pipeThrough(new TextDecoderStream())
     .getReader();

@@ -4,7 +4,7 @@ import type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js
 import { limits } from "../contract/limits.js";
 import { OutcomeUnknown } from "./errors.js";
 import { execEvents } from "./exec-events.js";
-import { type Bytes, queryOf, type Transport } from "./transport.js";
+import { type Bytes, queryOf, type Reply, type Transport } from "./transport.js";
 
 export interface FollowOptions {
   /** Gets each piece of output. While its promise is pending no more is read, which in time slows the command. */
@@ -28,10 +28,10 @@ export class Job {
     private readonly workspacePath: string,
     readonly id: string,
     /** The stream that started the job, until someone reads it. */
-    private stream?: Response,
+    private stream?: Reply,
   ) {
     this.snapshotId = stream?.headers.get(headers.snapshotId) ?? undefined;
-    this.isReplay = stream?.headers.has(headers.replayed) ?? false;
+    this.isReplay = Boolean(stream?.headers.get(headers.replayed));
   }
 
   private get path() {
@@ -60,7 +60,7 @@ export class Job {
   feed(input: Bytes): void {
     this.transport
       .upload(`${this.path}/stdin`, input, this.ended.signal)
-      .then((answer) => answer.text())
+      .then((answer) => answer.json())
       .catch(() => {});
   }
 

@@ -21,7 +21,10 @@ export function queryOf(fields: Record<string, string | number | boolean | undef
   return `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`;
 }
 
-export type Fetch = (url: string, init: RequestInit) => Response | Promise<Response>;
+/** What the client needs of a `Response`. */
+export type Reply = Pick<Response, "ok" | "status" | "body" | "json"> & { headers: Pick<Headers, "get"> };
+
+export type Fetch = (url: string, init: RequestInit) => Reply | Promise<Reply>;
 
 /** A bare host means https. Plain http would show the credential to the network, so it is for loopback alone. */
 export function parseEndpoint(endpoint: string): string {
@@ -50,12 +53,12 @@ export class Transport {
   ) {}
 
   /** A GET, or a POST when there is a body. Resolves only to a successful response. */
-  send(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
+  send(path: string, body?: object, signal?: AbortSignal): Promise<Reply> {
     return this.request(`/v1${path}`, body && { type: "application/json", body: JSON.stringify(body) }, signal);
   }
 
   /** A POST of bytes, which are read only as fast as they are sent. If the source fails, that error is thrown. */
-  async upload(path: string, bytes: Bytes, signal?: AbortSignal): Promise<Response> {
+  async upload(path: string, bytes: Bytes, signal?: AbortSignal): Promise<Reply> {
     const type = "application/octet-stream";
     if (bytes instanceof Uint8Array)
       return this.request(`/v1${path}`, { type, body: bytes as Uint8Array<ArrayBuffer> }, signal);
@@ -86,13 +89,13 @@ export class Transport {
     path: string,
     sent: { type: string; body: RequestInit["body"]; more?: Record<string, string> } | undefined,
     signal?: AbortSignal,
-  ): Promise<Response> {
+  ): Promise<Reply> {
     const { endpoint, token, renewal } = await this.connect();
     const base = parseEndpoint(endpoint);
     if (token && !/^[!-~]+$/.test(token)) {
       throw new ConnectionError("The credential holds white space or other stray characters. Copy it again.");
     }
-    let response: Response;
+    let response: Reply;
     try {
       response = await this.fetcher(`${base}${path}`, {
         method: sent ? "POST" : "GET",

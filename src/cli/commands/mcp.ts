@@ -1,6 +1,7 @@
 import { listeningPort } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
+import { quickFetch } from "../quick-fetch.js";
 
 export function mcpCommands({ env, startServer }: Context): Subcommand[] {
   const mcp = new Subcommand("mcp", {
@@ -12,7 +13,7 @@ export function mcpCommands({ env, startServer }: Context): Subcommand[] {
     .option("--host <address>", "the address for HTTP (default: COPPICE_MCP_HTTP_HOST, or 127.0.0.1)")
     .action(async ({ port, host }: { port?: number; host?: string }) => {
       const { runMcp } = await import("../../mcp/main.js");
-      await runMcp({ env, startServer, port, host });
+      await runMcp({ env, fetch: quickFetch, startServer, port, host });
     });
   return [mcp];
 }

@@ -46,8 +46,15 @@ export class StdioTransport implements Transport {
 
   async send(message: JSONRPCMessage): Promise<void> {
     const { stdin } = this.child;
-    if (stdin.writableLength > 2 * bounds.messageBytes) this.fail(new Error("the server does not read its stdin"));
-    else stdin.write(`${JSON.stringify(message)}\n`);
+    if (stdin.writableLength > 2 * bounds.messageBytes) {
+      return this.fail(new Error("the server does not read its stdin"));
+    }
+    // The calls of one turn of the loop go out together, and wake the child once.
+    if (!stdin.writableCorked) {
+      stdin.cork();
+      setImmediate(() => stdin.uncork());
+    }
+    stdin.write(`${JSON.stringify(message)}\n`);
   }
 
   close(): Promise<void> {
