@@ -3,6 +3,8 @@ import type { Mode } from "../layout.js";
 export const guestHome = "/root";
 export const guestHostname = "workspace";
 export const caBundle = "/etc/ssl/certs/ca-certificates.crt";
+/** Only those that Node does not bring itself, since it parses the file at each start. */
+export const nodeCaBundle = "/etc/ssl/coppice-node.crt";
 
 /** Where each guest finds its proxy. Links dial only 127.0.0.1 and ::1, and the port is above the ephemeral ones. */
 export const proxyAddress = { host: "127.0.0.77", port: 61_128 };
@@ -25,7 +27,7 @@ export function guestEnvironment(path: string[], mode: Mode): Record<string, str
     HTTP_PROXY: proxyUrl,
     HTTPS_PROXY: proxyUrl,
     NO_PROXY: direct,
-    NODE_EXTRA_CA_CERTS: caBundle,
+    NODE_EXTRA_CA_CERTS: nodeCaBundle,
     SSL_CERT_FILE: caBundle,
     REQUESTS_CA_BUNDLE: caBundle,
     CURL_CA_BUNDLE: caBundle,

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
+import { rootCertificates } from "node:tls";
 import type { HostNetwork } from "../egress/host-network.js";
 import type { Mode } from "../layout.js";
-import { caBundle, guestHome, guestHostname, nameServer, proxyUrl } from "./environment.js";
+import { caBundle, guestHome, guestHostname, nameServer, nodeCaBundle, proxyUrl } from "./environment.js";
 import type { Toolchains } from "./toolchains.js";
 
 const lines = (rows: string[]) => `${rows.join("\n")}\n`;
@@ -23,6 +24,12 @@ function accounts(): Record<string, string> {
     "/etc/shadow": lines(users.map(([name]) => `${name}:*:20000:0:99999:7:::`)),
     "/etc/gshadow": lines(groups.map(([name]) => `${name}:*::`)),
   };
+}
+
+function beyondNode(certificates: string[]): string[] {
+  const bare = (pem: string) => pem.replace(/\s/g, "");
+  const builtIn = new Set(rootCertificates.map(bare));
+  return certificates.filter((pem) => !builtIn.has(bare(pem))).map((pem) => pem.trim());
 }
 
 /** The image's files that are written for the guest, not copied from the host: path to text. */
@@ -56,6 +63,7 @@ export function generatedFiles(toolchains: Toolchains, network: HostNetwork, mod
     [`${toolchains.nodePrefix}/etc/npmrc`]: npmrc,
     "/etc/npmrc": npmrc,
     [caBundle]: certificates,
+    [nodeCaBundle]: lines(beyondNode(network.certificates)),
     // Where update-ca-certificates finds them again.
     "/usr/local/share/ca-certificates/coppice-host.crt": certificates,
     "/etc/apt/apt.conf.d/99coppice": lines([
