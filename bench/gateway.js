@@ -15,7 +15,11 @@ async function relay({ client, url, token }) {
   await client.servers.add({ name: "bench", transport: "stdio", command, args });
   const peers = [await startPeer("mcp-proxy"), await startPeer("supergateway")];
   try {
-    const { ours, ...others } = await medians(5, {
+    const {
+      ours,
+      p99: _,
+      ...others
+    } = await medians(5, {
       ours: () => callsPerSecond(`${url}/mcp`, "bench__echo", { authorization: `Bearer ${token}` }),
       ...Object.fromEntries(peers.map((peer) => [peer.name, () => callsPerSecond(peer.url, "echo")])),
     });
@@ -26,7 +30,7 @@ async function relay({ client, url, token }) {
       ours,
       against,
       baseline,
-      atLeast: 1,
+      atLeast: 1.5,
     };
   } finally {
     await Promise.all(peers.map((peer) => peer.stop()));

@@ -2,7 +2,9 @@
 import { parseArgs } from "node:util";
 import { startServer } from "./support/server.js";
 
-const suites = ["commands", "forks", "services", "links", "transfers", "network", "gateway", "accounts", "dashboard"];
+const suites = "commands attempts starts idle forks services links transfers network gateway accounts dashboard".split(
+  " ",
+);
 
 const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !suites.includes(name));
@@ -20,18 +22,30 @@ for (const name of positionals.length ? positionals : suites) {
   rows.push(...measured);
 }
 
-const results = rows.map(({ work, unit, ours, baseline, against, atMost, atLeast }) => {
+const results = rows.map(({ work, unit, ours, p99, baseline, against, atMost, atLeast }) => {
   const ratio = ours / baseline;
   const [goal, met] = atMost ? [`at most ${atMost}`, ratio <= atMost] : [`at least ${atLeast}`, ratio >= atLeast];
-  return { work, unit, ours: round(ours), against, baseline: round(baseline), ratio: round(ratio), goal, met };
+  // Of a rate, the highest round says nothing.
+  const tail = unit === "ms" && p99 ? round(p99) : null;
+  return {
+    work,
+    unit,
+    ours: round(ours),
+    p99: tail,
+    against,
+    baseline: round(baseline),
+    ratio: round(ratio),
+    goal,
+    met,
+  };
 });
 
 if (values.json) console.log(JSON.stringify({ results }));
 else {
-  console.log("| Work | Coppice | Baseline | Ratio | Goal |\n| --- | --- | --- | --- | --- |");
-  for (const { work, unit, ours, against, baseline, ratio, goal, met } of results) {
+  console.log("| Work | Median | 99th | Baseline | Ratio | Goal |\n| --- | --- | --- | --- | --- | --- |");
+  for (const { work, unit, ours, p99, against, baseline, ratio, goal, met } of results) {
     console.log(
-      `| ${work} | ${ours} ${unit} | ${against}: ${baseline} ${unit} | ${ratio} | ${goal}${met ? "" : ": MISSED"} |`,
+      `| ${work} | ${ours} ${unit} | ${p99 ? `${p99} ms` : ""} | ${against}: ${baseline} ${unit} | ${ratio} | ${goal}${met ? "" : ": MISSED"} |`,
     );
   }
 }

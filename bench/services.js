@@ -10,7 +10,7 @@ export async function measure({ client, token }) {
   const workspace = await client.create();
   await workspace.services.set({ name: "web", argv: ["node", "-e", app], port: 3000 });
   const { host, port } = new URL((await workspace.expose(3000)).url);
-  const { ours } = await medians(20, {
+  const { ours, p99 } = await medians(20, {
     async ours() {
       await workspace.pause();
       const began = performance.now();
@@ -28,6 +28,7 @@ export async function measure({ client, token }) {
       work: "A visit to a paused workspace, beyond its service's own start",
       unit: "ms",
       ours,
+      p99,
       against: "budget",
       baseline: 100,
       atMost: 1,

@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -18,7 +18,9 @@ const flags = {
 };
 
 export function installPeers() {
-  if (!existsSync(`${dir}/node_modules`)) execFileSync("npm", ["ci"], { cwd: dir, stdio: ["ignore", 2, 2] });
+  const { dependencies } = JSON.parse(readFileSync(`${dir}/package.json`, "utf8"));
+  if (Object.keys(dependencies).some((name) => !existsSync(`${dir}/node_modules/${name}`)))
+    execFileSync("npm", ["ci"], { cwd: dir, stdio: ["ignore", 2, 2] });
 }
 
 export async function startPeer(name) {

@@ -8,7 +8,10 @@ export function percentile(samples, share) {
   return samples.toSorted((a, b) => a - b)[Math.ceil(samples.length * share) - 1];
 }
 
-/** The median of each measure. They take turns, so that a noisy moment costs all alike; the first fifth warms up. */
+/**
+ * The median of each measure, and as `p99` the 99th percentile of `ours`. They take turns, so that a noisy moment costs
+ * all alike; the first fifth warms up.
+ */
 export async function medians(rounds, measures) {
   const samples = Object.fromEntries(Object.keys(measures).map((name) => [name, []]));
   for (let round = -Math.ceil(rounds / 5); round < rounds; round++) {
@@ -17,5 +20,6 @@ export async function medians(rounds, measures) {
       if (round >= 0) samples[name].push(value);
     }
   }
-  return Object.fromEntries(Object.entries(samples).map(([name, values]) => [name, percentile(values, 0.5)]));
+  const middles = Object.entries(samples).map(([name, values]) => [name, percentile(values, 0.5)]);
+  return { ...Object.fromEntries(middles), p99: percentile(samples.ours, 0.99) };
 }

@@ -41,6 +41,13 @@ const forTests = [
   { programs: ["script"], package: "util-linux", "apt-get": "bsdutils", dnf: "/usr/bin/script" },
 ];
 
+const forBench = [
+  ...forTests,
+  { programs: ["bwrap"], package: "bubblewrap" },
+  { programs: ["socat"], package: "socat" },
+  { programs: ["rg"], package: "ripgrep" },
+];
+
 const installers = {
   "apt-get": { refresh: ["update"], install: ["install", "-y", "--no-install-recommends"] },
   dnf: { install: ["install", "-y"] },
@@ -48,8 +55,9 @@ const installers = {
   zypper: { install: ["--non-interactive", "install", "--no-recommends"] },
 };
 
-export async function ensurePrograms({ tests, yes }) {
-  const unmet = () => [...forServer, ...(tests ? forTests : [])].filter(({ programs }) => !programs.some(exists));
+export async function ensurePrograms({ tests, bench, yes }) {
+  const needs = [...forServer, ...(bench ? forBench : tests ? forTests : [])];
+  const unmet = () => needs.filter(({ programs }) => !programs.some(exists));
   const names = (needs) => [...new Set(needs.map(({ programs }) => programs[0]))].join(", ");
   const missing = unmet();
   if (missing.length === 0) return;

@@ -5,7 +5,8 @@ import { ensurePackages } from "./packages.js";
 import { ensurePrograms } from "./programs.js";
 
 export async function setUp(manifest, args) {
-  const { values } = parseArgs({ args, options: { tests: { type: "boolean" }, yes: { type: "boolean" } } });
+  const flag = { type: "boolean" };
+  const { values } = parseArgs({ args, options: { tests: flag, bench: flag, yes: flag } });
   // First, because it may ask a question. Elsewhere than on Linux only the clients run, and they need no program.
   if (process.platform === "linux") await ensurePrograms(values);
   ensurePackages();

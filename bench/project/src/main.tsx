@@ -1,0 +1,4 @@
+import { createRoot } from "react-dom/client";
+import { Basket } from "./basket";
+
+createRoot(document.getElementById("root") as HTMLElement).render(<Basket />);
