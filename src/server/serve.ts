@@ -1,3 +1,4 @@
+import { armCrashPoints } from "../sandbox/crash-points.js";
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openCore } from "../core/core.js";
@@ -47,6 +48,7 @@ export async function serve(options: ServeOptions): Promise<void> {
 async function run({ home, identity, settings, onReady, fallbackPort, signIn }: ServeOptions): Promise<void> {
   // The image's files are made under it, and other users of a guest must be able to read them.
   process.umask(0o022);
+  armCrashPoints(settings.crashFile);
   const log = openLog(settings.watching.logLevel);
   // First, since a port that is taken is the likeliest failure.
   const doors = await openDoors(settings, log, fallbackPort);

@@ -1,3 +1,4 @@
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Readable } from "node:stream";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
@@ -53,6 +54,7 @@ export class Exports {
     const { store, machine, layers, workspaces } = this.parts;
     const workspace = await layers.withNew(async (layer) => {
       await machine.disks.unpack(tar, layer);
+crashPoint("import-unpacked");
       const created = workspaces.create(accountId, manifest.name, async (db, { id }) => {
         const { image_fingerprint, services } = manifest;
         await db.updateTable("workspaces").set({ image_fingerprint }).where("id", "=", id).execute();

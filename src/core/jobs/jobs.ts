@@ -1,3 +1,4 @@
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Readable, Writable } from "node:stream";
 import { describeRefusal, Refusal, type RefusalBody, refusal } from "../../contract/errors.js";
 import type { JobSummary, Outcome } from "../../contract/jobs.js";
@@ -84,7 +85,8 @@ export class Jobs {
       admit,
     );
     const begin = async (guest: string) => {
-      const secrets = await this.access.forJob(workspace.id);
+      crashPoint("job-recorded");
+const secrets = await this.access.forJob(workspace.id);
       launch({ id: row.id, guest, env: { ...secrets.env, ...env }, masks: secrets.masks, ...command });
     };
     let withdraw: (() => void) | undefined;
@@ -183,7 +185,8 @@ export class Jobs {
     const ended = launched.then(async (refusal) => {
       const began = Date.now();
       const ending = refusal ? { ...neverRan, refusal } : await this.processes.wait(row.id);
-      const denied = this.traffic.deniedSince(row.workspace_id, began);
+      crashPoint("job-ended");
+const denied = this.traffic.deniedSince(row.workspace_id, began);
       const outcome = denied.length > 0 ? { ...ending, denied } : ending;
       this.uses.get(row.id)?.();
       this.uses.delete(row.id);

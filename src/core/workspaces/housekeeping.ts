@@ -1,3 +1,4 @@
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { DiskUsage } from "../../contract/snapshots.js";
 import type { Machine } from "../../sandbox/machine.js";
 import type { Principal } from "../accounts/principal.js";
@@ -64,7 +65,8 @@ export class Housekeeping {
         };
       });
     });
-    for (const { token } of links) bus.publish("link.revoked", token, null);
+    crashPoint("rows-deleted");
+for (const { token } of links) bus.publish("link.revoked", token, null);
     for (const job of jobs) await machine.processes.wait(job.id).then(() => machine.processes.forget(job.id));
     await layers.collect();
   }

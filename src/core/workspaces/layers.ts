@@ -1,3 +1,4 @@
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Disks } from "../../sandbox/machine.js";
 import { newLayerId } from "../ids.js";
 import { Locks } from "../locks.js";
@@ -70,6 +71,7 @@ export class Layers {
       // The bottom of a chain is the part that is large, and that relatives share.
       const kept = layers.slice(0, Math.floor(this.longestChain / 4));
       await this.merge(layers.slice(kept.length), merged);
+crashPoint("chain-merged");
       await db
         .updateTable("snapshots")
         .set({ layers: JSON.stringify([...kept, merged]) })

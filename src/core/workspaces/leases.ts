@@ -1,3 +1,4 @@
+import { crashPoint } from "../../sandbox/crash-points.js";
 import { type RefusalBody, refusal } from "../../contract/errors.js";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
@@ -67,7 +68,8 @@ export class Leases {
       await db.updateTable("workspaces").set({ fencing_token }).where("id", "=", workspaceId).execute();
       await record(db, workspaceId, "started", { fencing_token, node });
     }).finally(unpin);
-    return this.boot(lease);
+    crashPoint("lease-taken");
+return this.boot(lease);
   }
 
   /** Stops the guest, seals or discards what it wrote, and stops the meter. */
@@ -78,8 +80,10 @@ export class Leases {
   ): Promise<void> {
     await this.whileSealing(lease, async () => {
       await this.machine.guests.stop(lease.guest, reason);
+crashPoint("guest-stopped");
       const ended_at_ms = how === "crash" ? lease.seen_at_ms : Date.now();
       const top = how !== "discard" && (await this.machine.disks.seal(lease.guest)) ? [lease.guest] : [];
+crashPoint("draft-sealed");
       await this.transaction(async (db) => {
         if (how !== "discard") await this.commit(db, lease, top, { cause: how });
         await updateLease(db, lease, { ended_at_ms });
@@ -90,7 +94,8 @@ export class Leases {
         });
       });
       await this.store.durable();
-      if (how === "discard") await this.machine.disks.remove(lease.guest);
+      crashPoint("lease-ended");
+if (how === "discard") await this.machine.disks.remove(lease.guest);
     });
   }
 
@@ -99,16 +104,23 @@ export class Leases {
     const { disks, guests } = this.machine;
     const commit = (top: string[]) => this.transaction((db) => this.commit(db, lease, top, occasion));
     if (!disks.hasChanges(lease.guest)) return void (await commit([]));
-    if (!guests.isIdle(lease.guest))
-      return void (await this.layers.withNew(async (copy) => commit(await disks.capture(lease.guest, copy))));
+    if (!guests.isIdle(lease.guest)) {
+      return this.layers.withNew(async (copy) => {
+        const top = await disks.capture(lease.guest, copy);
+        crashPoint("draft-copied");
+        await commit(top);
+      });
+    }
     // With nothing running, the draft itself can become the layer, at a cost that does not grow with its size.
     await guests.stop(lease.guest);
     const top = (await disks.seal(lease.guest)) ? [lease.guest] : [];
-    const sealed = await this.transaction(async (db) => {
+    crashPoint("fork-sealed");
+const sealed = await this.transaction(async (db) => {
       const snapshot_id = await this.commit(db, lease, top, occasion);
       return updateLease(db, lease, { snapshot_id, guest: newLayerId() });
     });
-    const { layers, unpin } = await this.layers.open(sealed.snapshot_id);
+    crashPoint("lease-renewed");
+const { layers, unpin } = await this.layers.open(sealed.snapshot_id);
     await this.boot(await updateLease(this.store.db, sealed, { layers: JSON.stringify(layers) }).finally(unpin));
   }
 

@@ -1,3 +1,4 @@
+import { crashPoint } from "../../sandbox/crash-points.js";
 import { refusal } from "../../contract/errors.js";
 import type { Disks } from "../../sandbox/machine.js";
 import type { Errands } from "../jobs/errands.js";
@@ -75,6 +76,7 @@ export class Pruning {
       const kept = chain.slice(0, chain.findLastIndex((layer) => shared.has(layer)) + 1);
       const own = chain.slice(kept.length);
       if (own.length > 0) await layers.merge(own, merged);
+crashPoint("history-merged");
       return store.db.transaction().execute(async (db) => {
         const head = await addSnapshot(db, id, own.length > 0 ? [...kept, merged] : kept, { cause: "prune" });
         const doomed = prunable(db, await workspaceRow(db, id)).where("snapshots.id", "!=", head);

@@ -1,3 +1,4 @@
+import { crashPoint } from "../../sandbox/crash-points.js";
 import { refusal } from "../../contract/errors.js";
 import { matches } from "../../contract/patterns.js";
 import { idPattern } from "../../contract/workspaces.js";
@@ -114,7 +115,8 @@ export class Workspaces {
     await chooseNames(this.store.db);
     const make = ({ id: parent_id }: WorkspaceRow) =>
       this.store.db.transaction().execute(async (db) => {
-        const parent = requireLive(await workspaceRow(db, parent_id));
+        crashPoint("fork-snapshotted");
+const parent = requireLive(await workspaceRow(db, parent_id));
         const { account_id, network, image, image_fingerprint } = parent;
         const head_snapshot_id =
           snapshot === undefined ? parent.head_snapshot_id : (await findSnapshot(db, parent, snapshot)).id;

@@ -1,3 +1,4 @@
+import { crashPoint } from "../crash-points.js";
 import { randomUUID } from "node:crypto";
 import { rmSync, statfsSync } from "node:fs";
 import { join } from "node:path";
@@ -42,7 +43,8 @@ export class Captures {
         // So that the flush in a whole copy keeps the guest waiting for less.
         if (!base) await this.shelf.flush();
         await this.whileFrozen(guest, async () => {
-          isDelta = base !== undefined && (await this.copyChanges(draft, base, into, listing));
+          crashPoint("guest-frozen");
+isDelta = base !== undefined && (await this.copyChanges(draft, base, into, listing));
           if (!isDelta) await this.copyAll(draft, into, listing);
         });
       });

@@ -1,3 +1,4 @@
+import { crashPoint } from "../crash-points.js";
 import { randomUUID } from "node:crypto";
 import { existsSync, opendirSync, renameSync, statfsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
@@ -44,7 +45,8 @@ export class LocalDisks implements Disks {
     }
     // Overlayfs's work directories may hold files that were half copied up.
     for (const part of parts) await removeTree(join(draft, `${part}-work`));
-    await this.shelf.publish(draft, guest);
+    crashPoint("draft-cleaned");
+await this.shelf.publish(draft, guest);
     return true;
   }
 
@@ -106,6 +108,7 @@ export class LocalDisks implements Disks {
     for (const dir of [join(this.layout.drafts, id), join(this.layout.layers, id)].filter(existsSync)) {
       const doomed = join(this.layout.scratch, randomUUID());
       renameSync(dir, doomed);
+crashPoint("layer-doomed");
       await removeTree(doomed);
     }
   }

@@ -1,3 +1,4 @@
+import { crashPoint } from "../crash-points.js";
 import { randomUUID } from "node:crypto";
 import { mkdirSync, openSync, renameSync } from "node:fs";
 import { open } from "node:fs/promises";
@@ -30,6 +31,7 @@ export class Shelf {
     mkdirSync(dir, { mode: 0o700 });
     try {
       await fill(this.viewed(dir));
+crashPoint("layer-filled");
       await this.publish(dir, layer);
     } catch (error) {
       await removeTree(dir);

@@ -58,6 +58,7 @@ function everySetting(read: Reader, env: Environment, flags: Flags) {
     ),
     discoveryFile: path("COPPICE_DISCOVERY_FILE"),
     secretsKeyFile: path("COPPICE_SECRETS_KEY_FILE"),
+    crashFile: path("COPPICE_TEST_CRASH_FILE"),
     gatewayMs: seconds("COPPICE_GATEWAY_TIMEOUT_SECS", seconds("REVKA_GATEWAY_TIMEOUT_SECS", 30_000)),
     gatewayCallMs: seconds("COPPICE_GATEWAY_CALL_TIMEOUT_SECS", 120_000),
     sessions: {
