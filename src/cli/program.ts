@@ -8,6 +8,7 @@ import { connectorCommands } from "./commands/connectors.js";
 import { exportCommands } from "./commands/exports.js";
 import { fileCommands } from "./commands/files.js";
 import { forwardCommands } from "./commands/forward.js";
+import { fsckCommands } from "./commands/fsck.js";
 import { gatewayCommands } from "./commands/gateway.js";
 import { historyCommands } from "./commands/history.js";
 import { housekeepingCommands } from "./commands/housekeeping.js";
@@ -42,7 +43,7 @@ const headings: Record<string, Family[]> = {
   "Secrets and the network:": [secretCommands, networkCommands],
   "Agents:": [connectCommands, mcpCommands, externalServerCommands, gatewayCommands, connectorCommands],
   "Teams:": [loginCommands, userCommands, keyCommands, planCommands, auditCommands],
-  "Server:": [serverCommands],
+  "Server:": [serverCommands, fsckCommands],
 };
 
 const loop = `

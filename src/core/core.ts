@@ -11,6 +11,7 @@ import { Code } from "./code/code.js";
 import { Exports } from "./exports/exports.js";
 import { ExternalServers } from "./external/external-servers.js";
 import { Files } from "./files/files.js";
+import { Fsck } from "./fsck/fsck.js";
 import { Batches } from "./jobs/batches.js";
 import { Commands } from "./jobs/commands.js";
 import { Errands } from "./jobs/errands.js";
@@ -176,6 +177,7 @@ export async function openCore({
       code.linesChanged(workspace),
     ),
     services: new Services(store, lifecycle, runner, admission),
+    fsck: new Fsck({ db, machine, layers, lifecycle, logs }),
     files: new Files(errands),
     exports: new Exports({ store, machine, lifecycle, layers, workspaces, admission, disk }),
     keys: new Keys(store, credentials, workspaces),

@@ -18,6 +18,7 @@ export function newId(prefix: string): string {
 
 /** Short, because one page of mount options has to name every layer of a workspace. */
 export const newLayerId = () => randomText(14);
+export const isLayerId = (name: string) => new RegExp(`^[${alphabet}]{14}$`).test(name);
 
 /** Of the jobs that Coppice runs for its own ends, which a new server sweeps away. */
 export const errandPrefix = "errand";

@@ -41,6 +41,8 @@ export function layoutOf(home: string, mode: Mode) {
     drafts: join(disk, "drafts"),
     images: join(disk, "images"),
     scratch: join(disk, "scratch"),
+    /** What no row names, and yet may be somebody's work. */
+    lostAndFound: join(disk, "lost+found"),
     run,
     runtimeState: join(run, "state"),
     bundles: join(run, "bundles"),

@@ -55,6 +55,14 @@ export interface Disks {
   /** Of the file system that holds them. */
   space(): { freeBytes: number; totalBytes: number };
   list(): Promise<{ layers: string[]; drafts: string[] }>;
+  /** Those of these layers that are not there, or not whole. */
+  missing(layers: string[]): string[];
+  /** Like `remove`, but its files stay where a person can get at them. */
+  setAside(id: string): Promise<void>;
+  listSetAside(): string[];
+  /** Whether a missing layer was set aside, or is a draft still. */
+  canPutBack(layer: string): boolean;
+  putBack(layer: string): Promise<void>;
 }
 
 /** The most that one guest may take. Null for no limit. */

@@ -1,5 +1,6 @@
 import type { Balance, ServerInfo, SignIn } from "../contract/accounts.js";
 import type { AuditPage, AuditQuery } from "../contract/audit.js";
+import type { FsckReport } from "../contract/fsck.js";
 import type { Device, OpenedSession, PairingCode, Session, SessionRequest } from "../contract/gateway.js";
 import { limits } from "../contract/limits.js";
 import type { NetworkPolicy, NetworkPolicyInput } from "../contract/network.js";
@@ -169,6 +170,11 @@ export class Client {
 
   async revokeDevice(id: string): Promise<Device> {
     return (await this.transport.json<{ device: Device }>(`/devices/${encodeURIComponent(id)}/revoke`, {})).device;
+  }
+
+  /** Checks the server's rows against its files. For an administrator. */
+  fsck({ repair }: { repair?: boolean | undefined } = {}): Promise<FsckReport> {
+    return this.transport.json("/server/fsck", { repair });
   }
 
   /** Pauses every workspace; the server then ends. */

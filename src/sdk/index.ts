@@ -13,6 +13,7 @@ export type {
   ServerTest,
 } from "../contract/external.js";
 export type { Edited, FileContent, FileInfo, Found, Listing, TextPage, Written } from "../contract/file-messages.js";
+export type { Finding, FsckReport } from "../contract/fsck.js";
 export type { CallEvent, Device, KeptTerminal, OpenedSession, PairingCode, Session } from "../contract/gateway.js";
 export type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js";
 export type { LinkAccess } from "../contract/link-terms.js";

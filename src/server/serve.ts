@@ -1,8 +1,8 @@
-import { armCrashPoints } from "../sandbox/crash-points.js";
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openCore } from "../core/core.js";
 import { openStore } from "../core/store/store.js";
+import { armCrashPoints } from "../sandbox/crash-points.js";
 import { releaseIfUnused } from "../sandbox/keeper.js";
 import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
@@ -105,7 +105,7 @@ async function run({ home, identity, settings, onReady, fallbackPort, signIn }: 
   process.on("uncaughtException", (err) => log.error({ err }, "uncaught"));
 
   const requests = new Requests(log, addresses);
-  const services = { core, settings, addresses, log, db: store.db, requests, health, certificate, end };
+  const services = { core, home, settings, addresses, log, db: store.db, requests, health, certificate, end };
   const routes = buildRoutes(services, settings.discoveryFile ?? home.discoveryFile);
   doors.admit(dispatcher(services, routes));
   await routes.listener.bind();

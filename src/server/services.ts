@@ -3,6 +3,7 @@ import type { Log } from "../core/log.js";
 import type { Db } from "../core/store/schema.js";
 import type { Addresses } from "./addresses.js";
 import type { Certificate } from "./doors/certificate.js";
+import type { Home } from "./home.js";
 import type { Settings } from "./settings/settings.js";
 import type { Health } from "./watch/health.js";
 import type { Requests } from "./watch/requests.js";
@@ -10,6 +11,7 @@ import type { Requests } from "./watch/requests.js";
 /** What routes are given to work with. */
 export interface Services {
   core: Core;
+  home: Home;
   settings: Settings;
   addresses: Addresses;
   log: Log;

@@ -86,7 +86,7 @@ export const mainRoutes = table({
     ...v1("POST /server/stop", "POST /server/rotate-secrets-key", "POST /server/network-ceiling"),
     ...v1("POST /users", "GET /users", "POST /users/:user/change", "POST /users/:user/rotate"),
     ...under("/v1/users/:user", ["GET /plan", "POST /plan", "POST /credits/grant", "GET /credits/usage"]),
-    ...v1("POST /server/estop", "POST /server/estop/lift"),
+    ...v1("POST /server/estop", "POST /server/estop/lift", "POST /server/fsck"),
     ...v1("GET /external-servers", "POST /external-servers", "POST /external-servers/test"),
     ...under("/v1/external-servers/:server", ["POST /edit", "POST /test", "POST /remove"]),
     "POST /api/mcp/servers/test",

@@ -1,5 +1,5 @@
-import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Readable } from "node:stream";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
 import type { Admission } from "../plans/admission.js";
@@ -54,7 +54,7 @@ export class Exports {
     const { store, machine, layers, workspaces } = this.parts;
     const workspace = await layers.withNew(async (layer) => {
       await machine.disks.unpack(tar, layer);
-crashPoint("import-unpacked");
+      crashPoint("import-unpacked");
       const created = workspaces.create(accountId, manifest.name, async (db, { id }) => {
         const { image_fingerprint, services } = manifest;
         await db.updateTable("workspaces").set({ image_fingerprint }).where("id", "=", id).execute();

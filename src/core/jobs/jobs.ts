@@ -1,7 +1,7 @@
-import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Readable, Writable } from "node:stream";
 import { describeRefusal, Refusal, type RefusalBody, refusal } from "../../contract/errors.js";
 import type { JobSummary, Outcome } from "../../contract/jobs.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { JobSpec, Output, Processes } from "../../sandbox/machine.js";
 import type { Bus } from "../bus.js";
 import { asRefusal } from "../failures.js";
@@ -86,7 +86,7 @@ export class Jobs {
     );
     const begin = async (guest: string) => {
       crashPoint("job-recorded");
-const secrets = await this.access.forJob(workspace.id);
+      const secrets = await this.access.forJob(workspace.id);
       launch({ id: row.id, guest, env: { ...secrets.env, ...env }, masks: secrets.masks, ...command });
     };
     let withdraw: (() => void) | undefined;
@@ -186,7 +186,7 @@ const secrets = await this.access.forJob(workspace.id);
       const began = Date.now();
       const ending = refusal ? { ...neverRan, refusal } : await this.processes.wait(row.id);
       crashPoint("job-ended");
-const denied = this.traffic.deniedSince(row.workspace_id, began);
+      const denied = this.traffic.deniedSince(row.workspace_id, began);
       const outcome = denied.length > 0 ? { ...ending, denied } : ending;
       this.uses.get(row.id)?.();
       this.uses.delete(row.id);

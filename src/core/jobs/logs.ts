@@ -3,6 +3,7 @@ import { setImmediate as breathe } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
 import type { LogLine, LogPage, LogQuery } from "../../contract/jobs.js";
 import type { Output, Processes } from "../../sandbox/machine.js";
+import { errandPrefix } from "../ids.js";
 import type { Db, JobRow } from "../store/schema.js";
 
 /** A longer line is given as several. */
@@ -46,6 +47,22 @@ export class JobLogs {
     }
     const lines = stripVTControlCharacters(end.toString()).split(/[\r\n]/);
     return (lines.findLast((line) => line.trim()) ?? "").trim().slice(0, 400);
+  }
+
+  /** The logs whose jobs have no row. */
+  async strays(): Promise<string[]> {
+    const logs = (await this.processes.list()).filter((id) => !id.startsWith(errandPrefix));
+    const rows = await this.db
+      .selectFrom("jobs")
+      .select("id")
+      .where((row) => row("log_since_ms", "is not", null).or("outcome", "is", null))
+      .execute();
+    const known = new Set(rows.map(({ id }) => id));
+    return logs.filter((id) => !known.has(id));
+  }
+
+  async sweep(): Promise<void> {
+    for (const id of await this.strays()) await this.processes.forget(id);
   }
 
   /** Deletes the logs of jobs that ended before `time`. Their rows, and so their outcomes, stay. */

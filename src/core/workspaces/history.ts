@@ -1,5 +1,5 @@
-import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Rewound, Snapshot } from "../../contract/snapshots.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
@@ -42,7 +42,7 @@ export class History {
       const target = await findSnapshot(db, requireLive(await workspaceRow(db, id)), idOrLabel);
       await (lease ? this.leases.end(lease, "rewind") : this.leases.snapshotAtRest(id, { cause: "rewind" }));
       crashPoint("rewind-saved");
-const saved = { ...(await this.head(id)), head: false };
+      const saved = { ...(await this.head(id)), head: false };
       await db.transaction().execute(async (db) => {
         await db.updateTable("workspaces").set({ head_snapshot_id: target.id }).where("id", "=", id).execute();
         await record(db, id, "rewound", { snapshot_id: target.id, saved_snapshot_id: saved.id });

@@ -1,5 +1,5 @@
-import { crashPoint } from "../../sandbox/crash-points.js";
 import type { DiskUsage } from "../../contract/snapshots.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
 import type { Principal } from "../accounts/principal.js";
 import type { Bus } from "../bus.js";
@@ -66,7 +66,7 @@ export class Housekeeping {
       });
     });
     crashPoint("rows-deleted");
-for (const { token } of links) bus.publish("link.revoked", token, null);
+    for (const { token } of links) bus.publish("link.revoked", token, null);
     for (const job of jobs) await machine.processes.wait(job.id).then(() => machine.processes.forget(job.id));
     await layers.collect();
   }

@@ -1,11 +1,12 @@
+import { type Refusal, refusal } from "../../contract/errors.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Disks } from "../../sandbox/machine.js";
-import { newLayerId } from "../ids.js";
+import { isLayerId, newLayerId } from "../ids.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
 import type { Db } from "../store/schema.js";
 import type { Store } from "../store/store.js";
-import { heldLeases } from "./rows.js";
+import { headless, heldLeases } from "./rows.js";
 
 export const layersOf = (row: { layers: string }) => JSON.parse(row.layers) as string[];
 
@@ -14,7 +15,15 @@ const longestMountable = 100;
 
 export async function layersOfSnapshot(db: Db, id: string | null): Promise<string[]> {
   if (id === null) return [];
-  return layersOf(await db.selectFrom("snapshots").select("layers").where("id", "=", id).executeTakeFirstOrThrow());
+  const row = db.selectFrom("snapshots").select("layers").where("id", "=", id);
+  return layersOf(await row.executeTakeFirstOrThrow(() => damaged(`the snapshot ${id}`)));
+}
+
+export function damaged(missing: string): Refusal {
+  return refusal("workspace_unavailable", {
+    detail: `The workspace's files need ${missing}, which is gone from the server.`,
+    remedy: "An administrator's `coppice fsck` says what can be saved.",
+  });
 }
 
 /** Keeps chains of layers short, and deletes the layers that nothing names. */
@@ -71,7 +80,7 @@ export class Layers {
       // The bottom of a chain is the part that is large, and that relatives share.
       const kept = layers.slice(0, Math.floor(this.longestChain / 4));
       await this.merge(layers.slice(kept.length), merged);
-crashPoint("chain-merged");
+      crashPoint("chain-merged");
       await db
         .updateTable("snapshots")
         .set({ layers: JSON.stringify([...kept, merged]) })
@@ -94,23 +103,47 @@ crashPoint("chain-merged");
     return this.merged.has(layer);
   }
 
-  /** Deletes the layers and drafts that no row names. */
+  /**
+   * Deletes the layers and drafts that no row names. While rows name what is gone, it only sets them aside: with an
+   * older database, say, the merged layer that no row knows is the only copy of those that are missed.
+   */
   collect(): Promise<void> {
+    return this.withUnnamed(async ({ layers, drafts }, named) => {
+      if (layers.length + drafts.length === 0) return;
+      const isDamaged = this.disks.missing(named).length > 0 || (await headless(this.store.db).executeTakeFirst());
+      if (isDamaged)
+        this.log.error({ layers, drafts }, "the home is damaged, so these are set aside: run `coppice fsck`");
+      // After a power cut, no row may come back that names a layer which has gone.
+      await this.store.durable();
+      for (const id of [...layers, ...drafts]) {
+        if (this.spared?.has(id)) continue;
+        await (isDamaged || !isLayerId(id) ? this.disks.setAside(id) : this.disks.remove(id));
+      }
+    });
+  }
+
+  /** The drafts that nothing accounts for. A server that runs leaves none. */
+  strayDrafts(): Promise<string[]> {
+    // Listed again, since an empty one goes just before its lease ends.
+    return this.withUnnamed(async ({ drafts }) => (await this.disks.list()).drafts.filter((id) => drafts.includes(id)));
+  }
+
+  private withUnnamed<Result>(
+    use: (unnamed: { layers: string[]; drafts: string[] }, named: string[]) => Promise<Result>,
+  ): Promise<Result> {
     return this.work.run("", async () => {
       const spared = new Set([...this.pins].flat());
       this.spared = spared;
       try {
         const { layers, drafts } = await this.disks.list();
-        await this.store.db.transaction().execute(async (db) => {
+        const named = await this.store.db.transaction().execute(async (db) => {
           const leases = await heldLeases(db).execute();
           for (const { guest } of leases) spared.add(guest);
-          for (const row of [...leases, ...(await db.selectFrom("snapshots").select("layers").execute())]) {
-            for (const layer of layersOf(row)) spared.add(layer);
-          }
+          const snapshots = await db.selectFrom("snapshots").select("layers").execute();
+          return new Set([...leases, ...snapshots].flatMap(layersOf));
         });
-        // After a power cut, no row may come back that names a layer which has gone.
-        await this.store.durable();
-        for (const id of [...layers, ...drafts]) if (!spared.has(id)) await this.disks.remove(id);
+        const isUnnamed = (id: string) => !named.has(id) && !spared.has(id);
+        return await use({ layers: layers.filter(isUnnamed), drafts: drafts.filter(isUnnamed) }, [...named]);
       } finally {
         this.spared = undefined;
       }

@@ -1,5 +1,5 @@
-import { crashPoint } from "../../sandbox/crash-points.js";
 import { type RefusalBody, refusal } from "../../contract/errors.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
 import { newLayerId } from "../ids.js";
@@ -7,7 +7,7 @@ import type { Admission } from "../plans/admission.js";
 import type { Db, LeaseRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
-import { type Layers, layersOf, layersOfSnapshot } from "./layers.js";
+import { damaged, type Layers, layersOf, layersOfSnapshot } from "./layers.js";
 import { requireLive, updateLease, workspaceRow } from "./rows.js";
 import { addSnapshot, type Occasion } from "./snapshots.js";
 
@@ -69,7 +69,7 @@ export class Leases {
       await record(db, workspaceId, "started", { fencing_token, node });
     }).finally(unpin);
     crashPoint("lease-taken");
-return this.boot(lease);
+    return this.boot(lease);
   }
 
   /** Stops the guest, seals or discards what it wrote, and stops the meter. */
@@ -80,10 +80,10 @@ return this.boot(lease);
   ): Promise<void> {
     await this.whileSealing(lease, async () => {
       await this.machine.guests.stop(lease.guest, reason);
-crashPoint("guest-stopped");
+      crashPoint("guest-stopped");
       const ended_at_ms = how === "crash" ? lease.seen_at_ms : Date.now();
       const top = how !== "discard" && (await this.machine.disks.seal(lease.guest)) ? [lease.guest] : [];
-crashPoint("draft-sealed");
+      crashPoint("draft-sealed");
       await this.transaction(async (db) => {
         if (how !== "discard") await this.commit(db, lease, top, { cause: how });
         await updateLease(db, lease, { ended_at_ms });
@@ -95,7 +95,7 @@ crashPoint("draft-sealed");
       });
       await this.store.durable();
       crashPoint("lease-ended");
-if (how === "discard") await this.machine.disks.remove(lease.guest);
+      if (how === "discard") await this.machine.disks.remove(lease.guest);
     });
   }
 
@@ -115,12 +115,12 @@ if (how === "discard") await this.machine.disks.remove(lease.guest);
     await guests.stop(lease.guest);
     const top = (await disks.seal(lease.guest)) ? [lease.guest] : [];
     crashPoint("fork-sealed");
-const sealed = await this.transaction(async (db) => {
+    const sealed = await this.transaction(async (db) => {
       const snapshot_id = await this.commit(db, lease, top, occasion);
       return updateLease(db, lease, { snapshot_id, guest: newLayerId() });
     });
     crashPoint("lease-renewed");
-const { layers, unpin } = await this.layers.open(sealed.snapshot_id);
+    const { layers, unpin } = await this.layers.open(sealed.snapshot_id);
     await this.boot(await updateLease(this.store.db, sealed, { layers: JSON.stringify(layers) }).finally(unpin));
   }
 
@@ -135,7 +135,11 @@ const { layers, unpin } = await this.layers.open(sealed.snapshot_id);
   private async commit(db: Db, lease: LeaseRow, top: string[], occasion: Occasion): Promise<string> {
     await updateLease(db, lease, { seen_at_ms: lease.seen_at_ms });
     // The snapshot that the guest booted on may have been merged since.
-    const below = lease.snapshot_id ? await layersOfSnapshot(db, lease.snapshot_id) : layersOf(lease);
+    const booted = db
+      .selectFrom("snapshots")
+      .select("layers")
+      .where("id", "=", lease.snapshot_id ?? "");
+    const below = layersOf((await booted.executeTakeFirst()) ?? lease);
     const id = await addSnapshot(db, lease.workspace_id, [...below, ...top], occasion);
     void this.layers.shorten(id);
     return id;
@@ -143,6 +147,8 @@ const { layers, unpin } = await this.layers.open(sealed.snapshot_id);
 
   private async boot(lease: LeaseRow): Promise<LeaseRow> {
     const start = async () => {
+      const [gone] = this.machine.disks.missing(layersOf(lease));
+      if (gone) throw damaged(`the layer ${gone}`);
       await this.steps.beforeBoot(lease);
       const resources = await this.admission.resources(this.store.db, lease.account_id);
       await this.machine.guests.boot(lease.guest, layersOf(lease), resources);
@@ -156,9 +162,12 @@ const { layers, unpin } = await this.layers.open(sealed.snapshot_id);
     throw asRefusal(failed.reason, "workspace_unavailable");
   }
 
-  private async whileSealing({ workspace_id }: LeaseRow, work: () => Promise<void>): Promise<void> {
+  private async whileSealing({ workspace_id, guest }: LeaseRow, work: () => Promise<void>): Promise<void> {
     this.sealing.add(workspace_id);
-    await work().finally(() => this.sealing.delete(workspace_id));
+    // A draft that is discarded outlasts its lease by a moment.
+    await work()
+      .finally(this.layers.pin([guest]))
+      .finally(() => this.sealing.delete(workspace_id));
   }
 
   private transaction<Result>(work: (db: Db) => Promise<Result>): Promise<Result> {

@@ -1,5 +1,5 @@
-import { crashPoint } from "../../sandbox/crash-points.js";
 import { refusal } from "../../contract/errors.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Disks } from "../../sandbox/machine.js";
 import type { Errands } from "../jobs/errands.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
@@ -76,7 +76,7 @@ export class Pruning {
       const kept = chain.slice(0, chain.findLastIndex((layer) => shared.has(layer)) + 1);
       const own = chain.slice(kept.length);
       if (own.length > 0) await layers.merge(own, merged);
-crashPoint("history-merged");
+      crashPoint("history-merged");
       return store.db.transaction().execute(async (db) => {
         const head = await addSnapshot(db, id, own.length > 0 ? [...kept, merged] : kept, { cause: "prune" });
         const doomed = prunable(db, await workspaceRow(db, id)).where("snapshots.id", "!=", head);

@@ -15,6 +15,12 @@ export function workspacesOf(db: Db, { accountId, scope }: Pick<Principal, "acco
   return scope ? all.where((row) => row("key_id", "=", scope.keyId).or("workspaces.id", "in", scope.named)) : all;
 }
 
+/** The workspaces whose head snapshot has no row, which only damage brings about. */
+export function headless(db: Db) {
+  const all = db.selectFrom("workspaces").selectAll().where("head_snapshot_id", "is not", null);
+  return all.where("head_snapshot_id", "not in", db.selectFrom("snapshots").select("id"));
+}
+
 export function heldLeases(db: Db) {
   return db.selectFrom("leases").selectAll().where("ended_at_ms", "is", null);
 }

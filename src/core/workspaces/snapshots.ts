@@ -22,14 +22,18 @@ export async function addSnapshot(
   { cause, label }: Occasion,
 ): Promise<string> {
   const id = newId("snap");
-  const { head_snapshot_id: parent_id } = await workspaceRow(db, workspace_id);
+  const { head_snapshot_id } = await workspaceRow(db, workspace_id);
   const log_seq = await record(db, workspace_id, "snapshot", { snapshot_id: id, cause, label });
   await db
     .insertInto("snapshots")
     .values({
       id,
       workspace_id,
-      parent_id,
+      // Null where damage has taken the head's row, which must not keep new files from being saved.
+      parent_id: db
+        .selectFrom("snapshots")
+        .select("id")
+        .where("id", "=", head_snapshot_id ?? ""),
       layers: JSON.stringify(layers),
       log_seq,
       cause,

@@ -1,7 +1,7 @@
-import { crashPoint } from "../../sandbox/crash-points.js";
 import { refusal } from "../../contract/errors.js";
 import { matches } from "../../contract/patterns.js";
 import { idPattern } from "../../contract/workspaces.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Guests } from "../../sandbox/machine.js";
 import type { Principal } from "../accounts/principal.js";
 import { newId } from "../ids.js";
@@ -116,7 +116,7 @@ export class Workspaces {
     const make = ({ id: parent_id }: WorkspaceRow) =>
       this.store.db.transaction().execute(async (db) => {
         crashPoint("fork-snapshotted");
-const parent = requireLive(await workspaceRow(db, parent_id));
+        const parent = requireLive(await workspaceRow(db, parent_id));
         const { account_id, network, image, image_fingerprint } = parent;
         const head_snapshot_id =
           snapshot === undefined ? parent.head_snapshot_id : (await findSnapshot(db, parent, snapshot)).id;

@@ -1,7 +1,7 @@
-import { crashPoint } from "../crash-points.js";
 import { randomUUID } from "node:crypto";
 import { rmSync, statfsSync } from "node:fs";
 import { join } from "node:path";
+import { crashPoint } from "../crash-points.js";
 import { type Layout, type Mode, parts } from "../layout.js";
 import { runProgram } from "../run-program.js";
 import { writeDelta } from "./delta.js";
@@ -44,7 +44,7 @@ export class Captures {
         if (!base) await this.shelf.flush();
         await this.whileFrozen(guest, async () => {
           crashPoint("guest-frozen");
-isDelta = base !== undefined && (await this.copyChanges(draft, base, into, listing));
+          isDelta = base !== undefined && (await this.copyChanges(draft, base, into, listing));
           if (!isDelta) await this.copyAll(draft, into, listing);
         });
       });

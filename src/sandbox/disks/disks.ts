@@ -1,8 +1,8 @@
-import { crashPoint } from "../crash-points.js";
 import { randomUUID } from "node:crypto";
-import { existsSync, opendirSync, renameSync, statfsSync } from "node:fs";
+import { existsSync, mkdirSync, opendirSync, readdirSync, renameSync, statfsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
+import { crashPoint } from "../crash-points.js";
 import { type Identity, type Layout, parts } from "../layout.js";
 import type { Disks } from "../machine.js";
 import { Captures, type WhileFrozen } from "./captures.js";
@@ -14,6 +14,8 @@ import { unpackLayer } from "./oci/unpack.js";
 import { removeTree } from "./remove-tree.js";
 import { Shelf } from "./shelf.js";
 import { sizesOf } from "./sizes.js";
+
+const isWhole = (dir: string) => parts.every((part) => existsSync(join(dir, part)));
 
 /** Layers and drafts as directories. */
 export class LocalDisks implements Disks {
@@ -46,7 +48,7 @@ export class LocalDisks implements Disks {
     // Overlayfs's work directories may hold files that were half copied up.
     for (const part of parts) await removeTree(join(draft, `${part}-work`));
     crashPoint("draft-cleaned");
-await this.shelf.publish(draft, guest);
+    await this.shelf.publish(draft, guest);
     return true;
   }
 
@@ -105,10 +107,10 @@ await this.shelf.publish(draft, guest);
 
   async remove(id: string): Promise<void> {
     this.captures.forget(id);
-    for (const dir of [join(this.layout.drafts, id), join(this.layout.layers, id)].filter(existsSync)) {
+    for (const dir of this.placesOf(id)) {
       const doomed = join(this.layout.scratch, randomUUID());
       renameSync(dir, doomed);
-crashPoint("layer-doomed");
+      crashPoint("layer-doomed");
       await removeTree(doomed);
     }
   }
@@ -117,5 +119,39 @@ crashPoint("layer-doomed");
     const [layers, drafts] = await Promise.all([readdir(this.layout.layers), readdir(this.layout.drafts)]);
     const bases = this.captures.inUse();
     return { layers: layers.filter((layer) => !bases.has(layer)), drafts };
+  }
+
+  missing(layers: string[]): string[] {
+    return layers.filter((layer) => !isWhole(join(this.layout.layers, layer)));
+  }
+
+  async setAside(id: string): Promise<void> {
+    this.captures.forget(id);
+    const place = join(this.layout.lostAndFound, id);
+    mkdirSync(this.layout.lostAndFound, { recursive: true, mode: 0o700 });
+    for (const dir of this.placesOf(id)) renameSync(dir, existsSync(place) ? `${place}.${randomUUID()}` : place);
+  }
+
+  listSetAside(): string[] {
+    return existsSync(this.layout.lostAndFound) ? readdirSync(this.layout.lostAndFound) : [];
+  }
+
+  canPutBack(layer: string): boolean {
+    return this.misplaced(layer) !== undefined;
+  }
+
+  async putBack(layer: string): Promise<void> {
+    const dir = this.misplaced(layer);
+    if (dir) await this.shelf.publish(dir, layer);
+  }
+
+  private misplaced(layer: string): string | undefined {
+    const { layers, lostAndFound, drafts } = this.layout;
+    if (existsSync(join(layers, layer))) return undefined;
+    return [lostAndFound, drafts].map((dir) => join(dir, layer)).find(isWhole);
+  }
+
+  private placesOf(id: string): string[] {
+    return [join(this.layout.drafts, id), join(this.layout.layers, id)].filter(existsSync);
   }
 }

@@ -1,8 +1,8 @@
-import { crashPoint } from "../crash-points.js";
 import { randomUUID } from "node:crypto";
 import { mkdirSync, openSync, renameSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join, relative } from "node:path";
+import { crashPoint } from "../crash-points.js";
 import type { Layout } from "../layout.js";
 import { bind } from "../linux/libc.js";
 import { removeTree } from "./remove-tree.js";
@@ -31,7 +31,7 @@ export class Shelf {
     mkdirSync(dir, { mode: 0o700 });
     try {
       await fill(this.viewed(dir));
-crashPoint("layer-filled");
+      crashPoint("layer-filled");
       await this.publish(dir, layer);
     } catch (error) {
       await removeTree(dir);

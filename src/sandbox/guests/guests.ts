@@ -1,8 +1,8 @@
-import { crashPoint } from "../crash-points.js";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { RefusalBody } from "../../contract/errors.js";
 import type { Cgroups } from "../cgroups/cgroups.js";
+import { crashPoint } from "../crash-points.js";
 import type { Overlays } from "../disks/overlay.js";
 import type { HostImage } from "../image/host-image.js";
 import type { Identity, Layout } from "../layout.js";
@@ -81,7 +81,7 @@ export class LocalGuests implements Guests {
       writeFileSync(this.bundle(id, "env.json"), JSON.stringify(image.env));
       await overlays.mount(id, layers, skeleton, this.bundle(id, "rootfs"));
       if (resources) await cgroups.limit(id, resources);
-crashPoint("guest-mounted");
+      crashPoint("guest-mounted");
       const init = await supervisor.call("boot", {
         guest: id,
         runtime: cgroups.within(id, runtimeCommand(programs, layout)),
@@ -89,7 +89,7 @@ crashPoint("guest-mounted");
         initFile: this.initFile(id),
       });
       crashPoint("guest-started");
-const container = Container.open(init);
+      const container = Container.open(init);
       if (!container) throw new Error("the guest's init ended at once");
       // From here the disk is mounted in the guest alone. So it goes when the guest does, and a boot does not have
       // to copy every other guest's mounts.
@@ -117,7 +117,7 @@ const container = Container.open(init);
       // An interactive shell ignores SIGTERM.
       for (const terminal of this.running.get(id)?.terminals ?? []) terminal.destroy();
       for (const { pid } of container.members()) container.signal(pid, "SIGTERM");
-crashPoint("guest-warned");
+      crashPoint("guest-warned");
       await poll(() => container.members().length === 0, graceMs);
       if (!(await container.kill(stopTimeoutMs))) throw new Error("the guest's processes do not end");
       this.running.delete(id);

@@ -8,6 +8,7 @@ import { connectorGrantRoutes } from "./connectors.js";
 import { exportRoutes } from "./exports.js";
 import { externalRoutes } from "./external.js";
 import { fileRoutes } from "./files.js";
+import { fsckRoutes } from "./fsck.js";
 import { gatewayRoutes } from "./gateway.js";
 import { historyRoutes } from "./history.js";
 import { jobRoutes } from "./jobs.js";
@@ -25,6 +26,7 @@ export const routes = [
   ...accountRoutes,
   ...userRoutes,
   ...planRoutes,
+  ...fsckRoutes,
   ...connectorGrantRoutes,
   ...workspaceRoutes,
   ...overviewRoutes,

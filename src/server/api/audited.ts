@@ -20,7 +20,7 @@ export function actionOf({ method, path }: Route): string {
 const named = new Set(
   `name user key key_id role label expires_in_ms workspaces administrator disabled device session secret secrets hosts
    server tool service job exec_id batch_id port access mode snapshot count path discard credits connector
-   max_workspaces max_concurrent exec_max_concurrent disk_bytes memory_bytes cpus processes reason note remove`.split(
+   max_workspaces max_concurrent exec_max_concurrent disk_bytes memory_bytes cpus processes reason note remove repair`.split(
     /\s+/,
   ),
 );
