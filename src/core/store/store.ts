@@ -61,7 +61,15 @@ export async function openStore(file: string): Promise<Store> {
     statements.set(text, statement);
     return statement;
   };
-  const db = new Kysely<Tables>({ dialect: new Dialect({ database: { prepare, close: () => sqlite.close() } }) });
+  const database = {
+    prepare,
+    close: () => sqlite.close(),
+    // On a full disk SQLite rolls back by itself. Kysely's own rollback would then fail, and hide the cause.
+    get inTransaction() {
+      return sqlite.inTransaction;
+    },
+  };
+  const db = new Kysely<Tables>({ dialect: new Dialect({ database }) });
 
   const { error } = await new Migrator({ db, provider: { getMigrations: async () => migrations } }).migrateToLatest();
   if (error) throw new Error(`${file} cannot be opened: ${(error as Error).message}`, { cause: error });
