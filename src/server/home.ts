@@ -39,6 +39,7 @@ export function makeHome(env: Environment) {
     ...home,
     discoveryFile: join(home.dir, "mcp.json"),
     lock: join(home.dir, "server.lock"),
+    reserve: join(home.dir, "reserve"),
     format: join(home.dir, "format.json"),
     database: join(home.dir, "coppice.db"),
     signingKey: join(home.dir, "signing.key"),

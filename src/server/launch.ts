@@ -59,6 +59,7 @@ export async function launch(options: LaunchOptions): Promise<void> {
     throw Object.assign(new Error(message), { exitCode: alreadyServing });
   }
   checkFormat(home, mode);
+  (await import("./reserve.js")).releaseReserve(home);
   const { ensureKeeper } = await import("../sandbox/keeper.js");
   const enter = await ensureKeeper(layoutOf(home.dir, mode), mode, programs).catch((error: Error) => {
     throw "code" in error ? error : new Error(explainNamespaceTrouble(error.message));

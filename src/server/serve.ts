@@ -1,3 +1,4 @@
+import { keepReserve } from "./reserve.js";
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openCore } from "../core/core.js";
@@ -110,6 +111,7 @@ async function run({ home, identity, settings, onReady, fallbackPort, signIn }: 
   doors.admit(dispatcher(services, routes));
   await routes.listener.bind();
   writePrivately(home.serverFile, JSON.stringify({ url, pid: process.pid }));
+  keepReserve(home);
   const ready = { url, public_url: addresses.publicUrl ?? null, pid: process.pid, home: home.dir };
   log.info({ ...ready, config: settings.configFile }, "listening");
   for (const caution of cautionsAbout(settings)) log.warn(caution);
