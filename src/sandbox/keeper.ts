@@ -41,7 +41,13 @@ export async function ensureKeeper(layout: Layout, mode: Mode, programs: Program
   let keeper = recordedProcess(layout.keeperFile);
   if (!keeper) {
     keeper = await holdNamespaces(programs, keeperFlags(mode));
-    writeFileSync(layout.keeperFile, JSON.stringify(keeper));
+    try {
+      writeFileSync(layout.keeperFile, JSON.stringify(keeper));
+    } catch (error) {
+      // Nothing could find it again.
+      process.kill(keeper.pid, "SIGKILL");
+      throw error;
+    }
   }
   const user = mode === "user" ? ["--user", "--preserve-credentials"] : [];
   return [programs.nsenter, `--target=${keeper.pid}`, ...user, "--mount", "--"];
