@@ -130,7 +130,7 @@ export class LocalProcesses implements Processes {
     try {
       return JSON.parse(readFileSync(join(this.logDir(job), outcomeName), "utf8")) as Outcome;
     } catch {
-      return lost;
+      return this.parts.supervisor.unsaved.get(job) ?? lost;
     }
   }
 

@@ -27,6 +27,8 @@ export class LiveJob {
 /** The server's line to the supervisor, which it starts when there is none. Calls arrive in the order made. */
 export class SupervisorClient {
   readonly jobs = new Map<string, LiveJob>();
+  /** Of jobs that ended on a full disk, before this server started. */
+  unsaved = new Map<string, Outcome>();
   private readonly pending = new Map<number, (answer: Answer) => void>();
   private connection: Promise<Socket> | undefined;
   private nextId = 0;
@@ -38,7 +40,8 @@ export class SupervisorClient {
 
   /** Learns of the jobs that an earlier server started. */
   async adopt(): Promise<void> {
-    await this.request("settle", {}, ({ jobs }) => {
+    await this.request("settle", {}, ({ jobs, unsaved }) => {
+      this.unsaved = new Map(unsaved);
       for (const { job, guest } of jobs) this.jobs.set(job, new LiveJob(guest));
     });
   }

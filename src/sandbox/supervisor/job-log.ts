@@ -1,4 +1,4 @@
-import { closeSync, ftruncateSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync, writevSync } from "node:fs";
+import { closeSync, existsSync, ftruncateSync, mkdirSync, openSync, renameSync, rmSync, writeFileSync, writevSync } from "node:fs";
 import { join } from "node:path";
 import type { Outcome } from "../../contract/jobs.js";
 
@@ -8,6 +8,17 @@ export const headerBytes = 5;
 export const largestFrame = 65_536;
 export const outcomeName = "outcome.json";
 const segmentsKept = 16;
+
+/** False when it should be tried again, as on a full disk. */
+export function saveOutcome(dir: string, outcome: Outcome): boolean {
+  try {
+    writeFileSync(join(dir, "outcome.tmp"), JSON.stringify(outcome));
+    renameSync(join(dir, "outcome.tmp"), join(dir, outcomeName));
+    return true;
+  } catch {
+    return !existsSync(dir);
+  }
+}
 
 /** Keeps the first segment and the newest ones, since a long log's start and end are what people read. */
 export class JobLog {
@@ -68,12 +79,7 @@ export class JobLog {
   finish(ending: Omit<Outcome, "truncated">): Outcome {
     this.closeSegment();
     const outcome = { ...ending, truncated: this.failed };
-    try {
-      writeFileSync(join(this.dir, "outcome.tmp"), JSON.stringify(outcome));
-      renameSync(join(this.dir, "outcome.tmp"), join(this.dir, outcomeName));
-    } catch {
-      // On a full disk, a server that is connected still learns the outcome, and keeps it.
-    }
+    saveOutcome(this.dir, outcome);
     return outcome;
   }
 

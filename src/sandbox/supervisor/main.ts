@@ -3,6 +3,9 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { createInterface } from "node:readline";
+import { join } from "node:path";
+import type { Outcome } from "../../contract/jobs.js";
+import { outcomeName, saveOutcome } from "./job-log.js";
 import { errorCode } from "../linux/libc.js";
 import { identify, recordedProcess } from "../linux/process-id.js";
 import { Job } from "./job.js";
@@ -14,6 +17,7 @@ import { Children, emptyInput } from "./spawn.js";
 const [launches = "", keeperFile = ""] = process.argv.slice(2);
 const runtime = new Runtime(new Children(), launches);
 const jobs = new Map<string, Job>();
+const unsaved = new Map<string, { logDir: string; outcome: Outcome }>();
 const inits = new Set<number>();
 let server: Socket | undefined;
 
@@ -30,7 +34,7 @@ function announceOutput(): void {
 const calls: { [Op in keyof Calls]: (request: Request<Op>) => Promise<Result<Op>> | Result<Op> } = {
   async settle() {
     await runtime.settled();
-    return { jobs: [...jobs.values()].map(({ launch: { job, guest } }) => ({ job, guest })) };
+    return { jobs: [...jobs.values()].map(({ launch: { job, guest } }) => ({ job, guest })), unsaved: [...unsaved].map(([job, { outcome }]) => [job, outcome]) };
   },
   async boot({ guest, runtime: command, bundle, initFile }) {
     const { writeFd } = new OutputPipe(undefined);
@@ -57,6 +61,7 @@ const calls: { [Op in keyof Calls]: (request: Request<Op>) => Promise<Result<Op>
     void job.ended.then((outcome) => {
       jobs.delete(launch.job);
       written.delete(launch.job);
+      if (!existsSync(join(launch.logDir, outcomeName))) unsaved.set(launch.job, { logDir: launch.logDir, outcome });
       send({ notice: "ended", job: launch.job, outcome });
     });
     return null;
@@ -112,6 +117,7 @@ function serve(socket: Socket): void {
 /** With no server: once the home is deleted, end the guests; once there is nothing left to supervise, end too. */
 const keeper = recordedProcess(keeperFile);
 setInterval(() => {
+  for (const [job, { logDir, outcome }] of unsaved) if (saveOutcome(logDir, outcome)) unsaved.delete(job);
   if (server) return;
   if (!existsSync(keeperFile)) {
     for (const pid of inits) process.kill(pid, "SIGKILL");

@@ -38,8 +38,8 @@ export interface Launch {
 }
 
 export interface Calls {
-  /** Answers once nothing is half started, with the jobs that run. */
-  settle(request: object): { jobs: { job: string; guest: string }[] };
+  /** Answers once nothing is half started, with the jobs that run, and the outcomes that the disk had no room for. */
+  settle(request: object): { jobs: { job: string; guest: string }[]; unsaved?: [job: string, Outcome][] };
   boot(request: { guest: string; runtime: string[]; bundle: string; initFile: string }): ProcessId;
   start(request: Launch): null;
   cancel(request: { job: string; graceMs?: number | undefined }): null;
