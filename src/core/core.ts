@@ -145,6 +145,7 @@ export async function openCore({
     { everyMs: reviewMs, work: () => traffic.write() },
     { everyMs: reviewMs, work: () => enforcer.reviewAll() },
     { everyMs: floorMs, work: () => enforcer.guardFloor() },
+    { everyMs: floorMs, work: () => jobs.catchUp() },
     { everyMs: settings.plans.diskPollMs, work: () => disk.poll() },
     { everyMs: collectMs, work: () => layers.collect() },
     { everyMs: collectMs, work: () => audit.expire(Date.now() - settings.auditRetentionMs) },

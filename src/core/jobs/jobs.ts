@@ -45,6 +45,7 @@ const neverRan = { exit_code: null, signal: null, duration_ms: 0, truncated: fal
 export class Jobs {
   private readonly running = new Map<string, Running>();
   private readonly uses = new Map<string, () => void>();
+  private readonly unrecorded = new Map<JobRow, Outcome>();
   private readonly inputs = new Map<string, Writable>();
 
   constructor(
@@ -169,6 +170,18 @@ export class Jobs {
     await Promise.all([...this.running.values()].map(({ ended }) => ended));
   }
 
+  /** Writes down the outcomes that a full disk refused. Until then, those jobs are listed and counted as running. */
+  async catchUp(): Promise<void> {
+    for (const [row, outcome] of this.unrecorded) {
+      await this.record(row, outcome).then(() => this.unrecorded.delete(row), () => {});
+    }
+  }
+
+  private async record(row: JobRow, outcome: Outcome): Promise<void> {
+    await recordOutcome(this.db, row, outcome);
+    this.running.delete(row.id);
+  }
+
   private launch(spec: JobSpec, stdin: Command["stdin"]): void {
     if (stdin === undefined) this.processes.start(spec);
     else if (stdin === "later") this.inputs.set(spec.id, this.processes.startWithInput(spec));
@@ -191,12 +204,10 @@ export class Jobs {
       this.uses.get(row.id)?.();
       this.uses.delete(row.id);
       this.inputs.delete(row.id);
-      try {
-        await recordOutcome(this.db, row, outcome);
-        this.running.delete(row.id);
-      } catch (err) {
-        this.log.error({ err, exec_id: row.id }, "could not record a job's outcome; the next start will");
-      }
+      await this.record(row, outcome).catch((err) => {
+        this.unrecorded.set(row, outcome);
+        this.log.error({ err, exec_id: row.id }, "could not record a job's outcome yet");
+      });
       return outcome;
     });
     this.running.set(row.id, { launched, ended, withdraw });
