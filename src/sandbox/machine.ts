@@ -122,6 +122,8 @@ export interface Processes {
   startOnTerminal(job: JobSpec, size: TerminalSize): Terminal;
   /** Resolves when the job has ended, however long ago. */
   wait(job: string): Promise<Outcome>;
+  /** Whether it is certain that a job which was asked for at that time, of an earlier process, was never started. */
+  neverStarted(job: string, askedAtMs: number): boolean;
   /** Adds to the `masks` of each job that the guest runs now. */
   mask(guest: string, masks: [string, string][]): Promise<void>;
   /** Kills the job's process and all that descend from it, after SIGTERM and `graceMs` if that is given. */

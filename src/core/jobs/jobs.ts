@@ -62,9 +62,10 @@ export class Jobs {
 
   /** Picks up the jobs that were running when the last server ended. */
   async adopt(): Promise<void> {
-    const dropped = refusal("job_not_started", { detail: "The server ended while it waited for its turn." }).body;
     for (const row of await this.db.selectFrom("jobs").selectAll().where("outcome", "is", null).execute()) {
-      this.track(row, Promise.resolve(row.queued ? dropped : undefined));
+      const detail = `The server ended ${row.queued ? "while it waited for its turn" : "before it was started"}.`;
+      const isDropped = row.queued || this.processes.neverStarted(row.id, row.started_at_ms);
+      this.track(row, Promise.resolve(isDropped ? refusal("job_not_started", { detail }).body : undefined));
     }
   }
 

@@ -2,6 +2,7 @@ import { randomInt } from "node:crypto";
 import { closeSync, existsSync, readFileSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { Socket } from "node:net";
+import { uptime } from "node:os";
 import { join, posix } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { refusal } from "../../contract/errors.js";
@@ -132,6 +133,11 @@ export class LocalProcesses implements Processes {
     } catch {
       return this.parts.supervisor.unsaved.get(job) ?? lost;
     }
+  }
+
+  neverStarted(job: string, askedAtMs: number): boolean {
+    // The log is made before the job runs, and only a power cut could take it away again.
+    return askedAtMs > Date.now() - uptime() * 1000 && !existsSync(this.logDir(job));
   }
 
   async mask(guest: string, masks: [string, string][]): Promise<void> {
