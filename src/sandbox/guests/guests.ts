@@ -52,8 +52,8 @@ export class LocalGuests implements Guests {
       const init = recordedProcess(this.initFile(id));
       const container = init && Container.open(init);
       if (!container) continue;
-      if (!existsSync(this.bundle(id))) {
-        // Its keeper has died, and the runtime's state with it.
+      // Its keeper has died, and the runtime's state with it; or its processes have had their SIGTERM.
+      if (!existsSync(this.bundle(id)) || existsSync(this.bundle(id, "stopping"))) {
         await container.kill(stopTimeoutMs).finally(() => container.close());
         continue;
       }
@@ -113,6 +113,7 @@ export class LocalGuests implements Guests {
   async stop(id: string, reason?: RefusalBody): Promise<void> {
     const container = this.running.get(id)?.container;
     if (container) {
+      if (existsSync(this.bundle(id))) writeFileSync(this.bundle(id, "stopping"), "");
       await this.parts.supervisor.call("stopping", { guest: id, reason });
       // An interactive shell ignores SIGTERM.
       for (const terminal of this.running.get(id)?.terminals ?? []) terminal.destroy();
