@@ -71,6 +71,14 @@ export class Access implements BootSteps {
       await lifecycle.locked(workspace_id, async (lease) => lease && this.afterBoot(lease));
   }
 
+  /** A server may have died between a boot, or a revocation, and the guest's files. Commands queue behind this. */
+  async redeliver(lifecycle: Lifecycle): Promise<void> {
+    const leases = await heldLeases(this.db).execute();
+    await Promise.all(
+      leases.map(({ workspace_id }) => lifecycle.locked(workspace_id, async (lease) => lease && this.afterBoot(lease))),
+    );
+  }
+
   async forJob(workspaceId: string): Promise<Pick<JobSpec, "env" | "masks">> {
     const held = await this.held(workspaceId);
     const tokens = [...this.tokens].flatMap(([mask, id]) => (id === workspaceId ? [mask] : []));
