@@ -131,6 +131,7 @@ export async function openCore({
   await users.ensureOwner();
   await access.adopt();
   await errands.sweep();
+  await logs.sweep();
   await jobs.adopt();
   await lifecycle.review();
   await enforcer.adopt();
