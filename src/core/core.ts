@@ -136,8 +136,7 @@ export async function openCore({
   await lifecycle.review();
   await enforcer.adopt();
   await layers.collect();
-  // Not awaited: a guest that has broken its shell must not hold the start up.
-  access.redeliver(lifecycle).catch((err) => log.error({ err }, "could not give workspaces their secrets' files"));
+  await access.redeliver(lifecycle).catch((err) => log.error({ err }, "could not give guests their secrets' files"));
   await runner.adopt();
   await external.start();
 

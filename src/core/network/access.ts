@@ -71,7 +71,7 @@ export class Access implements BootSteps {
       await lifecycle.locked(workspace_id, async (lease) => lease && this.afterBoot(lease));
   }
 
-  /** A server may have died between a boot, or a revocation, and the guest's files. Commands queue behind this. */
+  /** A server may have died between a boot, or a revocation, and the guest's files. */
   async redeliver(lifecycle: Lifecycle): Promise<void> {
     const leases = await heldLeases(this.db).execute();
     await Promise.all(
