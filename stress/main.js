@@ -1,7 +1,7 @@
 // npm run stress -- [--seed N] [--short] [PART...]
 import { spawnSync } from "node:child_process";
 import { randomInt } from "node:crypto";
-import { readdirSync } from "node:fs";
+import { readdirSync, readlinkSync } from "node:fs";
 import { parseArgs } from "node:util";
 
 const suffix = ".stress.ts";
@@ -31,7 +31,10 @@ console.log(`Seed ${seed}`);
 const files = positionals.map((part) => `stress/${part}${suffix}`);
 const vitest = ["node_modules/vitest/vitest.mjs", "run", "--config", "stress/vitest.config.ts", ...files];
 const env = { ...process.env, STRESS_SEED: seed, STRESS_SHORT: short ? "1" : "" };
-const { status } = spawnSync(process.execPath, vitest, { stdio: "inherit", env });
+// A namespace of the run's own, for the small disks that it mounts.
+const [command, ...args] = [...(process.getuid() === 0 ? ["unshare", "--mount"] : []), process.execPath, ...vitest];
+env.STRESS_HOST_NAMESPACE = readlinkSync("/proc/self/ns/mnt");
+const { status } = spawnSync(command, args, { stdio: "inherit", env });
 const again = ["npm run stress -- --seed", seed, ...(short ? ["--short"] : []), ...positionals].join(" ");
 console.log(status === 0 ? `Passed with seed ${seed}.` : `Failed. To make the same choices again: ${again}`);
 process.exit(status ?? 1);
