@@ -130,6 +130,7 @@ inEachMode("a server that is killed", (as) => {
       } catch (cause) {
         throw new Error(`At kill ${round}, during ${doing.join(" and ")}`, { cause });
       }
+      if (round % 10 === 0) console.log(`${round} kills survived, as ${as}`);
     }
     await empty(families);
     console.log(`Cut short, as ${as}: ${JSON.stringify(cutShort)}`);

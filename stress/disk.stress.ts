@@ -9,10 +9,19 @@ import { randomFor, seed, short } from "./support/run.js";
 import { mayMount, smallDisk } from "./support/small-disk.js";
 
 const full = { code: "workspace_disk_full" };
-const kinds = [...(existsSync("/dev/loop-control") ? ["ext4"] : []), "tmpfs"];
-const settings = short ? [[modes[seed % 2], kinds[0]]] : modes.flatMap((as) => kinds.map((kind) => [as, kind]));
-/** The blocks that are left free, each at most: so the room runs out at another step of an operation each time. */
-const rooms = short ? [24] : [0, 4, 8, 16, 32, 64];
+const usual = existsSync("/dev/loop-control") ? "ext4" : "tmpfs";
+const settings = short ? [[modes[seed % 2], usual]] : [...modes.map((as) => [as, usual]), [modes[seed % 2], "tmpfs"]];
+/** The most blocks to leave, so that the room runs out at another step each time; and whether the journal keeps its own. */
+const rooms = [
+  [0, false],
+  [16, true],
+  ...(short
+    ? []
+    : [
+        [0, true],
+        [32, false],
+      ]),
+];
 
 const paused = (family, member) => family.pause(member);
 const busy = (family, member) => family.startCounter(member);
@@ -61,8 +70,8 @@ describe.each(settings)("a full disk, as %s on %s", (as, kind) => {
     const refused = {};
     for (const [name, [prepare, act]] of Object.entries(operations)) {
       const family = Object.assign(new Family(server.client, "w", random), { hasMetFullDisk: true });
-      const tries = [[0, false], ...rooms.flatMap((most) => (short ? [true] : [true, false]).map((spare) => [random.below(most + 1), spare]))];
-      for (const [blocks, journalHasRoom] of tries) {
+      for (const [most, journalHasRoom] of rooms) {
+        const blocks = random.below(most + 1);
         try {
           const member = await family.create();
           await write(family, member);

@@ -1,4 +1,3 @@
-import { keepReserve } from "./reserve.js";
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openCore } from "../core/core.js";
@@ -11,6 +10,7 @@ import { dispatcher } from "./dispatch.js";
 import { openDoors } from "./doors/doors.js";
 import { type Home, keyRing, ownerTokenOf, writePrivately } from "./home.js";
 import { devServerVariables } from "./preview/dev-servers.js";
+import { keepReserve } from "./reserve.js";
 import { buildRoutes } from "./routes.js";
 import { cautionsAbout, type Flags } from "./settings/listening.js";
 import type { Settings } from "./settings/settings.js";

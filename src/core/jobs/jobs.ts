@@ -174,7 +174,10 @@ export class Jobs {
   /** Writes down the outcomes that a full disk refused. Until then, those jobs are listed and counted as running. */
   async catchUp(): Promise<void> {
     for (const [row, outcome] of this.unrecorded) {
-      await this.record(row, outcome).then(() => this.unrecorded.delete(row), () => {});
+      await this.record(row, outcome).then(
+        () => this.unrecorded.delete(row),
+        () => {},
+      );
     }
   }
 

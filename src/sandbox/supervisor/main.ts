@@ -2,13 +2,13 @@
 // of every guest and every job, drains their output into logs, enforces their timeouts and records how they end.
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
-import { createInterface } from "node:readline";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import type { Outcome } from "../../contract/jobs.js";
-import { outcomeName, saveOutcome } from "./job-log.js";
 import { errorCode } from "../linux/libc.js";
 import { identify, recordedProcess } from "../linux/process-id.js";
 import { Job } from "./job.js";
+import { outcomeName, saveOutcome } from "./job-log.js";
 import { OutputPipe } from "./output-pipe.js";
 import { type Answer, type Calls, type Notice, type Request, type Result, socketName } from "./protocol.js";
 import { Runtime } from "./runtime.js";
@@ -34,7 +34,10 @@ function announceOutput(): void {
 const calls: { [Op in keyof Calls]: (request: Request<Op>) => Promise<Result<Op>> | Result<Op> } = {
   async settle() {
     await runtime.settled();
-    return { jobs: [...jobs.values()].map(({ launch: { job, guest } }) => ({ job, guest })), unsaved: [...unsaved].map(([job, { outcome }]) => [job, outcome]) };
+    return {
+      jobs: [...jobs.values()].map(({ launch: { job, guest } }) => ({ job, guest })),
+      unsaved: [...unsaved].map(([job, { outcome }]) => [job, outcome]),
+    };
   },
   async boot({ guest, runtime: command, bundle, initFile }) {
     const { writeFd } = new OutputPipe(undefined);
