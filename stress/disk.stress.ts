@@ -102,13 +102,25 @@ describe.each(settings)("a full disk, as %s on %s", (as, kind) => {
     expect((await server.client.fsck()).findings).toEqual([]);
   });
 
+  test("is named at whichever step of a boot it strikes, and leaves no workspace read-only", async () => {
+    const { disk, server } = await serverOn(kind, as, { COPPICE_DISK_FLOOR: "0" });
+    const app = await server.client.create();
+    for (let blocks = 4; blocks <= 10; blocks++) {
+      disk.fill(blocks);
+      await app.run(["true"]).catch((error) => expect(error, `${blocks} blocks: ${error.message}`).toMatchObject(full));
+      disk.free();
+      await sh(app, "touch /file /usr/file");
+      await app.pause();
+    }
+  });
+
   test("that a workspace has filled still lets the server pause it, restart, and delete it", async () => {
     const { disk, server } = await serverOn(kind, as, {});
     const family = new Family(server.client, "w", randomFor("neighbour"));
     const neighbour = await family.create();
     await write(family, neighbour);
     const hog = await server.client.create({ name: "hog" });
-    await sh(hog, "fallocate -l 30M big");
+    await sh(hog, "fallocate -l 50M big");
     const job = await hog.start(["sh", "-c", "echo begun; sleep 300"]);
     await eventually(async () => expect((await job.log()).total_lines).toBe(1));
 

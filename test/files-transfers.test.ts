@@ -134,7 +134,7 @@ inMode("root", "a full disk", () => {
     const server = await freshHome({ env: { COPPICE_DISK_FLOOR: "0" } });
     onTestFinished(() => server.close());
     const { command, args, ...options } = server.command(["serve", "--json", "--port", "0"]);
-    const script = 'mkdir home; mount -t tmpfs -o size=64m none home; exec "$@"';
+    const script = 'mkdir home; mount -t tmpfs -o size=88m none home; exec "$@"';
     const child = spawn("unshare", ["--mount", "sh", "-ec", script, "sh", command, ...args], options);
     await once(child.stdout, "data");
     const client = new Coppice({ env: { COPPICE_HOME: `/proc/${child.pid}/root${server.home}` } });
