@@ -53,6 +53,7 @@ const ways = {
   ],
   "history-merged": [undefined, (family, member) => family.prune(member)],
   "import-unpacked": [undefined, (family, member) => family.copy(member)],
+  "rows-deleting": [undefined, (family, member) => family.delete(member)],
   "rows-deleted": [fork, (family, member) => family.delete(member)],
   "layer-doomed": [undefined, (family, member) => family.prune(member)],
 };

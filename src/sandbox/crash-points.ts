@@ -22,6 +22,7 @@ export const crashPoints = [
   "chain-merged",
   "history-merged",
   "import-unpacked",
+  "rows-deleting",
   "rows-deleted",
   "layer-doomed",
 ] as const;

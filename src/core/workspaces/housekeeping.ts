@@ -3,7 +3,7 @@ import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
 import type { Principal } from "../accounts/principal.js";
 import type { Bus } from "../bus.js";
-import type { WorkspaceRow } from "../store/schema.js";
+import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import type { Activity } from "./activity.js";
 import { type Layers, layersOf } from "./layers.js";
@@ -43,27 +43,29 @@ export class Housekeeping {
   /** The row stays, empty and hidden, since the meter's record of leases refers to it. Forks go to its parent. */
   async delete({ id }: WorkspaceRow): Promise<void> {
     const { store, machine, lifecycle, leases, layers, bus } = this.parts;
-    const { jobs, links } = await lifecycle.locked(id, async (lease) => {
+    let jobs: { id: string }[] = [];
+    let links: { token: string }[] = [];
+    const deleteRows = async (db: Db) => {
+      crashPoint("rows-deleting");
+      const { parent_id, archived_at_ms } = await workspaceRow(db, id);
+      const now = Date.now();
+      const emptied = { name: id, parent_id: null, head_snapshot_id: null, origin_snapshot_id: null };
+      await db.updateTable("workspaces").set({ parent_id }).where("parent_id", "=", id).execute();
+      await db
+        .updateTable("workspaces")
+        .set({ ...emptied, deleted_at_ms: now, archived_at_ms: archived_at_ms ?? now })
+        .where("id", "=", id)
+        .execute();
+      await pruneSnapshots(db);
+      for (const table of ["events", "services", "grants", "traffic"] as const)
+        await db.deleteFrom(table).where("workspace_id", "=", id).execute();
+      jobs = await db.deleteFrom("jobs").where("workspace_id", "=", id).returning("id").execute();
+      links = await db.deleteFrom("links").where("workspace_id", "=", id).returning("token").execute();
+    };
+    await lifecycle.locked(id, (lease) => {
       lifecycle.withdrawQueued(id, "deleted");
-      if (lease) await leases.end(lease, "discard");
-      return store.db.transaction().execute(async (db) => {
-        const { parent_id, archived_at_ms } = await workspaceRow(db, id);
-        const now = Date.now();
-        const emptied = { name: id, parent_id: null, head_snapshot_id: null, origin_snapshot_id: null };
-        await db.updateTable("workspaces").set({ parent_id }).where("parent_id", "=", id).execute();
-        await db
-          .updateTable("workspaces")
-          .set({ ...emptied, deleted_at_ms: now, archived_at_ms: archived_at_ms ?? now })
-          .where("id", "=", id)
-          .execute();
-        await pruneSnapshots(db);
-        for (const table of ["events", "services", "grants", "traffic"] as const)
-          await db.deleteFrom(table).where("workspace_id", "=", id).execute();
-        return {
-          jobs: await db.deleteFrom("jobs").where("workspace_id", "=", id).returning("id").execute(),
-          links: await db.deleteFrom("links").where("workspace_id", "=", id).returning("token").execute(),
-        };
-      });
+      // In one transaction, so that a delete which fails has not thrown the draft away.
+      return lease ? leases.end(lease, "discard", undefined, deleteRows) : store.db.transaction().execute(deleteRows);
     });
     crashPoint("rows-deleted");
     for (const { token } of links) bus.publish("link.revoked", token, null);

@@ -77,6 +77,8 @@ export class Leases {
     lease: LeaseRow,
     how: "pause" | "idle" | "rewind" | "discard" | "crash",
     reason?: RefusalBody,
+    /** More for the transaction that ends the lease. */
+    alongside?: (db: Db) => Promise<void>,
   ): Promise<void> {
     await this.whileSealing(lease, async () => {
       await this.machine.guests.stop(lease.guest, reason);
@@ -92,6 +94,7 @@ export class Leases {
           cause: how,
           reason: reason?.error,
         });
+        await alongside?.(db);
       });
       await this.store.durable();
       crashPoint("lease-ended");
