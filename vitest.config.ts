@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["src/**/*.test.ts", "web/**/*.test.ts", "test/**/*.test.ts"],
+    exclude: ["test/package"],
     globalSetup: "test/support/global-setup.ts",
     // A fresh worker for each file would load the SDK, Playwright and the rest again: a tenth of the whole run.
     isolate: false,

@@ -31,7 +31,7 @@ const oidcProvider = {
 export async function buildPrograms(dir) {
   const outdir = join(dir, "chunks");
   // esbuild splits only ES modules, so each chunk is turned into a script afterwards.
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     ...forNode,
     entryPoints: programs,
     entryNames: "[name]-[hash]",
@@ -41,6 +41,7 @@ export async function buildPrograms(dir) {
     alias,
     plugins: [oidcProvider],
     write: false,
+    metafile: true,
   });
   mkdirSync(outdir, { recursive: true });
   await Promise.all(outputFiles.map(async ({ path, text }) => writeFileSync(path, await asScript(text))));
@@ -60,6 +61,7 @@ export async function buildPrograms(dir) {
   }
   // Node's loader of ES modules alone adds a fifth to its start.
   writeFileSync(join(dir, "package.json"), '{ "type": "commonjs" }\n');
+  return metafile;
 }
 
 async function asScript(module) {

@@ -36,4 +36,5 @@ export async function buildWeb(dir) {
   ];
   const page = readFileSync("web/index.html", "utf8").replace("<!-- built -->", tags.join("\n    "));
   writeFileSync(join(dir, "index.html"), page);
+  return metafile;
 }

@@ -3,6 +3,7 @@ import { version } from "../contract/version.js";
 import type { Subcommand } from "./command.js";
 import { auditCommands } from "./commands/audit.js";
 import { codeCommands } from "./commands/code.js";
+import { completionCommands } from "./commands/completion.js";
 import { connectCommands } from "./commands/connect.js";
 import { connectorCommands } from "./commands/connectors.js";
 import { exportCommands } from "./commands/exports.js";
@@ -12,6 +13,7 @@ import { fsckCommands } from "./commands/fsck.js";
 import { gatewayCommands } from "./commands/gateway.js";
 import { historyCommands } from "./commands/history.js";
 import { housekeepingCommands } from "./commands/housekeeping.js";
+import { installCommands } from "./commands/install.js";
 import { jobCommands } from "./commands/jobs.js";
 import { keyCommands } from "./commands/keys.js";
 import { linkCommands } from "./commands/links.js";
@@ -43,7 +45,8 @@ const headings: Record<string, Family[]> = {
   "Secrets and the network:": [secretCommands, networkCommands],
   "Agents:": [connectCommands, mcpCommands, externalServerCommands, gatewayCommands, connectorCommands],
   "Teams:": [loginCommands, userCommands, keyCommands, planCommands, auditCommands],
-  "Server:": [serverCommands, fsckCommands],
+  "Server:": [serverCommands, fsckCommands, installCommands],
+  "Help:": [completionCommands],
 };
 
 const loop = `

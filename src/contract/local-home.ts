@@ -24,5 +24,8 @@ export const offLinuxRemedy =
   "With ssh access to a Linux machine that has Coppice, `coppice login ssh://HOST` is the whole set-up. " +
   "For a team's server, run `coppice login https://HOST`. A virtual machine or WSL 2 will do as that Linux machine.";
 
+/** The packages that the server needs and the build cannot bundle. Clients run without them. */
+export const nativeModules = ["koffi", "libsql"];
+
 /** The exit status of `coppice serve` when another server has the home. */
 export const alreadyServing = 3;

@@ -4,6 +4,7 @@ import { explainNamespaceTrouble } from "../sandbox/namespace-trouble.js";
 import { findPrograms } from "../sandbox/programs.js";
 import { runningServer } from "../sdk/local.js";
 import { checkFormat, makeHome } from "./home.js";
+import { requireNativeModules } from "./native-modules.js";
 import type { LaunchOptions } from "./serve.js";
 import { cautionsAbout } from "./settings/listening.js";
 import { loadSettings } from "./settings/settings.js";
@@ -20,6 +21,7 @@ interface Handover {
 /** Checks all that can be without a port or the home, so it is safe beside a server that runs. */
 export async function checkSettings(options: Omit<LaunchOptions, "onReady">) {
   const settings = await loadSettings(process.env, options);
+  requireNativeModules();
   findPrograms(settings.environment);
   const certificate = (await import("./doors/certificate.js")).readCertificate(settings);
   return {
@@ -39,6 +41,7 @@ export async function launch(options: LaunchOptions): Promise<void> {
   const handover = JSON.parse(env[handoverVariable] ?? "null") as Handover | null;
   delete env[handoverVariable];
   const settings = await loadSettings(env, options);
+  requireNativeModules();
   const { replaceProgram, setInherited, tryLock } = await import("../sandbox/linux/self.js");
 
   if (handover?.pid === process.pid) {

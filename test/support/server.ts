@@ -56,7 +56,7 @@ export async function freshHome({
   as = isRoot ? "root" : "user",
   env = {},
   homeName = "home",
-  node = process.execPath,
+  node = process.env.COPPICE_TEST_NODE ?? process.execPath,
 } = {}) {
   const dir = mkdtempSync(join(tmpdir(), "coppice-test-"));
   const dropsRoot = isRoot && as === "user";
