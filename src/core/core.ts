@@ -11,6 +11,7 @@ import { Code } from "./code/code.js";
 import { Exports } from "./exports/exports.js";
 import { ExternalServers } from "./external/external-servers.js";
 import { Files } from "./files/files.js";
+import { Fsck } from "./fsck/fsck.js";
 import { Batches } from "./jobs/batches.js";
 import { Commands } from "./jobs/commands.js";
 import { Errands } from "./jobs/errands.js";
@@ -130,10 +131,12 @@ export async function openCore({
   await users.ensureOwner();
   await access.adopt();
   await errands.sweep();
+  await logs.sweep();
   await jobs.adopt();
   await lifecycle.review();
   await enforcer.adopt();
   await layers.collect();
+  await access.redeliver(lifecycle).catch((err) => log.error({ err }, "could not give guests their secrets' files"));
   await runner.adopt();
   await external.start();
 
@@ -144,6 +147,7 @@ export async function openCore({
     { everyMs: reviewMs, work: () => traffic.write() },
     { everyMs: reviewMs, work: () => enforcer.reviewAll() },
     { everyMs: floorMs, work: () => enforcer.guardFloor() },
+    { everyMs: floorMs, work: () => jobs.catchUp() },
     { everyMs: settings.plans.diskPollMs, work: () => disk.poll() },
     { everyMs: collectMs, work: () => layers.collect() },
     { everyMs: collectMs, work: () => audit.expire(Date.now() - settings.auditRetentionMs) },
@@ -176,6 +180,7 @@ export async function openCore({
       code.linesChanged(workspace),
     ),
     services: new Services(store, lifecycle, runner, admission),
+    fsck: new Fsck({ db, machine, layers, lifecycle, logs }),
     files: new Files(errands),
     exports: new Exports({ store, machine, lifecycle, layers, workspaces, admission, disk }),
     keys: new Keys(store, credentials, workspaces),

@@ -55,6 +55,14 @@ export interface Disks {
   /** Of the file system that holds them. */
   space(): { freeBytes: number; totalBytes: number };
   list(): Promise<{ layers: string[]; drafts: string[] }>;
+  /** Those of these layers that are not there, or not whole. */
+  missing(layers: string[]): string[];
+  /** Like `remove`, but its files stay where a person can get at them. */
+  setAside(id: string): Promise<void>;
+  listSetAside(): string[];
+  /** Whether a missing layer was set aside, or is a draft still. */
+  canPutBack(layer: string): boolean;
+  putBack(layer: string): Promise<void>;
 }
 
 /** The most that one guest may take. Null for no limit. */
@@ -114,6 +122,8 @@ export interface Processes {
   startOnTerminal(job: JobSpec, size: TerminalSize): Terminal;
   /** Resolves when the job has ended, however long ago. */
   wait(job: string): Promise<Outcome>;
+  /** Whether it is certain that a job which was asked for at that time, of an earlier process, was never started. */
+  neverStarted(job: string, askedAtMs: number): boolean;
   /** Adds to the `masks` of each job that the guest runs now. */
   mask(guest: string, masks: [string, string][]): Promise<void>;
   /** Kills the job's process and all that descend from it, after SIGTERM and `graceMs` if that is given. */

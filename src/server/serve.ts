@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openCore } from "../core/core.js";
 import { openStore } from "../core/store/store.js";
+import { armCrashPoints } from "../sandbox/crash-points.js";
 import { releaseIfUnused } from "../sandbox/keeper.js";
 import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
@@ -9,6 +10,7 @@ import { dispatcher } from "./dispatch.js";
 import { openDoors } from "./doors/doors.js";
 import { type Home, keyRing, ownerTokenOf, writePrivately } from "./home.js";
 import { devServerVariables } from "./preview/dev-servers.js";
+import { keepReserve } from "./reserve.js";
 import { buildRoutes } from "./routes.js";
 import { cautionsAbout, type Flags } from "./settings/listening.js";
 import type { Settings } from "./settings/settings.js";
@@ -47,6 +49,7 @@ export async function serve(options: ServeOptions): Promise<void> {
 async function run({ home, identity, settings, onReady, fallbackPort, signIn }: ServeOptions): Promise<void> {
   // The image's files are made under it, and other users of a guest must be able to read them.
   process.umask(0o022);
+  armCrashPoints(settings.crashFile);
   const log = openLog(settings.watching.logLevel);
   // First, since a port that is taken is the likeliest failure.
   const doors = await openDoors(settings, log, fallbackPort);
@@ -103,11 +106,12 @@ async function run({ home, identity, settings, onReady, fallbackPort, signIn }: 
   process.on("uncaughtException", (err) => log.error({ err }, "uncaught"));
 
   const requests = new Requests(log, addresses);
-  const services = { core, settings, addresses, log, db: store.db, requests, health, certificate, end };
+  const services = { core, home, settings, addresses, log, db: store.db, requests, health, certificate, end };
   const routes = buildRoutes(services, settings.discoveryFile ?? home.discoveryFile);
   doors.admit(dispatcher(services, routes));
   await routes.listener.bind();
   writePrivately(home.serverFile, JSON.stringify({ url, pid: process.pid }));
+  keepReserve(home);
   const ready = { url, public_url: addresses.publicUrl ?? null, pid: process.pid, home: home.dir };
   log.info({ ...ready, config: settings.configFile }, "listening");
   for (const caution of cautionsAbout(settings)) log.warn(caution);

@@ -1,6 +1,7 @@
 import type { Readable, Writable } from "node:stream";
 import { describeRefusal, Refusal, type RefusalBody, refusal } from "../../contract/errors.js";
 import type { JobSummary, Outcome } from "../../contract/jobs.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { JobSpec, Output, Processes } from "../../sandbox/machine.js";
 import type { Bus } from "../bus.js";
 import { asRefusal } from "../failures.js";
@@ -44,6 +45,7 @@ const neverRan = { exit_code: null, signal: null, duration_ms: 0, truncated: fal
 export class Jobs {
   private readonly running = new Map<string, Running>();
   private readonly uses = new Map<string, () => void>();
+  private readonly unrecorded = new Map<JobRow, Outcome>();
   private readonly inputs = new Map<string, Writable>();
 
   constructor(
@@ -60,9 +62,10 @@ export class Jobs {
 
   /** Picks up the jobs that were running when the last server ended. */
   async adopt(): Promise<void> {
-    const dropped = refusal("job_not_started", { detail: "The server ended while it waited for its turn." }).body;
     for (const row of await this.db.selectFrom("jobs").selectAll().where("outcome", "is", null).execute()) {
-      this.track(row, Promise.resolve(row.queued ? dropped : undefined));
+      const detail = `The server ended ${row.queued ? "while it waited for its turn" : "before it was started"}.`;
+      const isDropped = row.queued || this.processes.neverStarted(row.id, row.started_at_ms);
+      this.track(row, Promise.resolve(isDropped ? refusal("job_not_started", { detail }).body : undefined));
     }
   }
 
@@ -84,6 +87,7 @@ export class Jobs {
       admit,
     );
     const begin = async (guest: string) => {
+      crashPoint("job-recorded");
       const secrets = await this.access.forJob(workspace.id);
       launch({ id: row.id, guest, env: { ...secrets.env, ...env }, masks: secrets.masks, ...command });
     };
@@ -167,6 +171,21 @@ export class Jobs {
     await Promise.all([...this.running.values()].map(({ ended }) => ended));
   }
 
+  /** Writes down the outcomes that a full disk refused. Until then, those jobs are listed and counted as running. */
+  async catchUp(): Promise<void> {
+    for (const [row, outcome] of this.unrecorded) {
+      await this.record(row, outcome).then(
+        () => this.unrecorded.delete(row),
+        () => {},
+      );
+    }
+  }
+
+  private async record(row: JobRow, outcome: Outcome): Promise<void> {
+    await recordOutcome(this.db, row, outcome);
+    this.running.delete(row.id);
+  }
+
   private launch(spec: JobSpec, stdin: Command["stdin"]): void {
     if (stdin === undefined) this.processes.start(spec);
     else if (stdin === "later") this.inputs.set(spec.id, this.processes.startWithInput(spec));
@@ -183,17 +202,16 @@ export class Jobs {
     const ended = launched.then(async (refusal) => {
       const began = Date.now();
       const ending = refusal ? { ...neverRan, refusal } : await this.processes.wait(row.id);
+      crashPoint("job-ended");
       const denied = this.traffic.deniedSince(row.workspace_id, began);
       const outcome = denied.length > 0 ? { ...ending, denied } : ending;
       this.uses.get(row.id)?.();
       this.uses.delete(row.id);
       this.inputs.delete(row.id);
-      try {
-        await recordOutcome(this.db, row, outcome);
-        this.running.delete(row.id);
-      } catch (err) {
-        this.log.error({ err, exec_id: row.id }, "could not record a job's outcome; the next start will");
-      }
+      await this.record(row, outcome).catch((err) => {
+        this.unrecorded.set(row, outcome);
+        this.log.error({ err, exec_id: row.id }, "could not record a job's outcome yet");
+      });
       return outcome;
     });
     this.running.set(row.id, { launched, ended, withdraw });

@@ -1,4 +1,5 @@
 import type { Rewound, Snapshot } from "../../contract/snapshots.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
@@ -40,6 +41,7 @@ export class History {
     return this.lifecycle.locked(id, async (lease) => {
       const target = await findSnapshot(db, requireLive(await workspaceRow(db, id)), idOrLabel);
       await (lease ? this.leases.end(lease, "rewind") : this.leases.snapshotAtRest(id, { cause: "rewind" }));
+      crashPoint("rewind-saved");
       const saved = { ...(await this.head(id)), head: false };
       await db.transaction().execute(async (db) => {
         await db.updateTable("workspaces").set({ head_snapshot_id: target.id }).where("id", "=", id).execute();

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, wr
 import { join } from "node:path";
 import type { RefusalBody } from "../../contract/errors.js";
 import type { Cgroups } from "../cgroups/cgroups.js";
+import { crashPoint } from "../crash-points.js";
 import type { Overlays } from "../disks/overlay.js";
 import type { HostImage } from "../image/host-image.js";
 import type { Identity, Layout } from "../layout.js";
@@ -51,8 +52,8 @@ export class LocalGuests implements Guests {
       const init = recordedProcess(this.initFile(id));
       const container = init && Container.open(init);
       if (!container) continue;
-      if (!existsSync(this.bundle(id))) {
-        // Its keeper has died, and the runtime's state with it.
+      // Its keeper has died, and the runtime's state with it; or its processes have had their SIGTERM.
+      if (!existsSync(this.bundle(id)) || existsSync(this.bundle(id, "stopping"))) {
         await container.kill(stopTimeoutMs).finally(() => container.close());
         continue;
       }
@@ -80,12 +81,14 @@ export class LocalGuests implements Guests {
       writeFileSync(this.bundle(id, "env.json"), JSON.stringify(image.env));
       await overlays.mount(id, layers, skeleton, this.bundle(id, "rootfs"));
       if (resources) await cgroups.limit(id, resources);
+      crashPoint("guest-mounted");
       const init = await supervisor.call("boot", {
         guest: id,
         runtime: cgroups.within(id, runtimeCommand(programs, layout)),
         bundle: this.bundle(id),
         initFile: this.initFile(id),
       });
+      crashPoint("guest-started");
       const container = Container.open(init);
       if (!container) throw new Error("the guest's init ended at once");
       // From here the disk is mounted in the guest alone. So it goes when the guest does, and a boot does not have
@@ -110,10 +113,12 @@ export class LocalGuests implements Guests {
   async stop(id: string, reason?: RefusalBody): Promise<void> {
     const container = this.running.get(id)?.container;
     if (container) {
+      if (existsSync(this.bundle(id))) writeFileSync(this.bundle(id, "stopping"), "");
       await this.parts.supervisor.call("stopping", { guest: id, reason });
       // An interactive shell ignores SIGTERM.
       for (const terminal of this.running.get(id)?.terminals ?? []) terminal.destroy();
       for (const { pid } of container.members()) container.signal(pid, "SIGTERM");
+      crashPoint("guest-warned");
       await poll(() => container.members().length === 0, graceMs);
       if (!(await container.kill(stopTimeoutMs))) throw new Error("the guest's processes do not end");
       this.running.delete(id);
