@@ -36,7 +36,9 @@ const catalogue = {
       const { outputFiles } = await build({ ...forNode, entryPoints: [path], alias, format: "cjs", write: false });
       const module = { exports: {} };
       new Function("module", "require", outputFiles[0].text)(module, createRequire(import.meta.url));
-      return { contents: `export const catalogue = JSON.parse(${JSON.stringify(JSON.stringify(module.exports.catalogue))})` };
+      return {
+        contents: `export const catalogue = JSON.parse(${JSON.stringify(JSON.stringify(module.exports.catalogue))})`,
+      };
     });
   },
 };

@@ -1,24 +1,21 @@
-import { execFile, spawnSync } from "node:child_process";
+import { execFile } from "node:child_process";
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
+import { canHaveNode22, ensureNode22 } from "../../scripts/setup/node-22.js";
 
 const run = promisify(execFile);
 const here = fileURLToPath(new URL(".", import.meta.url));
 const cache = join(here, "../../node_modules/.cache");
-const condaNode = join(cache, "conformance-node/bin/node");
 const suiteDir = join(cache, "conformance");
 
-const ownNodeWillDo = Number.parseInt(process.versions.node, 10) >= 22;
-const works = (program) => spawnSync(program, ["--version"]).status === 0;
-
 /** The suite needs Node 22, which Coppice itself does not. */
-export const canRunSuite = ownNodeWillDo || works(condaNode) || works("micromamba");
+export const canRunSuite = canHaveNode22();
 
 /** Installs what is missing, and gives the suite. */
 export async function installSuite() {
-  const [node] = await Promise.all([ensureNode(), ensurePackages()]);
+  const [node] = await Promise.all([ensureNode22(), ensurePackages()]);
   const program = join(suiteDir, "node_modules/.bin/conformance");
 
   /** Each scenario of a revision, with its checks. */
@@ -33,15 +30,6 @@ export async function installSuite() {
       readdirSync(outDir).map((dir) => [/^server-(.+)-\d{4}-\d\d-\d\dT/.exec(dir)[1], checksIn(dir)]),
     );
   };
-}
-
-async function ensureNode() {
-  if (ownNodeWillDo) return process.execPath;
-  if (!works(condaNode)) {
-    const source = ["--override-channels", "--channel", "conda-forge", "nodejs>=22"];
-    await run("micromamba", ["create", "--yes", "--quiet", "--prefix", join(condaNode, "../.."), ...source]);
-  }
-  return condaNode;
 }
 
 async function ensurePackages() {
