@@ -3,6 +3,8 @@ const MiB = 1024 * KiB;
 
 export const limits = {
   bodyBytes: MiB,
+  /** In a request, or in the manifest of an export, at any depth. */
+  jsonValues: 25_000,
   gatewayBodyBytes: 64 * KiB,
   nameLength: 64,
   forksAtOnce: 200,

@@ -1,6 +1,7 @@
 import type { CallToolResult, Tool as Listing } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { refusal } from "../contract/errors.js";
+import { requireFewValues } from "../contract/json-values.js";
 import { Interrupted } from "../sdk/transport.js";
 import type { Reach } from "./caller.js";
 import { clip, fitResult } from "./text.js";
@@ -90,6 +91,7 @@ export async function callTool(tool: Tool, given: object, context: ToolContext):
 }
 
 async function parseArguments({ name, input }: Tool, given: object, { reach }: ToolContext) {
+  requireFewValues(given);
   // Models in strict mode must fill in every argument, and send null for those that they mean to leave out.
   const present = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
   if (input.shape.environment) present.environment ??= (await reach()).workspace_id ?? undefined;

@@ -6,6 +6,7 @@ import { promisify } from "node:util";
 import { createGunzip, deflateRawSync, gzip } from "node:zlib";
 import { z } from "zod";
 import { refusal } from "../../contract/errors.js";
+import { spellsFewValues } from "../../contract/json-values.js";
 import { limits } from "../../contract/limits.js";
 import { ServiceRequest } from "../../contract/services.js";
 import { Name } from "../../contract/workspaces.js";
@@ -111,6 +112,7 @@ function checkFormat(line: string): void {
 }
 
 function parseManifest(line: string): Manifest {
+  if (!spellsFewValues(line)) throw damaged(`The file's manifest holds over ${limits.jsonValues} values.`);
   try {
     return Manifest.parse(JSON.parse(line));
   } catch (error) {

@@ -3,6 +3,7 @@ import type { HttpBindings } from "@hono/node-server";
 import type { HonoRequest } from "hono";
 import { Authority } from "../../contract/accounts.js";
 import { refusal } from "../../contract/errors.js";
+import { requireFewValues } from "../../contract/json-values.js";
 import { limits } from "../../contract/limits.js";
 import type { WorkspaceRef } from "../../contract/workspaces.js";
 import { authorize, type Principal } from "../../core/accounts/principal.js";
@@ -47,6 +48,7 @@ export async function answerTo(
     }
     if (params.id !== undefined) workspace = await core.workspaces.find(principal.accountId, params.id);
     authorize(principal, route.action, workspace);
+    if (!route.passesOn) requireFewValues(fields);
     const input = parseInput(route.input, given, route.invalid);
     // What can take long ends with its credential, though not with a short-lived token that was good at its start.
     if (outgoing && !outgoing.closed && (route.method === "get" || route.stream || route.upload || route.download)) {

@@ -81,6 +81,7 @@ export const externalRoutes = [
     action: "external.use",
     input: z.object({ tool: z.string(), arguments: z.record(z.string(), z.unknown()).default({}) }),
     answer: CallEvent,
+    passesOn: true,
     stream: true,
     async handle({ core, settings, principal, input }) {
       const timeoutMs = core.external.timeoutOf(principal, input.tool);

@@ -40,6 +40,8 @@ export interface Route<
   status?: 201;
   /** The refusal for input that does not fit, in place of the one that the field's name suggests. */
   invalid?: RefusalCode;
+  /** Its input is mostly another program's to check, and may hold any number of values. */
+  passesOn?: true;
   /** The answer is NDJSON, and `answer` describes one line. */
   stream?: true;
   /** The request's body is bytes, of any length, and `input` is its query. */
