@@ -202,7 +202,12 @@ export async function openCore({
       stopChores();
       enforcer.close();
       leases.setClosed(true);
-      await Promise.all([lifecycle.settled(), external.close(), traffic.write(), audit.write()]);
+      await Promise.all([
+        lifecycle.settled().then(() => errands.close()),
+        external.close(),
+        traffic.write(),
+        audit.write(),
+      ]);
     },
   };
 }

@@ -39,6 +39,10 @@ const stderrKept = 8192;
  * reads what a guest wrote, and a pause or a fork treats the work like any other process.
  */
 export class Errands {
+  /** How to end each guest that `at` has started. */
+  private readonly throwaways = new Set<() => Promise<void>>();
+  private isClosed = false;
+
   constructor(
     private readonly db: Db,
     private readonly machine: Machine,
@@ -85,21 +89,32 @@ export class Errands {
     const guest = newLayerId();
     const { layers, unpin } = await this.layers.open(snapshotId);
     const unpinDraft = this.layers.pin([guest]);
+    const booted = this.isClosed ? Promise.reject(refusal("node_draining")) : guests.boot(guest, layers, resources);
+    let stopping: Promise<void> | undefined;
+    const stop = () => (stopping ??= booted.catch(() => {}).then(() => guests.stop(guest)));
+    this.throwaways.add(stop);
     const drop = async () => {
-      await guests.stop(guest);
+      await stop();
+      this.throwaways.delete(stop);
       await disks.remove(guest);
       unpin();
       unpinDraft();
     };
-    await guests.boot(guest, layers, resources).catch(async (error) => {
+    await booted.catch(async (error) => {
       await drop();
       throw asRefusal(error, "workspace_unavailable");
     });
     const seal = async () => {
-      await guests.stop(guest);
+      await stop();
       return (await disks.seal(guest)) ? [guest] : [];
     };
     return { ...this.place(async (start) => start(guest), drop), seal };
+  }
+
+  /** A throwaway guest is of no use to the next server, and would keep the supervisor and the keeper running. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await Promise.allSettled([...this.throwaways].map((stop) => stop()));
   }
 
   /** Ends what the errands of a server that died left behind. */
