@@ -149,11 +149,11 @@ export class Jobs {
   }
 
   /** The output from the job's start to its end. Where there is no real outcome, it says so on fd 2. */
-  async *output({ id }: JobRow, signal: AbortSignal): AsyncIterable<Output> {
+  async *output({ id }: JobRow, signal: AbortSignal, outcome = this.outcome(id)): AsyncIterable<Output> {
     await this.launched(id);
     yield* this.processes.output(id, signal);
     if (signal.aborted) return;
-    const { refusal, ended_by } = await this.outcome(id);
+    const { refusal, ended_by } = await outcome;
     const say = (text: string): Output => ({ fd: 2, data: Buffer.from(`coppice: ${text}\n`) });
     if (refusal) yield say(`the command did not run. ${describeRefusal(refusal)}`);
     if (ended_by === "lost") yield say("UNKNOWN: the machine or its supervisor went down, and the outcome with it");

@@ -30,7 +30,7 @@ export class LogReader {
   }
 
   newestSegment(): number {
-    return Math.max(0, ...readdirSync(this.dir).map(Number).filter(Number.isInteger));
+    return Math.max(0, ...this.segments());
   }
 
   close(): void {
@@ -38,11 +38,19 @@ export class LogReader {
     this.fd = undefined;
   }
 
+  /** None once the log has been deleted. */
+  private segments(): number[] {
+    try {
+      return readdirSync(this.dir).map(Number).filter(Number.isInteger);
+    } catch (error) {
+      if (errorCode(error) === "ENOENT") return [];
+      throw error;
+    }
+  }
+
   private nextSegment(): number | undefined {
     if (existsSync(join(this.dir, String(this.segment + 1)))) return this.segment + 1;
-    const later = readdirSync(this.dir)
-      .map(Number)
-      .filter((segment) => segment > this.segment);
+    const later = this.segments().filter((segment) => segment > this.segment);
     return later.length > 0 ? Math.min(...later) : undefined;
   }
 

@@ -174,7 +174,7 @@ export class LocalProcesses implements Processes {
         if (held !== reader.segment) this.hold(job);
         held = reader.segment;
         if (pieces.length > 0) yield* pieces;
-        else if (ended) return;
+        else if (ended) return yield* existsSync(this.logDir(job)) ? [] : (["gap"] as const);
         else await new Promise<void>((resolve) => (wake = resolve));
       }
     } finally {

@@ -7,15 +7,17 @@ import type { Settings } from "../settings/settings.js";
 
 async function* events(jobs: Jobs, job: JobRow, waking: boolean, signal: AbortSignal): AsyncGenerator<ExecEvent> {
   const exec_id = job.id;
+  // Asked for first: by the end of the output, a delete may have taken the job's row.
+  const ending = jobs.outcome(exec_id);
   if (waking) yield { ev: "exec.waiting", exec_id, reason: "resuming" };
   let seq = 0;
   let gaps = false;
-  for await (const piece of jobs.output(job, signal)) {
+  for await (const piece of jobs.output(job, signal, ending)) {
     if (piece === "gap") gaps = true;
     else yield { ev: "exec.out", exec_id, fd: piece.fd, seq: seq++, data_b64: piece.data.toString("base64") };
   }
   if (signal.aborted) return;
-  const outcome = await jobs.outcome(exec_id);
+  const outcome = await ending;
   yield { ev: "exec.end", exec_id, ...outcome, truncated: outcome.truncated || (gaps && !outcome.refusal) };
 }
 
