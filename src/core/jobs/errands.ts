@@ -10,7 +10,7 @@ import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
 import type { Layers } from "../workspaces/layers.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
-import { heldLeases, workspaceRow } from "../workspaces/rows.js";
+import { heldLeases, requirePresent, workspaceRow } from "../workspaces/rows.js";
 
 export type ErrandSpec = Pick<JobSpec, "argv" | "cwd" | "defaultCwd" | "user"> &
   Partial<Pick<JobSpec, "env" | "timeoutMs">>;
@@ -63,7 +63,11 @@ export class Errands {
 
   /** The workspace's files as they are now, for reading. One that does not run, or is archived, stays so. */
   async looking({ id }: WorkspaceRow): Promise<Place> {
-    if (!(await this.lifecycle.guestOf(id))) return this.at((await workspaceRow(this.db, id)).head_snapshot_id);
+    if (!(await this.lifecycle.guestOf(id))) {
+      const present = async () => requirePresent(await workspaceRow(this.db, id));
+      // A delete can still come before the snapshot is opened, and is then the cause to give.
+      return this.at((await present()).head_snapshot_id).catch((error) => present().then(() => Promise.reject(error)));
+    }
     const release = this.activity.hold(id);
     return this.place(
       (start) =>

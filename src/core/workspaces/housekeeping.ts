@@ -9,7 +9,7 @@ import type { Activity } from "./activity.js";
 import { type Layers, layersOf } from "./layers.js";
 import type { Leases } from "./leases.js";
 import type { Lifecycle } from "./lifecycle.js";
-import { heldLeases, workspaceRow, workspacesOf } from "./rows.js";
+import { heldLeases, requirePresent, workspaceRow, workspacesOf } from "./rows.js";
 import { pruneSnapshots } from "./snapshots.js";
 
 interface Parts {
@@ -47,7 +47,7 @@ export class Housekeeping {
     let links: { token: string }[] = [];
     const deleteRows = async (db: Db) => {
       crashPoint("rows-deleting");
-      const { parent_id, archived_at_ms } = await workspaceRow(db, id);
+      const { parent_id, archived_at_ms } = requirePresent(await workspaceRow(db, id));
       const now = Date.now();
       const emptied = { name: id, parent_id: null, head_snapshot_id: null, origin_snapshot_id: null };
       await db.updateTable("workspaces").set({ parent_id }).where("parent_id", "=", id).execute();

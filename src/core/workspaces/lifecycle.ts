@@ -10,7 +10,7 @@ import type { Store } from "../store/store.js";
 import { record } from "./events.js";
 import type { Leases } from "./leases.js";
 import { requireFreeName } from "./names.js";
-import { heldLease, heldLeases, updateLease, workspaceRow } from "./rows.js";
+import { heldLease, heldLeases, requirePresent, updateLease, workspaceRow } from "./rows.js";
 import type { Occasion } from "./snapshots.js";
 
 interface PauseOptions {
@@ -18,6 +18,12 @@ interface PauseOptions {
   discard?: boolean;
   /** Why, where no client asked for it. Its jobs are told. */
   reason?: RefusalBody;
+}
+
+/** A workspace as it was under its lock. By the time that anyone looks again, the next change may have begun. */
+interface Found {
+  row: WorkspaceRow;
+  wasRunning: boolean;
 }
 
 /** Wakes, pauses and archives workspaces, one change at a time for each. */
@@ -61,24 +67,30 @@ export class Lifecycle {
     });
   }
 
-  /** Resolves to whether the workspace was running. Repeating a release with the same token is harmless. */
-  pause(id: string, { fencingToken, discard, reason }: PauseOptions = {}): Promise<boolean> {
+  /** Resolves to whether the workspace was running. */
+  async pause(id: string, options?: PauseOptions): Promise<boolean> {
+    return (await this.release(id, options)).wasRunning;
+  }
+
+  /** Repeating a release with the same token is harmless. */
+  release(id: string, { fencingToken, discard, reason }: PauseOptions = {}): Promise<Found> {
     return this.locked(id, async (lease) => {
-      const { fencing_token } = await workspaceRow(this.store.db, id);
+      const row = await workspaceRow(this.store.db, id);
+      const { fencing_token } = row;
       if (fencingToken !== undefined && (fencingToken !== fencing_token || fencing_token === 0)) {
         const detail = `The token ${fencingToken} is not that of the workspace's newest lease.`;
         throw refusal("stale_fencing_token", { detail, fencing_token: lease?.fencing_token ?? null });
       }
       this.withdrawQueued(id, "paused", reason);
       if (lease) await this.leases.end(lease, discard ? "discard" : "pause", reason);
-      return lease !== undefined;
+      return { row, wasRunning: lease !== undefined };
     });
   }
 
   /** Resolves to when it was archived, which may be earlier. */
   archive(id: string, pauseFirst: boolean): Promise<number> {
     return this.locked(id, async (lease) => {
-      const { archived_at_ms, name } = await workspaceRow(this.store.db, id);
+      const { archived_at_ms, name } = requirePresent(await workspaceRow(this.store.db, id));
       if (archived_at_ms !== null) return archived_at_ms;
       if (lease && !pauseFirst) {
         throw refusal("lease_held", {
@@ -99,11 +111,10 @@ export class Lifecycle {
   }
 
   /** Harmless when it is not archived. `name` replaces its own, which another may have taken. */
-  unarchive(id: string, name?: string): Promise<WorkspaceRow> {
-    return this.locked(id, async () => {
+  unarchive(id: string, name?: string): Promise<Found> {
+    return this.locked(id, async (lease) => {
       await this.store.db.transaction().execute(async (db) => {
-        const workspace = await workspaceRow(db, id);
-        if (workspace.deleted_at_ms !== null) throw refusal("workspace_not_found");
+        const workspace = requirePresent(await workspaceRow(db, id));
         if (workspace.archived_at_ms === null) return;
         await requireFreeName(db, workspace.account_id, name ?? workspace.name);
         await this.admission.requireRoom(db, workspace.account_id);
@@ -111,7 +122,7 @@ export class Lifecycle {
         await record(db, id, "unarchived");
       });
       await this.store.durable();
-      return workspaceRow(this.store.db, id);
+      return { row: await workspaceRow(this.store.db, id), wasRunning: lease !== undefined };
     });
   }
 

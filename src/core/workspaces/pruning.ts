@@ -7,7 +7,7 @@ import type { Store } from "../store/store.js";
 import { type Layers, layersOf } from "./layers.js";
 import type { Leases } from "./leases.js";
 import type { Lifecycle } from "./lifecycle.js";
-import { workspaceRow } from "./rows.js";
+import { requirePresent, workspaceRow } from "./rows.js";
 import { addSnapshot } from "./snapshots.js";
 
 interface Parts {
@@ -34,7 +34,7 @@ export class Pruning {
     const { store, lifecycle, leases, layers } = this.parts;
     const deleted = await lifecycle.locked(id, async (lease) => {
       if (lease) await leases.end(lease, "pause");
-      const { head_snapshot_id } = await workspaceRow(store.db, id);
+      const { head_snapshot_id } = requirePresent(await workspaceRow(store.db, id));
       const head = await layers.open(head_snapshot_id);
       try {
         if (paths.length === 0) return head_snapshot_id ? await this.flatten(id, head.layers) : 0;

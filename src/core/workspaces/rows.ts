@@ -29,8 +29,14 @@ export function heldLease(db: Db, workspaceId: string): Promise<LeaseRow | undef
   return heldLeases(db).where("workspace_id", "=", workspaceId).executeTakeFirst();
 }
 
+/** A deleted workspace keeps its row, which a request that found it a moment before can still reach. */
+export function requirePresent(workspace: WorkspaceRow): WorkspaceRow {
+  if (workspace.deleted_at_ms === null) return workspace;
+  throw refusal("workspace_not_found", { detail: "The workspace was deleted meanwhile." });
+}
+
 export function requireLive(workspace: WorkspaceRow): WorkspaceRow {
-  if (workspace.archived_at_ms === null) return workspace;
+  if (requirePresent(workspace).archived_at_ms === null) return workspace;
   throw refusal("workspace_archived", { detail: `The workspace ${workspace.name} is archived.` });
 }
 

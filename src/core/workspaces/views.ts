@@ -14,9 +14,15 @@ import type { Db, WorkspaceRow } from "../store/schema.js";
 import { type Doings, doingsOf } from "./doings.js";
 import { eventsAfter } from "./events.js";
 import type { Leases } from "./leases.js";
-import { byId, heldLease, heldLeases, workspaceRow, workspacesOf } from "./rows.js";
+import { byId, heldLease, heldLeases, requirePresent, workspaceRow, workspacesOf } from "./rows.js";
 
 export const refOf = ({ id, name }: { id: string; name: string }) => ({ id, name });
+
+/** Of a workspace with no lease. */
+export function stateAtRest({ archived_at_ms, head_snapshot_id, fencing_token }: WorkspaceRow): State {
+  if (archived_at_ms !== null) return "archived";
+  return head_snapshot_id === null && fencing_token === 0 ? "never_started" : "paused";
+}
 
 /** Workspaces as clients see them. Nothing here waits for a change that is under way. */
 export class Views {
@@ -28,7 +34,7 @@ export class Views {
   ) {}
 
   async status(id: string): Promise<WorkspaceStatus> {
-    const workspace = await workspaceRow(this.db, id);
+    const workspace = requirePresent(await workspaceRow(this.db, id));
     const lease = await heldLease(this.db, id);
     const fingerprint = this.guests.imageFingerprint();
     return {
@@ -121,8 +127,7 @@ export class Views {
   }
 
   private stateOf(workspace: WorkspaceRow, leased: boolean): State {
-    if (workspace.archived_at_ms !== null) return "archived";
-    if (leased) return this.leases.isSealing(workspace.id) ? "sealing" : "running";
-    return workspace.head_snapshot_id === null && workspace.fencing_token === 0 ? "never_started" : "paused";
+    if (!leased || workspace.archived_at_ms !== null) return stateAtRest(workspace);
+    return this.leases.isSealing(workspace.id) ? "sealing" : "running";
   }
 }

@@ -24,8 +24,8 @@ import { authorize } from "../../core/accounts/principal.js";
 import { cloneCommand } from "../../core/jobs/clone.js";
 import { writePolicy } from "../../core/network/policies.js";
 import { secretOf } from "../../core/secrets/terms.js";
-import { byId } from "../../core/workspaces/rows.js";
-import { refOf } from "../../core/workspaces/views.js";
+import { byId, requirePresent } from "../../core/workspaces/rows.js";
+import { refOf, stateAtRest } from "../../core/workspaces/views.js";
 import { route } from "./route.js";
 
 export const workspaceRoutes = [
@@ -136,8 +136,8 @@ export const workspaceRoutes = [
     answer: Released,
     async handle({ core, workspace, input }) {
       const options = { fencingToken: input.fencing_token ?? undefined, discard: input.discard ?? false };
-      const released = await core.lifecycle.pause(workspace.id, options);
-      return { workspace: refOf(workspace), state: (await core.views.status(workspace.id)).state, released };
+      const { row, wasRunning: released } = await core.lifecycle.release(workspace.id, options);
+      return { workspace: refOf(workspace), state: stateAtRest(requirePresent(row)), released };
     },
   }),
   route({
@@ -165,8 +165,8 @@ export const workspaceRoutes = [
       // A name finds a live workspace first, and here the archived one is meant.
       const archived = idPattern.test(params.id ?? "") ? undefined : await core.workspaces.archivedNamesake(workspace);
       if (archived) authorize(principal, "workspace.archive", archived);
-      const row = await core.lifecycle.unarchive((archived ?? workspace).id, input.name ?? undefined);
-      return { workspace: refOf(row), state: await core.views.state(row) };
+      const { row, wasRunning } = await core.lifecycle.unarchive((archived ?? workspace).id, input.name ?? undefined);
+      return { workspace: refOf(row), state: wasRunning ? "running" : stateAtRest(row) };
     },
   }),
   route({
