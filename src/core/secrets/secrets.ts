@@ -38,10 +38,13 @@ export class Secrets {
     const { name } = request;
     const terms = chooseTerms(request);
     return this.change(account_id, async (db) => {
-      const all = await ofAccount(db, account_id).execute();
-      const old = all.find((row) => row.name === name);
+      const old = await ofAccount(db, account_id).where("name", "=", name).executeTakeFirst();
+      const { count } = await ofAccount(db, account_id)
+        .clearSelect()
+        .select(db.fn.countAll<number>().as("count"))
+        .executeTakeFirstOrThrow();
       if (old && !request.replace) throw refusal("secret_exists", { detail: `A secret is called ${name} already.` });
-      if (!old && all.length >= limits.secrets)
+      if (!old && count >= limits.secrets)
         throw refusal("entitlement_limit", { max_secrets: limits.secrets, remedy: "Remove a secret first." });
       if (old && termsOf(old).kind === "brokered" && terms.kind === "written") {
         const remedy = "Remove it, add it again, and grant it to those workspaces that may read it.";
