@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import type { RefusalBody } from "../../contract/errors.js";
 import type { Cgroups } from "../cgroups/cgroups.js";
 import { crashPoint } from "../crash-points.js";
@@ -15,10 +15,11 @@ import type { GuestNetwork } from "../network/guest-network.js";
 import type { SupervisorClient } from "../processes/supervisor-client.js";
 import type { Programs } from "../programs.js";
 import { thaw, whileStopped } from "./freeze.js";
-import { containerSpec, runtimeCommand } from "./oci.js";
+import { containerSpec, initPath, runtimeCommand } from "./oci.js";
 
 /** How long processes get between SIGTERM and SIGKILL. */
 const graceMs = 1000;
+const initTimeoutMs = 10_000;
 /** Ending a guest unmounts its disk, which waits for all of the file system's writes. */
 const stopTimeoutMs = 120_000;
 
@@ -94,6 +95,8 @@ export class LocalGuests implements Guests {
       // From here the disk is mounted in the guest alone. So it goes when the guest does, and a boot does not have
       // to copy every other guest's mounts.
       await Promise.all([this.attach(id, init, container), this.unmount(id)]);
+      // The runtime can return while the init is still a copy of it, whose namespaces no command may join.
+      await poll(() => !container.isRunning() || container.initName() === basename(initPath), initTimeoutMs);
     } catch (error) {
       await this.unmount(id);
       await this.stop(id);

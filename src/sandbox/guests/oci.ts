@@ -7,7 +7,7 @@ import { seccompProfile } from "./seccomp.js";
 /** Enough for a package manager, and for root to stop the services that it starts under other users. */
 const capabilities = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"].map((n) => `CAP_${n}`);
 
-const initPath = "/dev/init";
+export const initPath = "/dev/init";
 
 /** The runtime's command line, up to its verb. */
 export function runtimeCommand({ runtime }: Programs, layout: Layout): string[] {

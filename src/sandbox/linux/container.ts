@@ -54,6 +54,16 @@ export class Container {
     return existsSync(`${this.dir}/root`);
   }
 
+  /** The name of the init's program. Undefined once it has ended. */
+  initName(): string | undefined {
+    try {
+      return readFileSync(`${this.dir}/comm`, "utf8").trimEnd();
+    } catch (error) {
+      if (isGone(error)) return undefined;
+      throw error;
+    }
+  }
+
   openNetworkNamespace(): number {
     return openSync(`${this.dir}/ns/net`, "r");
   }
