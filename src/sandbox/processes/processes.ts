@@ -9,6 +9,7 @@ import { refusal } from "../../contract/errors.js";
 import type { TerminalSize } from "../../contract/gateway.js";
 import type { Outcome } from "../../contract/jobs.js";
 import type { Cgroups } from "../cgroups/cgroups.js";
+import { pacer } from "../disks/pacer.js";
 import type { Guest } from "../guests/guests.js";
 import { processSpec } from "../guests/oci.js";
 import { guestHome } from "../image/environment.js";
@@ -155,6 +156,7 @@ export class LocalProcesses implements Processes {
     const reader = new LogReader(this.logDir(job));
     const readers = this.readers.get(job) ?? new Set();
     this.readers.set(job, readers.add(reader));
+    const pace = pacer(4);
     let wake = () => {};
     const watcher = () => wake();
     // The consumer may never come back for more, so letting go cannot wait for it.
@@ -169,6 +171,8 @@ export class LocalProcesses implements Processes {
     signal.addEventListener("abort", release);
     try {
       for (let held = -1; !signal.aborted; ) {
+        // A reader that keeps up with a flood never has to wait, and the server would do nothing else.
+        await pace();
         const ended = !jobs.has(job);
         const pieces = reader.read();
         if (held !== reader.segment) this.hold(job);
