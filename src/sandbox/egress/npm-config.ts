@@ -10,7 +10,7 @@ export type NpmConfig = Map<string, string[]>;
 
 /** npm's settings outside any project: its variables, then the user's file, the global one and the built-in one. */
 export function readNpmConfig(env: Environment): NpmConfig {
-  const read = (path: string) => layer(Object.entries(ini.parse(readText(path) ?? "")), env);
+  const read = (path: string) => parseNpmrc(readText(path) ?? "", env);
   const pathIn = (config: NpmConfig, key: string) => {
     const path = config.get(key)?.[0];
     return path && npmPath(path, env);
@@ -24,6 +24,8 @@ export function readNpmConfig(env: Environment): NpmConfig {
   const global = read(pathIn(soFar, "globalconfig") ?? join(prefix, "etc/npmrc"));
   return new Map([...builtIn, ...global, ...user, ...variables]);
 }
+
+export const parseNpmrc = (text: string, env: Environment) => layer(Object.entries(ini.parse(text)), env);
 
 export function npmPath(path: string, env: Environment): string {
   return path.startsWith("~/") ? resolve(env.HOME || homedir(), path.slice(2)) : resolve(path);

@@ -1,0 +1,3 @@
+import "./fuzz/parsers.js";
+import "./fuzz/limits.js";
+import "./fuzz/routes.js";
