@@ -37,6 +37,7 @@ const causes = new Map<string, RefusalCode>([
   ["Operation not permitted", "file_not_permitted"],
   ["Read-only file system", "file_read_only"],
   ["Changed by something else during the edit", "file_changed"],
+  ["Rewound or cleared during the write", "workspace_stopping"],
   ["Not a valid pattern", "invalid_pattern"],
   ["Not a valid archive", "invalid_archive"],
 ]);

@@ -80,6 +80,7 @@ export async function stage(scripts: Scripts, kind: Kind, source: AsyncIterable<
 const commitScript = `
 trap 'rm -rf "$STAGE"' EXIT
 trap '' TERM PIPE
+[ -d "$STAGE" ] || refuse "$path" 'Rewound or cleared during the write'
 ${findTarget}
 [ -z "$SHA256" ] || [ "$(sha256sum <"$target")" = "$SHA256  -" ] || refuse "$path" 'Changed by something else during the edit'
 if [ ! -e "$target" ]; then
