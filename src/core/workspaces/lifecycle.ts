@@ -5,7 +5,7 @@ import { asRefusal } from "../failures.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
 import type { Admission } from "../plans/admission.js";
-import type { LeaseRow, WorkspaceRow } from "../store/schema.js";
+import type { Db, LeaseRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
 import type { Leases } from "./leases.js";
@@ -99,12 +99,14 @@ export class Lifecycle {
         });
       }
       this.withdrawQueued(id, "archived");
-      if (lease) await this.leases.end(lease, "pause");
-      const now = Date.now();
-      await this.store.db.transaction().execute(async (db) => {
+      let now = 0;
+      const mark = async (db: Db) => {
+        now = Date.now();
         await db.updateTable("workspaces").set({ archived_at_ms: now }).where("id", "=", id).execute();
         await record(db, id, "archived");
-      });
+      };
+      // In one transaction, so that nobody sees it merely paused.
+      await (lease ? this.leases.end(lease, "pause", undefined, mark) : this.store.db.transaction().execute(mark));
       await this.store.durable();
       return now;
     });
