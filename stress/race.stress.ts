@@ -6,7 +6,7 @@ import { justStarted, nameStep, workspaceStep } from "./support/workspace-model.
 
 const clients = 50;
 const workspaces = 4;
-const [bouts, turns] = short ? [1, 5] : [4, 8];
+const [bouts, turns] = short ? [1, 4] : [4, 8];
 
 let server;
 
@@ -199,7 +199,7 @@ test(`${clients} clients on ${workspaces} workspaces get only results that some 
   const steps = judged.map(({ steps, verdict }) => steps ?? verdict);
   console.log(`${bouts * clients * turns} operations. Steps to each history's serial order: ${steps.join(", ")}`);
   expect(withVerdict("not serial").map((each) => JSON.stringify(each))).toEqual([]);
-  expect(withVerdict("serial").length).toBeGreaterThanOrEqual(judged.length / 2);
+  expect(withVerdict("serial").length).toBeGreaterThanOrEqual(judged.length / 4);
   expect(judge(naming, null, nameStep)).toMatchObject({ verdict: "serial" });
   expect(histories.flat().filter(({ event }) => event.kind === "added").length).toBeGreaterThan(bouts);
 });

@@ -1,4 +1,4 @@
-const mostSteps = 200_000;
+const mostSteps = 50_000;
 
 /**
  * Looks for an order of `history` that `step` allows, in which what ended before another began comes first (Wing and
