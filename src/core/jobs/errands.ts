@@ -10,7 +10,7 @@ import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
 import type { Layers } from "../workspaces/layers.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
-import { heldLeases, workspaceRow } from "../workspaces/rows.js";
+import { heldLeases, requirePresent, workspaceRow } from "../workspaces/rows.js";
 
 export type ErrandSpec = Pick<JobSpec, "argv" | "cwd" | "defaultCwd" | "user"> &
   Partial<Pick<JobSpec, "env" | "timeoutMs">>;
@@ -39,6 +39,10 @@ const stderrKept = 8192;
  * reads what a guest wrote, and a pause or a fork treats the work like any other process.
  */
 export class Errands {
+  /** How to end each guest that `at` has started. */
+  private readonly throwaways = new Set<() => Promise<void>>();
+  private isClosed = false;
+
   constructor(
     private readonly db: Db,
     private readonly machine: Machine,
@@ -59,7 +63,11 @@ export class Errands {
 
   /** The workspace's files as they are now, for reading. One that does not run, or is archived, stays so. */
   async looking({ id }: WorkspaceRow): Promise<Place> {
-    if (!(await this.lifecycle.guestOf(id))) return this.at((await workspaceRow(this.db, id)).head_snapshot_id);
+    if (!(await this.lifecycle.guestOf(id))) {
+      const present = async () => requirePresent(await workspaceRow(this.db, id));
+      // A delete can still come before the snapshot is opened, and is then the cause to give.
+      return this.at((await present()).head_snapshot_id).catch((error) => present().then(() => Promise.reject(error)));
+    }
     const release = this.activity.hold(id);
     return this.place(
       (start) =>
@@ -85,21 +93,32 @@ export class Errands {
     const guest = newLayerId();
     const { layers, unpin } = await this.layers.open(snapshotId);
     const unpinDraft = this.layers.pin([guest]);
+    const booted = this.isClosed ? Promise.reject(refusal("node_draining")) : guests.boot(guest, layers, resources);
+    let stopping: Promise<void> | undefined;
+    const stop = () => (stopping ??= booted.catch(() => {}).then(() => guests.stop(guest)));
+    this.throwaways.add(stop);
     const drop = async () => {
-      await guests.stop(guest);
+      await stop();
+      this.throwaways.delete(stop);
       await disks.remove(guest);
       unpin();
       unpinDraft();
     };
-    await guests.boot(guest, layers, resources).catch(async (error) => {
+    await booted.catch(async (error) => {
       await drop();
       throw asRefusal(error, "workspace_unavailable");
     });
     const seal = async () => {
-      await guests.stop(guest);
+      await stop();
       return (await disks.seal(guest)) ? [guest] : [];
     };
     return { ...this.place(async (start) => start(guest), drop), seal };
+  }
+
+  /** A throwaway guest is of no use to the next server, and would keep the supervisor and the keeper running. */
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await Promise.allSettled([...this.throwaways].map((stop) => stop()));
   }
 
   /** Ends what the errands of a server that died left behind. */
