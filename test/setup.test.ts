@@ -198,7 +198,7 @@ describe("programs", { timeout: 60_000 }, () => {
     expect(project.setUp().status).toBe(0);
     expect(project.calls()).toEqual([]);
     expect(project.setUp({}, "--tests").status).toBe(0);
-    expect(project.calls()).toContain(`${apt} crun chromium`);
+    expect(project.calls()).toContainEqual(expect.stringMatching(`^${apt} crun chromium(-headless-shell)?$`));
   });
 
   test("a normal user is asked, and then sudo installs them", () => {

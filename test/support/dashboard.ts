@@ -24,7 +24,12 @@ export function startDashboard(options = {}) {
 
     /** A page in a browser profile of its own, signed in as `client` if that is given. */
     async newPage(client = undefined) {
-      const context = await dashboard.browser.newContext({ viewport: desktop, baseURL: dashboard.server.url });
+      const context = await dashboard.browser.newContext({
+        viewport: desktop,
+        baseURL: dashboard.server.url,
+        // With no GPU, a spinner keeps a core busy.
+        reducedMotion: "reduce",
+      });
       await context.grantPermissions(["clipboard-read", "clipboard-write"], { origin: dashboard.server.url });
       context.setDefaultTimeout(20_000);
       context.on("console", (message) => message.type() === "error" && errors.push(message.text()));
