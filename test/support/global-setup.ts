@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, cpSync, mkdtempSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
@@ -17,5 +17,6 @@ export default function setup() {
   // Node parses these at each start, which triples its cost. The server reads curl's variable too.
   if (process.env.NODE_EXTRA_CA_CERTS) process.env.CURL_CA_BUNDLE = process.env.NODE_EXTRA_CA_CERTS;
   delete process.env.NODE_EXTRA_CA_CERTS;
-  return () => rmSync(dir, { recursive: true, force: true });
+  // It holds the shared images by then, which Node takes many times as long to delete.
+  return () => void execFileSync("rm", ["-rf", dir]);
 }
