@@ -1,4 +1,4 @@
-import { chmodSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, join } from "node:path";
 import { build, transform } from "esbuild";
@@ -25,6 +25,17 @@ const oidcProvider = {
       const source = readFileSync(path, "utf8").replace(/attention\.warn\('Unsupported runtime.*/, "");
       return { contents: /\bclass \w/.test(source) ? (await transform(source, { keepNames: true })).code : source };
     });
+  },
+};
+
+/** Commander wants it only for subcommands that are programs of their own, and it would slow every start. */
+const commander = {
+  name: "commander",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^node:child_process$/ }, ({ importer, path }) =>
+      /node_modules[\\/]commander[\\/]/.test(importer) ? { path, namespace: "unused" } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "unused" }, () => ({ contents: "" }));
   },
 };
 
@@ -55,10 +66,12 @@ export async function buildPrograms(dir) {
     splitting: true,
     external: ["koffi", "libsql"],
     alias,
-    plugins: [oidcProvider, catalogue],
+    plugins: [oidcProvider, commander, catalogue],
     write: false,
     metafile: true,
   });
+  // A chunk is named before `asScript` has had its way, so an earlier build's bytecode might not fit.
+  rmSync(join(dir, "bytecode"), { recursive: true, force: true });
   mkdirSync(outdir, { recursive: true });
   await Promise.all(outputFiles.map(async ({ path, text }) => writeFileSync(path, await asScript(text))));
 

@@ -6,6 +6,8 @@ const spell = (character: string) =>
 
 /** Text that can neither move a terminal's cursor nor reorder a line: such characters are spelt out. */
 export function oneLine(text: string): string {
+  // Compiling the other pattern takes a fiftieth of a short command's time.
+  if (/^[ -~]*$/.test(text)) return text;
   return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, spell);
 }
 

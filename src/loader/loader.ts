@@ -10,7 +10,9 @@ declare const ENTRY: string;
 const url = pathToFileURL(__filename).href;
 const chunks = `${__dirname}/chunks/`;
 /** A chunk's name holds a hash of its text, so bytecode cannot go stale. */
-const bytecode = `${__dirname}/bytecode/${process.version}-${process.arch}/`;
+const common = `${__dirname}/bytecode/${process.version}-${process.arch}/`;
+/** Bytecode holds only the functions that had run when it was saved, so the most frequent commands keep their own. */
+const bytecode = /^(list|status|run|mcp)$/.test(process.argv[2] ?? "") ? `${common}${process.argv[2]}/` : common;
 
 const loaded = new Map<string, { exports: unknown }>();
 const unsaved = new Map<string, Script>();
@@ -34,10 +36,11 @@ function loadLater(name: string): object {
 }
 
 function compile(name: string) {
-  const cachedData = existsSync(bytecode + name) ? readFileSync(bytecode + name) : undefined;
+  const dir = [bytecode, common].find((each) => existsSync(each + name));
+  const cachedData = dir === undefined ? undefined : readFileSync(dir + name);
   const filename = chunks + name;
   const script = new Script(readFileSync(filename, "utf8"), { filename, ...(cachedData && { cachedData }) });
-  if (!cachedData && unsaved.set(name, script).size === 1) {
+  if (dir !== bytecode && unsaved.set(name, script).size === 1) {
     // Not at once: V8 compiles a function at its first call.
     setTimeout(save, 5000).unref();
     process.once("exit", save);
