@@ -95,23 +95,23 @@ export async function openCore({
   settings,
 }: CoreOptions) {
   const { db } = store;
-  const { processes } = machine;
+  const { disks, guests, processes } = machine;
   const bus = new Bus();
   const signer = new Signer(signingKey);
   const credentials = new Credentials(db, signer, bus);
   const activity = new Activity();
-  const layers = new Layers(store, machine.disks, log, settings.longestChain);
+  const layers = new Layers(store, disks, log, settings.longestChain);
   const vault = new Vault(store, secretsKeys, env);
   const traffic = new TrafficLog(db, machine.egress);
   const access = new Access(db, machine, vault, traffic);
-  const admission = new Admission(machine.disks, settings.plans);
+  const admission = new Admission(disks, settings.plans);
   const leases = new Leases(store, machine, layers, access, admission);
-  const lifecycle = new Lifecycle(store, machine.guests, leases, admission, bus, log);
-  const workspaces = new Workspaces(store, machine.guests, lifecycle, admission);
+  const lifecycle = new Lifecycle(store, guests, leases, admission, bus, log);
+  const workspaces = new Workspaces(store, guests, lifecycle, admission);
   const history = new History(store, lifecycle, leases);
   const housekeeping = new Housekeeping({ store, machine, lifecycle, leases, layers, activity, bus });
-  const enforcer = new Enforcer(db, machine.guests, lifecycle, admission, log);
-  const disk = new DiskWatch({ db, disks: machine.disks, layers, housekeeping, admission, enforcer, log });
+  const enforcer = new Enforcer(db, guests, lifecycle, admission, log);
+  const disk = new DiskWatch({ db, disks, guests, layers, housekeeping, admission, enforcer, log });
   const jobs = new Jobs(db, processes, lifecycle, activity, access, traffic, admission, bus, log);
   const logs = new JobLogs(db, processes);
   const errands = new Errands(db, machine, lifecycle, layers, activity, admission);
@@ -186,13 +186,13 @@ export async function openCore({
     keys: new Keys(store, credentials, workspaces),
     signIn: openSignIn({ store, credentials, users }, settings.signIn.sessionMs),
     passes: new Passes(signer, credentials),
-    views: new Views(db, machine.guests, leases, disk),
+    views: new Views(db, guests, leases, disk),
     links: new Links(store, machine.ports, bus),
     ports: new PortDialler(db, machine.ports, lifecycle, runner, settings.serviceWaitMs),
     admission,
     disk,
     plans: new Plans({ store, admission, enforcer, disk, unenforced: machine.unenforced }),
-    pruning: new Pruning({ store, disks: machine.disks, lifecycle, leases, layers, errands }),
+    pruning: new Pruning({ store, disks, lifecycle, leases, layers, errands }),
     agents,
     terminals: new Terminals(jobs, processes, credentials, agents, settings.terminals),
     node: machine.node,

@@ -80,6 +80,8 @@ export interface Guests {
   isRunning(guest: string): boolean;
   /** Whether nothing but init runs, so that a stop and a boot would go unnoticed. */
   isIdle(guest: string): boolean;
+  /** A time, by `performance.now()`, since which it has been idle all along, and so has written nothing. */
+  idleSince(guest: string): number | undefined;
   hasDirectory(guest: string, path: string): boolean;
   /** The guests that run, those that an earlier process booted included. */
   list(): string[];

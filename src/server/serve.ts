@@ -8,6 +8,7 @@ import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
 import { dispatcher } from "./dispatch.js";
 import { openDoors } from "./doors/doors.js";
+import { giveBackMemoryAtRest } from "./give-back-memory.js";
 import { type Home, keyRing, ownerTokenOf, writePrivately } from "./home.js";
 import { devServerVariables } from "./preview/dev-servers.js";
 import { keepReserve } from "./reserve.js";
@@ -112,6 +113,7 @@ async function run({ home, identity, settings, onReady, fallbackPort, signIn }: 
   await routes.listener.bind();
   writePrivately(home.serverFile, JSON.stringify({ url, pid: process.pid }));
   keepReserve(home);
+  giveBackMemoryAtRest();
   const ready = { url, public_url: addresses.publicUrl ?? null, pid: process.pid, home: home.dir };
   log.info({ ...ready, config: settings.configFile }, "listening");
   for (const caution of cautionsAbout(settings)) log.warn(caution);

@@ -1,5 +1,5 @@
 import type { WorkspaceDisk } from "../../contract/workspaces.js";
-import type { Disks } from "../../sandbox/machine.js";
+import type { Disks, Guests } from "../../sandbox/machine.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
 import type { Db } from "../store/schema.js";
@@ -15,6 +15,7 @@ const bytesBetweenChecks = 256 * 1024;
 interface Parts {
   db: Db;
   disks: Disks;
+  guests: Guests;
   layers: Layers;
   housekeeping: Housekeeping;
   admission: Admission;
@@ -28,7 +29,7 @@ export class DiskWatch {
   /** All four are by account. */
   private readonly layerSizes = new Map<string, Map<string, number>>();
   private readonly workspaces = new Map<string, Map<string, WorkspaceDisk>>();
-  private readonly stamps = new Map<string, string>();
+  private readonly stamps = new Map<string, { stamp: string; at: number }>();
   private readonly incoming = new Map<string, number>();
 
   constructor(private readonly parts: Parts) {}
@@ -38,10 +39,15 @@ export class DiskWatch {
     return this.workspaces.get(account_id)?.get(id) ?? null;
   }
 
-  /** Measures the accounts that run something, or in which something has happened. */
+  /** Measures the accounts in which something has run or happened since the last time. */
   async poll(): Promise<void> {
-    const { db, log } = this.parts;
-    const running = new Set((await heldLeases(db).execute()).map((lease) => lease.account_id));
+    const { db, guests, log } = this.parts;
+    const busy = new Set<string>();
+    const held = await heldLeases(db).clearSelect().select(["account_id", "guest"]).execute();
+    for (const { account_id, guest } of held) {
+      if ((guests.idleSince(guest) ?? Infinity) > (this.stamps.get(account_id)?.at ?? 0)) busy.add(account_id);
+    }
+    const at = performance.now();
     const accounts = await db
       .selectFrom("workspaces")
       .select(({ fn }) => ["account_id", fn.sum("log_seq").as("events"), fn.count("deleted_at_ms").as("deleted")])
@@ -49,9 +55,9 @@ export class DiskWatch {
       .execute();
     for (const { account_id, events, deleted } of accounts) {
       const stamp = `${events} ${deleted}`;
-      if (!running.has(account_id) && this.stamps.get(account_id) === stamp) continue;
+      if (!busy.has(account_id) && this.stamps.get(account_id)?.stamp === stamp) continue;
       await this.measure(account_id).then(
-        () => this.stamps.set(account_id, stamp),
+        () => this.stamps.set(account_id, { stamp, at }),
         (err) => log.error({ err, account_id }, "could not measure an account's disk"),
       );
     }

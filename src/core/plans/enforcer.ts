@@ -85,6 +85,7 @@ export class Enforcer {
   }
 
   private async accountsAtWork(): Promise<string[]> {
-    return [...new Set((await heldLeases(this.db).execute()).map((lease) => lease.account_id))];
+    const rows = await heldLeases(this.db).clearSelect().select("account_id").distinct().execute();
+    return rows.map(({ account_id }) => account_id);
   }
 }

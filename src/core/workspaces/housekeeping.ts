@@ -30,7 +30,9 @@ export class Housekeeping {
     const { store, lifecycle, leases, activity } = this.parts;
     const isIdle = ({ workspace_id, started_at_ms }: { workspace_id: string; started_at_ms: number }) =>
       activity.idleMs(workspace_id, started_at_ms) >= afterMs;
-    for (const { workspace_id } of (await heldLeases(store.db).execute()).filter(isIdle)) {
+    const old = heldLeases(store.db).where("started_at_ms", "<=", Date.now() - afterMs);
+    const candidates = await old.clearSelect().select(["workspace_id", "started_at_ms"]).execute();
+    for (const { workspace_id } of candidates.filter(isIdle)) {
       await lifecycle.locked(workspace_id, async (lease) => lease && isIdle(lease) && leases.end(lease, "idle"));
     }
   }

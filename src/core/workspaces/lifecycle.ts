@@ -10,7 +10,7 @@ import type { Store } from "../store/store.js";
 import { record } from "./events.js";
 import type { Leases } from "./leases.js";
 import { requireFreeName } from "./names.js";
-import { heldLease, heldLeases, requirePresent, updateLease, workspaceRow } from "./rows.js";
+import { heldLease, heldLeases, requirePresent, workspaceRow } from "./rows.js";
 import type { Occasion } from "./snapshots.js";
 
 interface PauseOptions {
@@ -160,14 +160,22 @@ export class Lifecycle {
 
   /** Notes for the meter which guests still run, and seals what those that have died wrote. */
   async review(): Promise<void> {
-    const held = await heldLeases(this.store.db).execute();
-    const running = held.filter((lease) => this.guests.isRunning(lease.guest));
-    await this.store.db.transaction().execute(async (db) => {
-      // One that was released meanwhile has its end, and needs no note.
-      for (const lease of running) await updateLease(db, lease, { seen_at_ms: Date.now() }).catch(() => {});
-    });
-    for (const { workspace_id, guest } of held) {
-      if (this.guests.isRunning(guest)) continue;
+    const { db } = this.store;
+    const held = await heldLeases(db).clearSelect().select(["workspace_id", "guest"]).execute();
+    const dead = held.filter(({ guest }) => !this.guests.isRunning(guest));
+    if (dead.length < held.length) {
+      const all = db.updateTable("leases").set({ seen_at_ms: Date.now() }).where("ended_at_ms", "is", null);
+      // A full disk must not keep the dead from being sealed.
+      await all
+        .where(
+          "guest",
+          "not in",
+          dead.map(({ guest }) => guest),
+        )
+        .execute()
+        .catch(() => {});
+    }
+    for (const { workspace_id } of dead) {
       await this.guestOf(workspace_id).catch((err) =>
         this.log.error({ err, workspace_id }, "could not seal a dead guest"),
       );

@@ -40,6 +40,8 @@ export interface Guest {
   /** As it was at the boot, which a later server's own idea of the toolchains must not change. */
   env: Record<string, string>;
   terminals: Set<Terminal>;
+  /** Only a job can end it, so whoever starts one clears this. */
+  idleSince?: number | undefined;
 }
 
 export class LocalGuests implements Guests {
@@ -137,6 +139,12 @@ export class LocalGuests implements Guests {
 
   isIdle(id: string): boolean {
     return !this.parts.supervisor.hasJobs(id) && this.running.get(id)?.container.members().length === 0;
+  }
+
+  idleSince(id: string): number | undefined {
+    const guest = this.running.get(id);
+    if (guest && guest.idleSince === undefined && this.isIdle(id)) guest.idleSince = performance.now();
+    return guest?.idleSince;
   }
 
   hasDirectory(id: string, path: string): boolean {

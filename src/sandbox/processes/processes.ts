@@ -88,6 +88,7 @@ export class LocalProcesses implements Processes {
     try {
       const found = findGuest(guest);
       if (!found) throw new Error("the workspace is not running");
+      found.idleSince = undefined;
       const dir = resolveDirectory(found.container, job.cwd, job.defaultCwd);
       if (!found.container.hasDirectory(dir)) throw new Error(`cwd ${JSON.stringify(dir)}: no such directory`);
       const { env, ...ids } = job.user
