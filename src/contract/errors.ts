@@ -1,6 +1,7 @@
 import { codeRefusals } from "./code.js";
 import { exportRefusals } from "./exports.js";
 import { fileRefusals } from "./files.js";
+import { imageRefusals } from "./image-refusals.js";
 import { linkRefusals } from "./link-terms.js";
 import { planRefusals } from "./plan-terms.js";
 import { signInRefusals } from "./sign-in-terms.js";
@@ -99,6 +100,7 @@ export const catalogue = {
   ...fileRefusals,
   ...codeRefusals,
   ...exportRefusals,
+  ...imageRefusals,
   ...linkRefusals,
   ...planRefusals,
   ...signInRefusals,

@@ -12,7 +12,7 @@ export const Snapshot = z
     id: z.string(),
     workspace_id: z.string().describe("Another workspace's, for the snapshot that a fork was made from."),
     label: z.string().nullable(),
-    cause: z.enum(["request", "command", "pause", "idle", "fork", "rewind", "crash", "export", "import", "prune"]),
+    cause: z.enum(["request", "command", "pause", "idle", "fork", "rewind", "crash", "export", "import", "prune", "template"]),
     log_seq: z.int(),
     created_at_ms: z.int(),
     head: z.boolean().describe("The workspace's files are this snapshot's, with whatever it has written since."),

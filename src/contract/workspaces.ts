@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Authority } from "./accounts.js";
 import { limits } from "./limits.js";
 import { NetworkPolicy } from "./network.js";
+import { GuestUser, Setup, SetupRequest } from "./setup.js";
 
 export const idPattern = /^ws_[a-z0-9]{20}$/;
 
@@ -38,11 +39,27 @@ export const CreateRequest = Authority.extend({
   ref: Ref.nullish(),
   secrets: z.array(z.string()).max(limits.secrets).nullish().describe("Names to grant, before any clone."),
   network: NetworkPolicy.nullish(),
-}).refine((body) => !body.ref || body.repo, { path: ["ref"], error: "needs `repo`" });
+  image: z.string().nullish().describe("One that the account has pulled or imported. Default: host."),
+  user: GuestUser.nullish().describe("Whom commands run as, in place of the image's USER."),
+  template: z.string().nullish(),
+  setup: SetupRequest.nullish().describe(
+    "What will be sent to /setup. If that is cached, the workspace starts from it, and nothing is cloned.",
+  ),
+})
+  .refine((body) => !body.ref || body.repo, { path: ["ref"], error: "needs `repo`" })
+  .refine((body) => !body.template || !(body.image || body.user || body.repo || body.setup), {
+    path: ["template"],
+    error: "has its own image, user and files, so it goes with none of `image`, `user`, `repo` and `setup`",
+  });
 export type CreateRequest = z.infer<typeof CreateRequest>;
 
 export const Created = z
-  .object({ workspace: WorkspaceRef, biscuit: z.string(), clone: z.object({ exec_id: z.string() }).optional() })
+  .object({
+    workspace: WorkspaceRef,
+    biscuit: z.string(),
+    clone: z.object({ exec_id: z.string() }).optional(),
+    setup: Setup.optional().describe("Unless it is an empty workspace on the host image."),
+  })
   .meta({ id: "Created" });
 export type Created = z.infer<typeof Created>;
 
@@ -91,9 +108,14 @@ export const WorkspaceStatus = z
     disk,
     image: z.object({
       name: z.string(),
-      fingerprint: z.string(),
+      fingerprint: z.string().describe("For an OCI image, its digest."),
       changed: z.boolean().describe("The host's programs have changed since the workspace was created."),
     }),
+    user: z.string().describe("Whom commands run as."),
+    home: z.string().describe("That user's."),
+    devcontainer: z
+      .object({ file: z.string(), ready: z.boolean().describe("False while its set-up runs, or after that failed.") })
+      .nullable(),
   })
   .meta({ id: "WorkspaceStatus" });
 export type WorkspaceStatus = z.infer<typeof WorkspaceStatus>;

@@ -8,6 +8,7 @@ import { readHostNetwork } from "./egress/host-network.js";
 import { EgressProxy } from "./egress/proxy.js";
 import { LocalGuests } from "./guests/guests.js";
 import { runtimeCommand } from "./guests/oci.js";
+import { Grounds } from "./image/grounds.js";
 import { HostImage } from "./image/host-image.js";
 import { hasGuests, releaseIfUnused } from "./keeper.js";
 import { type Identity, layoutOf } from "./layout.js";
@@ -45,11 +46,14 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
   const egress = new EgressProxy(hostNetwork, authority);
   const network = new GuestNetwork(sockets, egress, hostNetwork.loopbackPorts);
   const certificates = [...hostNetwork.certificates, authority.certificate];
-  const image = new HostImage(layout, identity, { ...hostNetwork, certificates }, env, options.variables);
+  const { variables = {} } = options;
+  const trusting = { ...hostNetwork, certificates };
+  const image = new HostImage(layout, identity, trusting, env, variables);
+  const grounds = new Grounds({ layout, identity, network: trusting, host: image, usr, variables });
   const overlays = new Overlays(layout, identity, usr);
   const cgroups = new Cgroups(hierarchiesIn(layout.cgroups));
-  const guests = new LocalGuests({ layout, identity, programs, image, overlays, supervisor, network, cgroups });
-  const disks = new LocalDisks(layout, identity, { skeleton: () => image.skeleton(), usr }, (guest, work) =>
+  const guests = new LocalGuests({ layout, identity, programs, grounds, overlays, supervisor, network, cgroups });
+  const disks = new LocalDisks(layout, identity, grounds, (guest, work) =>
     guests.whileFrozen(guest, work),
   );
   const processes = new LocalProcesses({

@@ -45,9 +45,14 @@ export interface Disks {
   /** Makes one layer that stands for several adjacent ones, given bottom first, on whatever lies below them. */
   merge(layers: string[], into: string): Promise<void>;
   /** All that these layers, given bottom first, change in the image: an OCI layer's tar, with the guest's ids. */
-  pack(layers: string[]): AsyncIterable<Buffer>;
+  pack(layers: string[], image: string | null): AsyncIterable<Buffer>;
   /** Makes a layer from such a tar, which may be hostile. If it is refused, or fails at its very end, nothing is left. */
   unpack(tar: AsyncIterable<Buffer>, layer: string): Promise<void>;
+  /**
+   * Turns the tree at `unpackedImage` in a stopped guest's draft into a layer that guests can boot on, durably. If that
+   * layer is there already, it stays as it is.
+   */
+  keepImage(guest: string, layer: string): Promise<void>;
   /** Deletes a layer, or a stopped guest's draft. */
   remove(id: string): Promise<void>;
   /** The bytes on disk of each layer or draft. A file that several have counts in the first. */
@@ -68,11 +73,27 @@ export interface Disks {
 /** The most that one guest may take. Null for no limit. */
 export type Resources = Record<"memory_bytes" | "cpus" | "processes", number | null>;
 
+/** Where `keepImage` looks. */
+export const unpackedImage = "/image/rootfs";
+
+/** What a guest's layers lie on, and how its jobs start unless they say otherwise. */
+export interface Base {
+  /** A layer from `keepImage`, or null for the host's own programs. */
+  image: string | null;
+  /** Null takes a variable away. */
+  env: Record<string, string | null>;
+  /** `USER[:GROUP]`, by names or numbers. Null for root. */
+  user: string | null;
+  workdir: string | null;
+}
+
 export interface Guests {
-  /** Names the present state of the image that guests boot on. */
+  /** How many user ids a guest has. With one, every job runs as root. */
+  readonly idCount: number;
+  /** Names the present state of the host image. */
   imageFingerprint(): string;
   /** `layers` are given bottom first. */
-  boot(guest: string, layers: string[], resources?: Resources): Promise<void>;
+  boot(guest: string, layers: string[], resources?: Resources, base?: Base): Promise<void>;
   /** Changes a running guest's limits. */
   limit(guest: string, resources: Resources): Promise<void>;
   /** Ends every process. Jobs end with the cause `pause`, and are told the `reason`. Harmless when it does not run. */
@@ -97,6 +118,8 @@ export interface JobSpec {
   defaultCwd?: string | undefined;
   /** A user of the guest, by name or number. */
   user?: string | undefined;
+  /** Run as root, with the variables of the guest's usual user, and that user's ids in `OWNER`. */
+  onBehalf?: boolean | undefined;
   /** 0 for none. */
   timeoutMs: number;
   /** Text to find in its output, and what is logged in its place. */

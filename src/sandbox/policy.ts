@@ -3,6 +3,8 @@ export interface GuestPolicy {
   /** A destination must be on every list. With no list, the public internet is open. */
   allowlists: Allowlist[];
   secrets: BrokeredSecret[];
+  /** Destinations that may be private addresses, or the machine's own. Give them before the boot. */
+  inner?: { host: string; port: number }[];
 }
 
 export interface Allowlist {

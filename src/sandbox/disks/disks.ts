@@ -3,10 +3,12 @@ import { existsSync, mkdirSync, opendirSync, readdirSync, renameSync, statfsSync
 import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { crashPoint } from "../crash-points.js";
+import { type Grounds, onHost } from "../image/grounds.js";
 import { type Identity, type Layout, parts } from "../layout.js";
 import type { Disks } from "../machine.js";
 import { Captures, type WhileFrozen } from "./captures.js";
 import { latin1 } from "./entries.js";
+import { moveImage } from "./image-layer.js";
 import { mergeLayers } from "./merge.js";
 import { packLayers } from "./oci/pack.js";
 import { Stack } from "./oci/stack.js";
@@ -25,7 +27,7 @@ export class LocalDisks implements Disks {
   constructor(
     private readonly layout: Layout,
     private readonly identity: Identity,
-    private readonly image: { skeleton(): Promise<string>; usr: string },
+    private readonly grounds: Grounds,
     whileFrozen: WhileFrozen,
   ) {
     this.shelf = new Shelf(layout);
@@ -89,13 +91,13 @@ export class LocalDisks implements Disks {
     });
   }
 
-  async *pack(layers: string[]): AsyncGenerator<Buffer> {
-    const skeleton = await this.image.skeleton();
-    const stackOf = (part: string, ...bottom: string[]) => {
+  async *pack(layers: string[], image: string | null): AsyncGenerator<Buffer> {
+    const { dirs } = await this.grounds.of({ ...onHost, image });
+    const stackOf = (part: keyof typeof dirs) => {
       const own = layers.map((layer) => this.shelf.viewed(this.layout.layers, layer, part)).reverse();
-      return new Stack(own.map(latin1), [join(skeleton, part), ...bottom].map(latin1), this.identity.mode);
+      return new Stack(own.map(latin1), dirs[part].map(latin1), this.identity.mode);
     };
-    yield* packLayers({ root: stackOf("root"), usr: stackOf("usr", this.image.usr) }, this.identity);
+    yield* packLayers({ root: stackOf("root"), usr: stackOf("usr") }, this.identity);
   }
 
   async unpack(tar: AsyncIterable<Buffer>, layer: string): Promise<void> {
@@ -103,6 +105,12 @@ export class LocalDisks implements Disks {
     await this.shelf
       .make(layer, (dir) => unpackLayer(chunks, latin1(dir), this.identity))
       .finally(() => chunks.return?.());
+  }
+
+  async keepImage(guest: string, layer: string): Promise<void> {
+    if (this.missing([layer]).length === 0) return;
+    await this.remove(layer);
+    await this.shelf.make(layer, async (dir) => moveImage(this.shelf.viewed(this.layout.drafts, guest), dir));
   }
 
   async remove(id: string): Promise<void> {

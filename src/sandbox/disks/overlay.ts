@@ -1,5 +1,6 @@
 import { chmodSync, chownSync, mkdirSync, openSync } from "node:fs";
 import { join, relative } from "node:path";
+import type { Ground } from "../image/grounds.js";
 import { type Identity, type Layout, parts } from "../layout.js";
 import { O_PATH } from "../linux/libc.js";
 import { detach, MS_NODEV, mount } from "../linux/mounts.js";
@@ -11,18 +12,18 @@ const longestOptions = 4095;
 export class Overlays {
   /** Paths in options go through descriptors. That keeps them short, and free of commas and colons. */
   private readonly disk: string;
-  private readonly usr: string;
+  private readonly shortUsr: string;
 
   constructor(
     private readonly layout: Layout,
     private readonly identity: Identity,
-    usr: string,
+    private readonly usr: string,
   ) {
     this.disk = `/proc/self/fd/${openSync(layout.disk, O_PATH)}`;
-    this.usr = `/proc/self/fd/${openSync(usr, O_PATH)}`;
+    this.shortUsr = `/proc/self/fd/${openSync(usr, O_PATH)}`;
   }
 
-  async mount(guest: string, layers: string[], skeleton: string, target: string): Promise<void> {
+  async mount(guest: string, layers: string[], ground: Ground["dirs"], target: string): Promise<void> {
     const { mode, firstId } = this.identity;
     const draft = join(this.layout.drafts, guest);
     for (const part of parts) {
@@ -32,8 +33,9 @@ export class Overlays {
       chownSync(join(draft, part), firstId, firstId);
     }
     const short = (...path: string[]) => join(this.disk, relative(this.layout.disk, join(...path)));
-    const options = (part: string, ...bottom: string[]) => {
-      const lower = [...layers.map((layer) => short(this.layout.layers, layer, part)).reverse(), short(skeleton, part)];
+    const options = (part: keyof typeof ground) => {
+      const lower = layers.map((layer) => short(this.layout.layers, layer, part)).reverse();
+      const bottom = ground[part].map((dir) => (dir === this.usr ? this.shortUsr : short(dir)));
       const text = [
         `lowerdir=${[...lower, ...bottom].join(":")}`,
         `upperdir=${short(draft, part)},workdir=${short(draft, `${part}-work`)}`,
@@ -47,7 +49,7 @@ export class Overlays {
     };
     await mount.async("overlay", target, "overlay", MS_NODEV, options("root"));
     try {
-      await mount.async("overlay", join(target, "usr"), "overlay", MS_NODEV, options("usr", this.usr));
+      await mount.async("overlay", join(target, "usr"), "overlay", MS_NODEV, options("usr"));
     } catch (error) {
       await detach(target);
       throw error;

@@ -38,6 +38,13 @@ export function objectionTo(address: string, ownAddresses: readonly string[]): s
   return undefined;
 }
 
+/** Where people keep their own servers. Link-local and reserved addresses, as of clouds' metadata services, are not. */
+export function isOnInnerNetwork(address: string): boolean {
+  const objection = objectionTo(address, []);
+  const isMetadata = /^(fd00:ec2:|100\.100\.100\.200$)/.test(effective(address).toString());
+  return !isMetadata && [undefined, KINDS.loopback, KINDS.private].includes(objection);
+}
+
 /** Names that mean loopback whatever DNS says (RFC 6761). */
 export function isLoopbackName(host: string): boolean {
   return host === "localhost" || host.endsWith(".localhost");

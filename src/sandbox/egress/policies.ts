@@ -11,11 +11,13 @@ interface Pattern {
 interface Parsed {
   allowlists: { patterns: Pattern[]; remedy: string }[];
   secrets: { patterns: Pattern[]; secret: BrokeredSecret }[];
+  inner: Destination[];
 }
 
 const NO_POLICY: Parsed = {
   allowlists: [{ patterns: [], remedy: "because this workspace has no network policy yet. Try again." }],
   secrets: [],
+  inner: [],
 };
 
 function parse(hosts: string[], defaultPort?: number): Pattern[] {
@@ -31,8 +33,9 @@ function covers(patterns: Pattern[], to: Destination): boolean {
 export class Policies {
   private readonly byGuest = new Map<string, Parsed>();
 
-  set(guestId: string, { allowlists, secrets }: GuestPolicy): void {
+  set(guestId: string, { allowlists, secrets, inner = [] }: GuestPolicy): void {
     this.byGuest.set(guestId, {
+      inner,
       allowlists: allowlists.map(({ hosts, remedy }) => ({ patterns: parse(hosts), remedy })),
       secrets: secrets.map((secret) => ({ patterns: parse(secret.hosts, 443), secret })),
     });
@@ -60,6 +63,10 @@ export class Policies {
 
   secretsFor(guestId: string, to: Destination): BrokeredSecret[] {
     return this.of(guestId).secrets.flatMap(({ patterns, secret }) => (covers(patterns, to) ? secret : []));
+  }
+
+  innerOf(guestId: string): Destination[] {
+    return this.of(guestId).inner;
   }
 
   private of(guestId: string): Parsed {

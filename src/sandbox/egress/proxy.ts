@@ -7,6 +7,7 @@ import type { Authority } from "../broker/authority.js";
 import { Broker } from "../broker/broker.js";
 import type { Site } from "../broker/site.js";
 import type { Egress, GuestPolicy, Traffic } from "../policy.js";
+import { isLoopbackHost } from "./addresses.js";
 import { Connections, type GuestConnection } from "./connections.js";
 import { authority, type Destination, parseAuthority } from "./destination.js";
 import { type Dial, Dialler } from "./dialler.js";
@@ -111,6 +112,11 @@ export class EgressProxy implements Egress {
   async lookUp(guestId: string, name: string): Promise<"known" | "unknown" | "refused"> {
     const host = parseAuthority(name, 443)?.host;
     return host ? this.routes.lookUp(guestId, host) : "unknown";
+  }
+
+  /** The ports of the host's loopback that this guest alone may reach. */
+  loopbackPortsOf(guestId: string): Destination[] {
+    return this.policies.innerOf(guestId).filter(({ host }) => isLoopbackHost(host));
   }
 
   /** Serves a guest's connection to its HTTP proxy. */

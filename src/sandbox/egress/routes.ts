@@ -1,5 +1,5 @@
 import { isIP } from "node:net";
-import { isInnerName, isLoopbackHost, objectionTo } from "./addresses.js";
+import { isInnerName, isLoopbackHost, isOnInnerNetwork, objectionTo } from "./addresses.js";
 import type { GuestConnection } from "./connections.js";
 import { authority, type Destination } from "./destination.js";
 import type { HostNetwork } from "./host-network.js";
@@ -70,7 +70,8 @@ export class Routes {
       if (isInnerName(to.host)) throw forbidden(to, "is a name on an inner network");
       return { to, addresses: [], upstream };
     }
-    const addresses = listed ? found : this.judge(to, found);
+    const isInner = this.policies.innerOf(guestId).some((each) => authority(each) === authority(to));
+    const addresses = listed || (isInner && found.every(isOnInnerNetwork)) ? found : this.judge(to, found);
     return { to, addresses: upstreamResolves ? [] : addresses, upstream };
   }
 

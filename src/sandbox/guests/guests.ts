@@ -4,13 +4,13 @@ import type { RefusalBody } from "../../contract/errors.js";
 import type { Cgroups } from "../cgroups/cgroups.js";
 import { crashPoint } from "../crash-points.js";
 import type { Overlays } from "../disks/overlay.js";
-import type { HostImage } from "../image/host-image.js";
+import { type Grounds, onHost } from "../image/grounds.js";
 import type { Identity, Layout } from "../layout.js";
 import { Container } from "../linux/container.js";
 import { detach } from "../linux/mounts.js";
 import { poll } from "../linux/poll.js";
 import { type ProcessId, recordedProcess } from "../linux/process-id.js";
-import type { Guests, Resources, Terminal } from "../machine.js";
+import type { Base, Guests, Resources, Terminal } from "../machine.js";
 import type { GuestNetwork } from "../network/guest-network.js";
 import type { SupervisorClient } from "../processes/supervisor-client.js";
 import type { Programs } from "../programs.js";
@@ -27,7 +27,7 @@ interface Parts {
   layout: Layout;
   identity: Identity;
   programs: Programs;
-  image: HostImage;
+  grounds: Grounds;
   overlays: Overlays;
   supervisor: SupervisorClient;
   network: GuestNetwork;
@@ -39,6 +39,7 @@ export interface Guest {
   container: Container;
   /** As it was at the boot, which a later server's own idea of the toolchains must not change. */
   env: Record<string, string>;
+  base: Base;
   terminals: Set<Terminal>;
   /** Only a job can end it, so whoever starts one clears this. */
   idleSince?: number | undefined;
@@ -70,19 +71,24 @@ export class LocalGuests implements Guests {
     }
   }
 
-  imageFingerprint(): string {
-    return this.parts.image.fingerprint();
+  get idCount(): number {
+    return this.parts.identity.idCount;
   }
 
-  async boot(id: string, layers: string[], resources?: Resources): Promise<void> {
-    const { layout, identity, programs, image, overlays, supervisor, cgroups } = this.parts;
-    const skeleton = await image.skeleton();
+  imageFingerprint(): string {
+    return this.parts.grounds.hostFingerprint();
+  }
+
+  async boot(id: string, layers: string[], resources?: Resources, base = onHost): Promise<void> {
+    const { layout, identity, programs, grounds, overlays, supervisor, cgroups } = this.parts;
+    const { dirs, mounts, env } = await grounds.of(base);
     try {
       mkdirSync(this.bundle(id, "rootfs"), { recursive: true });
-      const spec = containerSpec(identity, programs, image.toolchains.mounts);
+      const spec = containerSpec(identity, programs, mounts);
       writeFileSync(this.bundle(id, "config.json"), JSON.stringify(spec));
-      writeFileSync(this.bundle(id, "env.json"), JSON.stringify(image.env));
-      await overlays.mount(id, layers, skeleton, this.bundle(id, "rootfs"));
+      writeFileSync(this.bundle(id, "env.json"), JSON.stringify(env));
+      if (base !== onHost) writeFileSync(this.bundle(id, "base.json"), JSON.stringify(base));
+      await overlays.mount(id, layers, dirs, this.bundle(id, "rootfs"));
       if (resources) await cgroups.limit(id, resources);
       crashPoint("guest-mounted");
       const init = await supervisor.call("boot", {
@@ -169,12 +175,9 @@ export class LocalGuests implements Guests {
   }
 
   private async attach(id: string, init: ProcessId, container: Container): Promise<void> {
-    this.running.set(id, {
-      init,
-      container,
-      terminals: new Set(),
-      env: JSON.parse(readFileSync(this.bundle(id, "env.json"), "utf8")),
-    });
+    const read = (file: string) => JSON.parse(readFileSync(this.bundle(id, file), "utf8"));
+    const base = existsSync(this.bundle(id, "base.json")) ? read("base.json") : onHost;
+    this.running.set(id, { init, container, base, terminals: new Set(), env: read("env.json") });
     await this.parts.network.connect(id, container, this.bundle(id, "names"));
   }
 

@@ -5,7 +5,7 @@ import type { Mode } from "../layout.js";
 import { caBundle, guestHome, guestHostname, nameServer, nodeCaBundle, proxyUrl } from "./environment.js";
 import type { Toolchains } from "./toolchains.js";
 
-const lines = (rows: string[]) => `${rows.join("\n")}\n`;
+export const lines = (rows: string[]) => `${rows.join("\n")}\n`;
 
 /** The host's system accounts, which its packages own files as. No people, passwords or memberships. */
 function systemRows(file: string): string[][] {
@@ -26,13 +26,37 @@ function accounts(): Record<string, string> {
   };
 }
 
-function beyondNode(certificates: string[]): string[] {
+export function beyondNode(certificates: string[]): string[] {
   const bare = (pem: string) => pem.replace(/\s/g, "");
   const builtIn = new Set(rootCertificates.map(bare));
   return certificates.filter((pem) => !builtIn.has(bare(pem))).map((pem) => pem.trim());
 }
 
-/** The image's files that are written for the guest, not copied from the host: path to text. */
+export const networkFiles = {
+  "/etc/hostname": lines([guestHostname]),
+  "/etc/hosts": lines(["127.0.0.1 localhost", `127.0.0.1 ${guestHostname}`, "::1 localhost ip6-localhost"]),
+  "/etc/resolv.conf": lines([`nameserver ${nameServer.host}`, "options timeout:15"]),
+};
+
+/** Without a name, git refuses to commit. A repository's or the user's own setting wins over this one. */
+export const gitconfig = lines(["[user]", "\tname = Coppice workspace", "\temail = workspace@coppice.invalid"]);
+
+/** Where update-ca-certificates finds the host's certificates again. */
+export const localCertificates = "/usr/local/share/ca-certificates/coppice-host.crt";
+
+export const aptSettings = (hasOneOwner: boolean) => ({
+  "/etc/apt/apt.conf.d/99coppice": lines([
+    `Acquire::http::Proxy "${proxyUrl}";`,
+    `Acquire::https::Proxy "${proxyUrl}";`,
+    ...["localhost", "127.0.0.1"].flatMap((host) => [
+      `Acquire::http::Proxy::${host} "DIRECT";`,
+      `Acquire::https::Proxy::${host} "DIRECT";`,
+    ]),
+    ...(hasOneOwner ? ['APT::Sandbox::User "root";'] : []),
+  ]),
+});
+
+/** The host image's files that are written for the guest, not copied from the host: path to text. */
 export function generatedFiles(toolchains: Toolchains, network: HostNetwork, mode: Mode): Record<string, string> {
   const path = `'${toolchains.path.join(":").replaceAll("'", "'\\''")}'`;
   const certificates = lines(network.certificates.map((pem) => pem.trim()));
@@ -42,9 +66,7 @@ export function generatedFiles(toolchains: Toolchains, network: HostNetwork, mod
   return {
     ...accounts(),
     ...network.aptFiles,
-    "/etc/hostname": lines([guestHostname]),
-    "/etc/hosts": lines(["127.0.0.1 localhost", `127.0.0.1 ${guestHostname}`, "::1 localhost ip6-localhost"]),
-    "/etc/resolv.conf": lines([`nameserver ${nameServer.host}`, "options timeout:15"]),
+    ...networkFiles,
     "/etc/nsswitch.conf": lines([
       ...["passwd", "group", "shadow", "gshadow", "services", "protocols"].map((name) => `${name}: files`),
       "hosts: files dns",
@@ -58,22 +80,12 @@ export function generatedFiles(toolchains: Toolchains, network: HostNetwork, mod
       'for file in /etc/profile.d/*.sh; do [ -r "$file" ] && . "$file"; done',
       "unset file",
     ]),
-    // Without a name, git refuses to commit. A repository's or the user's own setting wins over this one.
-    "/etc/gitconfig": lines(["[user]", "\tname = Coppice workspace", "\temail = workspace@coppice.invalid"]),
+    "/etc/gitconfig": gitconfig,
     [`${toolchains.nodePrefix}/etc/npmrc`]: npmrc,
     "/etc/npmrc": npmrc,
     [caBundle]: certificates,
     [nodeCaBundle]: lines(beyondNode(network.certificates)),
-    // Where update-ca-certificates finds them again.
-    "/usr/local/share/ca-certificates/coppice-host.crt": certificates,
-    "/etc/apt/apt.conf.d/99coppice": lines([
-      `Acquire::http::Proxy "${proxyUrl}";`,
-      `Acquire::https::Proxy "${proxyUrl}";`,
-      ...["localhost", "127.0.0.1"].flatMap((host) => [
-        `Acquire::http::Proxy::${host} "DIRECT";`,
-        `Acquire::https::Proxy::${host} "DIRECT";`,
-      ]),
-      ...(mode === "user" ? ['APT::Sandbox::User "root";'] : []),
-    ]),
+    [localCertificates]: certificates,
+    ...aptSettings(mode === "user"),
   };
 }

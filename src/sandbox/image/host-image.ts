@@ -1,12 +1,12 @@
-import { createHash, randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, readdirSync, renameSync, statSync } from "node:fs";
+import { randomUUID } from "node:crypto";
+import { readdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { removeTree } from "../disks/remove-tree.js";
 import type { HostNetwork } from "../egress/host-network.js";
 import type { Identity, Layout } from "../layout.js";
-import { runProgram } from "../run-program.js";
 import { guestEnvironment } from "./environment.js";
 import { generatedFiles } from "./generated-files.js";
+import { digest, keptSkeleton } from "./kept-skeleton.js";
 import { buildSkeleton } from "./skeleton.js";
 import { findToolchains, type Toolchains } from "./toolchains.js";
 
@@ -15,8 +15,6 @@ const recipe = 2;
 
 /** One of these changes whenever a package manager changes /usr. */
 const witnesses = ["/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/var/lib/pacman/local", "/etc/ld.so.cache"];
-
-const digest = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 12);
 
 /** The default image: the host's /usr and toolchains, and a skeleton of the rest, rebuilt as the host changes. */
 export class HostImage {
@@ -32,7 +30,7 @@ export class HostImage {
     variables: Record<string, string> = {},
   ) {
     this.toolchains = findToolchains(env);
-    this.env = { ...guestEnvironment(this.toolchains.path, identity.mode), ...variables };
+    this.env = { ...guestEnvironment(this.toolchains.path, identity.mode === "user"), ...variables };
   }
 
   fingerprint(): string {
@@ -62,17 +60,8 @@ export class HostImage {
 
   private async build(fingerprint: string): Promise<string> {
     const files = generatedFiles(this.toolchains, this.network, this.identity.mode);
-    const dir = join(this.layout.images, digest([recipe, fingerprint, files]));
-    if (existsSync(dir)) return dir;
-    const unfinished = join(this.layout.scratch, randomUUID());
-    mkdirSync(unfinished, { mode: 0o700 });
-    try {
-      await buildSkeleton(unfinished, files, this.toolchains, this.identity);
-      await runProgram("sync", ["--file-system", unfinished]);
-      renameSync(unfinished, dir);
-    } finally {
-      await removeTree(unfinished);
-    }
-    return dir;
+    return keptSkeleton(this.layout, [recipe, fingerprint, files], (dir) =>
+      buildSkeleton(dir, files, this.toolchains, this.identity),
+    );
   }
 }

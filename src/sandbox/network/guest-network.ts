@@ -61,7 +61,7 @@ export class GuestNetwork implements Ports {
     await Promise.all([
       keep(sockets.listen(container, proxyAddress.host, proxyAddress.port, sort)),
       keep(sockets.answerUdp(container, proxyAddress, (query) => names.reply(query))),
-      ...this.forwards.map((to) =>
+      ...[...this.forwards, ...proxy.loopbackPortsOf(guest)].map((to) =>
         keep(sockets.listen(container, "127.0.0.1", to.port, (socket) => proxy.forward(guest, socket, to))),
       ),
       // Where the kernel lacks a part of nftables, the guest has the proxy alone. `doctor` tells by its missing route.

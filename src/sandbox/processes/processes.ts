@@ -3,7 +3,7 @@ import { closeSync, existsSync, readFileSync } from "node:fs";
 import { readdir, rm } from "node:fs/promises";
 import { Socket } from "node:net";
 import { uptime } from "node:os";
-import { join, posix } from "node:path";
+import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { refusal } from "../../contract/errors.js";
 import type { TerminalSize } from "../../contract/gateway.js";
@@ -12,9 +12,7 @@ import type { Cgroups } from "../cgroups/cgroups.js";
 import { pacer } from "../disks/pacer.js";
 import type { Guest } from "../guests/guests.js";
 import { processSpec } from "../guests/oci.js";
-import { guestHome } from "../image/environment.js";
 import type { Identity } from "../layout.js";
-import type { Container } from "../linux/container.js";
 import { errorCode } from "../linux/libc.js";
 import { makePipe } from "../linux/pipe.js";
 import type { JobSpec, Output, Processes, Terminal } from "../machine.js";
@@ -22,8 +20,8 @@ import { JobLog, outcomeName } from "../supervisor/job-log.js";
 import type { Launch } from "../supervisor/protocol.js";
 import { LogReader } from "./log-reader.js";
 import { Pty } from "./pty.js";
+import { settingOf } from "./setting.js";
 import { LiveJob, type SupervisorClient } from "./supervisor-client.js";
-import { findUser } from "./users.js";
 
 interface Parts {
   supervisor: SupervisorClient;
@@ -89,13 +87,9 @@ export class LocalProcesses implements Processes {
       const found = findGuest(guest);
       if (!found) throw new Error("the workspace is not running");
       found.idleSince = undefined;
-      const dir = resolveDirectory(found.container, job.cwd, job.defaultCwd);
-      if (!found.container.hasDirectory(dir)) throw new Error(`cwd ${JSON.stringify(dir)}: no such directory`);
-      const { env, ...ids } = job.user
-        ? findUser(found.container, job.user, identity.idCount)
-        : { env: {}, uid: 0, gid: 0 };
+      const { dir, env, ids } = settingOf(found, job, identity.idCount);
       const tag = randomInt(2 ** 20, 2 ** 47);
-      const process = processSpec(argv, { ...found.env, ...env, PWD: dir, ...job.env }, dir, tag, ids);
+      const process = processSpec(argv, env, dir, tag, ids);
       const runtime = cgroups.within(guest, this.parts.runtime);
       const launch = { job: id, guest, init: found.init, runtime, process, tag, timeoutMs, killsTree, masks, logBytes };
       await supervisor.call("start", { ...launch, ...pipes, gauges: cgroups.gauges(guest), logDir: this.logDir(id) });
@@ -222,12 +216,4 @@ export class LocalProcesses implements Processes {
   private logDir(job: string): string {
     return join(this.parts.logs, job);
   }
-}
-
-/** There is no shell to expand `~` or `$HOME`, and people write both. */
-function resolveDirectory(container: Container, cwd = ".", preferred = "~/work"): string {
-  const expand = (path: string) => path.replace(/^(~|\$HOME)(?=\/|$)/, guestHome);
-  if (posix.isAbsolute(expand(cwd))) return posix.resolve(expand(cwd));
-  const bases = [preferred, "~/work"].map(expand);
-  return posix.resolve(bases.find((dir) => posix.isAbsolute(dir) && container.hasDirectory(dir)) ?? guestHome, cwd);
 }

@@ -1,3 +1,4 @@
+import { guestHome } from "../image/environment.js";
 import type { Container } from "../linux/container.js";
 
 export interface GuestUser {
@@ -8,30 +9,34 @@ export interface GuestUser {
 }
 
 const rowsOf = (text: string) => text.split("\n").map((line) => line.split(":"));
+const isNumber = (text: string) => /^\d+$/.test(text);
+const findRow = (rows: string[][], wanted: string) => rows.find((fields) => fields[isNumber(wanted) ? 2 : 0] === wanted);
 
 /**
- * A user of the guest, by name or by number.
+ * `USER[:GROUP]` of the guest, by names or numbers.
  * @param idCount how many ids the guest has.
  * @throws saying why a command cannot run as that user.
  */
 export function findUser(container: Container, wanted: string, idCount: number): GuestUser {
-  const isNumber = /^\d+$/.test(wanted);
-  const row = rowsOf(container.readSmallFile("/etc/passwd")).find((fields) => fields[isNumber ? 2 : 0] === wanted);
-  if (!row && !isNumber) throw new Error(`there is no user ${JSON.stringify(wanted)}; add one with useradd`);
-  const [name = wanted, , uid = wanted, gid = wanted, , home = "/"] = row ?? [];
-  const exists = (id: string | undefined) => /^\d+$/.test(id ?? "") && Number(id) < idCount;
+  const [user = "", group] = wanted.split(":");
+  const [users = [], groups = []] = ["passwd", "group"].map((file) => rowsOf(container.readSmallFile(`/etc/${file}`)));
+  // An image need have no /etc/passwd.
+  const row = findRow([...users, ["root", "", "0", "0", "", guestHome]], user);
+  if (!row && !isNumber(user)) throw new Error(`there is no user ${JSON.stringify(user)}; add one with useradd`);
+  const [name = user, , uid = user, ownGid = user, , home = "/"] = row ?? [];
+  const gid = group === undefined ? ownGid : (findRow(groups, group)?.[2] ?? group);
+  if (group !== undefined && !isNumber(gid)) throw new Error(`there is no group ${JSON.stringify(group)}`);
+  const exists = (id: string | undefined) => isNumber(id ?? "") && Number(id) < idCount;
   if (!exists(uid) || !exists(gid)) {
     const why =
       idCount === 1 ? "a server run by a normal user gives workspaces only root" : `ids end at ${idCount - 1}`;
     throw new Error(`cannot run as ${JSON.stringify(wanted)}: ${why}`);
   }
-  const groups = rowsOf(container.readSmallFile("/etc/group")).filter(
-    ([, , id, members]) => exists(id) && members?.split(",").includes(name),
-  );
+  const memberships = groups.filter(([, , id, members]) => exists(id) && members?.split(",").includes(name));
   return {
     uid: Number(uid),
     gid: Number(gid),
-    additionalGids: groups.map(([, , id]) => Number(id)),
+    additionalGids: memberships.map(([, , id]) => Number(id)),
     env: { USER: name, LOGNAME: name, HOME: home },
   };
 }
