@@ -6,7 +6,7 @@ import { clip, fitResult } from "./text.js";
 import type { ToolContext } from "./tool.js";
 import { callTool, findTool } from "./toolbox.js";
 
-export const isExternal = (name: string) => name.includes("__");
+const isExternal = (name: string) => name.includes("__");
 
 const unknownTool = (name: string) =>
   new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${clip(name, 200)}`);

@@ -37,13 +37,11 @@ const tools = [
   ...historyTools,
 ];
 
-/** Each declaration beside its entry in `tools/list`. */
-export const toolbox = tools.map((tool) => ({
-  tool,
-  get listing() {
-    return listingOf(tool);
-  },
-}));
+/**
+ * Each declaration beside its entry in `tools/list`. The program has these from the catalogue, so the mark lets the
+ * build leave the conversion out.
+ */
+export const toolbox = /* @__PURE__ */ tools.map((tool) => ({ tool, listing: listingOf(tool) }));
 
 function listingOf({ name, title, description, input, annotations }: Tool): Listing {
   // Some clients refuse `$schema` and `propertyNames`, and neither says anything here.

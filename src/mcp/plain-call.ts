@@ -1,18 +1,8 @@
 import { ProtocolError, SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { runCall } from "./call.js";
-import type { Caller } from "./caller.js";
 import type { CallsInFlight } from "./calls-in-flight.js";
-
-/** One POST that has been let in. */
-export interface Exchange {
-  request: Request;
-  /** The request's JSON: a message or a batch, not yet known to be valid. */
-  body: unknown;
-  caller: Caller;
-  /** Names a call by its id, within the request's credential and session. */
-  nameOf(id: unknown): string;
-}
+import type { Exchange } from "./exchange.js";
 
 /** Anything more in `_meta` may be a newer revision's envelope, which the SDK has to judge. */
 const PlainCall = z.strictObject({
@@ -28,9 +18,9 @@ const PlainCall = z.strictObject({
 
 /**
  * Answers a plain call of a tool in JSON, and gives nothing for any other request. Making an SDK server for the
- * request would cost several times as much as passing a call on to an external server.
+ * request would cost several times as much as a quick call does.
  */
-export function relayed(
+export function answerPlainCall(
   { request, body, caller, nameOf }: Exchange,
   calls: CallsInFlight,
 ): Promise<Response> | undefined {
