@@ -83,6 +83,12 @@ describe.each([
     expect([response.status, (await response.json()).error.code]).toEqual([400, code]);
   });
 
+  test("does not quote a body that is not JSON, which may hold a secret", async () => {
+    const { error } = await (await post('{"key": hunter2}')).json();
+    expect(error.code).toBe(-32700);
+    expect(JSON.stringify(error)).not.toContain("hunter2");
+  });
+
   test.each([undefined, "Bearer wrong", "Basic d3Jvbmc="])(
     "answers 401 to Authorization: %s",
     async (authorization) => {

@@ -1,6 +1,7 @@
-import { ProtocolErrorCode, readRequestBody } from "@modelcontextprotocol/server";
+import { ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { Refusal, refusal } from "../contract/errors.js";
 import { defaults, limits } from "../contract/limits.js";
+import { parseBody, readText } from "../contract/request-body.js";
 import { ConnectionError } from "../sdk/errors.js";
 import type { Caller } from "./caller.js";
 import { CallsInFlight } from "./calls-in-flight.js";
@@ -25,7 +26,7 @@ export function createEndpoint(allowedOrigins: string[]): Endpoint {
     const bearer = /^Bearer +([!-~]+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
     if (!bearer) throw refusal("no_authority", { detail: "The request has no bearer token." });
     const caller = await admit(bearer);
-    const body = await readJson(request);
+    const body = parseBody(await readText(request, limits.bodyBytes));
     // Some clients send null for no arguments, which the SDK would make a protocol error.
     for (const message of [body].flat() as ({ params?: { arguments?: unknown } } | null)[]) {
       if (message?.params?.arguments === null) delete message.params.arguments;
@@ -48,19 +49,6 @@ export function createEndpoint(allowedOrigins: string[]): Endpoint {
     response.headers.append("vary", "origin");
     return response;
   };
-}
-
-async function readJson(request: Request): Promise<unknown> {
-  try {
-    // A stream, which a body of unknown length needs, costs more than all the rest of a relayed call.
-    const length = Number(request.headers.get("content-length") ?? Infinity);
-    if (length <= limits.bodyBytes) return JSON.parse(await request.text());
-    const body = await readRequestBody(request, limits.bodyBytes);
-    if (!body.tooLarge) return JSON.parse(body.text);
-  } catch (error) {
-    throw refusal("invalid_json", { detail: (error as Error).message });
-  }
-  throw refusal("body_too_large", { max_bytes: limits.bodyBytes });
 }
 
 function preflight(request: Request): Response {

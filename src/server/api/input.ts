@@ -1,6 +1,9 @@
 import type { IncomingMessage } from "node:http";
 import type { z } from "zod";
 import { type RefusalCode, refusal } from "../../contract/errors.js";
+import { parseBody, readText } from "../../contract/request-body.js";
+
+export { readText };
 
 export function bearerOf(authorization: string | undefined): string | undefined {
   return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
@@ -9,40 +12,9 @@ export function bearerOf(authorization: string | undefined): string | undefined 
 /** Reads a body of at most `maxBytes`, whatever its content type says. An empty body is an empty object. */
 export async function readJson(request: Request, maxBytes: number): Promise<Record<string, unknown>> {
   const text = await readText(request, maxBytes);
-  let body: unknown;
-  try {
-    body = text.trim() ? JSON.parse(text) : {};
-  } catch (error) {
-    // V8 quotes the text around the fault, which may hold a token.
-    const where = /at position \d+/.exec((error as Error).message)?.[0];
-    throw refusal("invalid_json", { detail: `The body is not valid JSON${where ? ` ${where}` : ""}.` });
-  }
+  const body = text.trim() ? parseBody(text) : {};
   if (typeof body === "object" && body !== null && !Array.isArray(body)) return body as Record<string, unknown>;
   throw refusal("invalid_json", { detail: "The body is JSON, but not an object." });
-}
-
-export async function readText(request: Request, maxBytes: number): Promise<string> {
-  const tooLarge = () =>
-    refusal("body_too_large", { detail: `The body is over ${maxBytes} bytes.`, max_bytes: maxBytes });
-  const declared = request.headers.get("content-length");
-  if (Number(declared) > maxBytes) throw tooLarge();
-  if (declared !== null) return request.text().catch(() => Promise.reject(refusal("upload_cut")));
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of chunksOf(request)) {
-    size += chunk.length;
-    if (size > maxBytes) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
-}
-
-async function* chunksOf({ body }: Request): AsyncGenerator<Uint8Array> {
-  try {
-    yield* body?.values({ preventCancel: true }) ?? [];
-  } catch {
-    throw refusal("upload_cut");
-  }
 }
 
 /**
