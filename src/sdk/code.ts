@@ -9,7 +9,8 @@ import type {
   PushRequest,
 } from "../contract/code-schemas.js";
 import { ConnectionError } from "./errors.js";
-import { type Bytes, queryOf, type Reply, type Transport } from "./transport.js";
+import { type Bytes, queryOf, type Transport } from "./transport.js";
+import { chunksOf } from "./chunks.js";
 
 type Abortable = { signal?: AbortSignal | undefined };
 
@@ -36,17 +37,18 @@ export class Code {
 
   /** The exact bytes, for `git apply`. With `binary: false`, binary files are only named. */
   async patch({ signal, ...request }: DiffRequest & Abortable & { binary?: boolean } = {}) {
-    return chunksOf(await this.transport.send(`${this.path}/patch`, request, signal));
+    return chunksOf(await this.transport.send(`${this.path}/patch`, request, signal), signal, brokeOff);
   }
 
   /** The last push's files, or the tips of one repository. */
   async haves({ repository, signal }: Abortable & { repository?: string } = {}) {
-    return chunksOf(await this.transport.send(`${this.path}/haves${queryOf({ repository })}`, undefined, signal));
+    const reply = await this.transport.send(`${this.path}/haves${queryOf({ repository })}`, undefined, signal);
+    return chunksOf(reply, signal, brokeOff);
   }
 
   /** The last push's files as `haves` lists them, and what they came from. */
   async base({ signal }: Abortable = {}): Promise<Pack<PushOrigin | null>> {
-    return packOf(await this.transport.send(`${this.path}/haves`, undefined, signal));
+    return this.askForPack("haves", undefined, signal);
   }
 
   async push(pack: Bytes, { signal, ...request }: PushRequest & Abortable): Promise<Pushed> {
@@ -54,25 +56,17 @@ export class Code {
   }
 
   async changes({ signal }: Abortable = {}): Promise<Pack<ChangesPack>> {
-    return packOf(await this.transport.send(`${this.path}/changes`, undefined, signal));
+    return this.askForPack("changes", undefined, signal);
   }
 
   async commits({ haves, signal }: Abortable & { haves?: string[] } = {}): Promise<Pack<CommitsPack>> {
-    return packOf(await this.transport.send(`${this.path}/commits`, { haves }, signal));
+    return this.askForPack("commits", { haves }, signal);
+  }
+
+  private async askForPack<About>(end: string, body: object | undefined, signal?: AbortSignal): Promise<Pack<About>> {
+    const reply = await this.transport.send(`${this.path}/${end}`, body, signal);
+    return { about: JSON.parse(reply.headers.get(packHeader) ?? "null"), pack: chunksOf(reply, signal, brokeOff) };
   }
 }
 
-function packOf<About>(response: Reply): Pack<About> {
-  return { about: JSON.parse(response.headers.get(packHeader) ?? "null"), pack: chunksOf(response) };
-}
-
-async function* chunksOf(response: Reply): AsyncGenerator<Uint8Array> {
-  const reader = (response.body as ReadableStream<Uint8Array>).getReader();
-  try {
-    for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
-  } catch (cause) {
-    throw new ConnectionError("The answer broke off before its end. Ask again.", { cause });
-  } finally {
-    await reader.cancel().catch(() => {});
-  }
-}
+const brokeOff = (cause: unknown) => new ConnectionError("The answer broke off before its end. Ask again.", { cause });

@@ -1,6 +1,7 @@
 import type { WorkspaceRef } from "../contract/workspaces.js";
-import { type Bytes, Interrupted, queryOf, type Reply, type Transport } from "./transport.js";
+import { type Bytes, Interrupted, queryOf, type Transport } from "./transport.js";
 import { Workspace } from "./workspace.js";
+import { chunksOf } from "./chunks.js";
 
 interface Abortable {
   signal?: AbortSignal | undefined;
@@ -12,7 +13,7 @@ export class Exports {
   /** The workspace's present files and its services, as the bytes of one file. Reading them fails if they are cut. */
   async export(nameOrId: string, { signal }: Abortable = {}): Promise<AsyncIterable<Uint8Array>> {
     const path = `/workspaces/${encodeURIComponent(nameOrId)}/export`;
-    return chunksOf(await this.transport.send(path, undefined, signal), signal);
+    return chunksOf(await this.transport.send(path, undefined, signal), signal, brokeOff);
   }
 
   /** A new workspace from an export. Without a `name`, it gets the one that it had. */
@@ -23,13 +24,5 @@ export class Exports {
   }
 }
 
-async function* chunksOf({ body }: Reply, signal: AbortSignal | undefined): AsyncGenerator<Uint8Array> {
-  try {
-    yield* body ?? [];
-  } catch (cause) {
-    signal?.throwIfAborted();
-    throw new Interrupted("The export broke off before its end. Try again; the server's log may have the cause.", {
-      cause,
-    });
-  }
-}
+const brokeOff = (cause: unknown) =>
+  new Interrupted("The export broke off before its end. Try again; the server's log may have the cause.", { cause });

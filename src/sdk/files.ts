@@ -1,6 +1,7 @@
 import type { Edited, FileContent, FileInfo, Found, Listing, Written } from "../contract/file-messages.js";
 import { ConnectionError } from "./errors.js";
 import { type Bytes, queryOf, type Transport } from "./transport.js";
+import { chunksOf } from "./chunks.js";
 
 export interface PathOptions {
   /** Where a relative path starts, if the workspace has this directory. Otherwise `$HOME/work`, or else `$HOME`. */
@@ -97,18 +98,10 @@ export class Files {
   }
 
   private async *get(end: string, path: string, { signal, ...options }: TransferOptions): AsyncGenerator<Uint8Array> {
-    const { body } = await this.transport.send(this.url(end, { path, ...options }), undefined, signal);
-    // Safari cannot iterate over a stream.
-    const reader = (body as ReadableStream<Uint8Array>).getReader();
-    try {
-      for (let read = await reader.read(); !read.done; read = await reader.read()) yield read.value;
-    } catch (cause) {
-      signal?.throwIfAborted();
-      const why = "the workspace was paused, a file could not be read, or the connection was lost";
-      throw new ConnectionError(`The download of ${path} broke off: ${why}. Try again.`, { cause });
-    } finally {
-      await reader.cancel().catch(() => {});
-    }
+    const reply = await this.transport.send(this.url(end, { path, ...options }), undefined, signal);
+    const why = "the workspace was paused, a file could not be read, or the connection was lost";
+    const message = `The download of ${path} broke off: ${why}. Try again.`;
+    yield* chunksOf(reply, signal, (cause) => new ConnectionError(message, { cause }));
   }
 
   private url(end: string, fields: object): string {
