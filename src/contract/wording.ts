@@ -1,4 +1,4 @@
-// How the CLI and the dashboard put figures and outcomes to people.
+// How the CLI, the tools and the dashboard put figures and outcomes to people.
 import type { Outcome } from "./jobs.js";
 
 /** Words as a POSIX shell reads them back. */
@@ -8,6 +8,11 @@ export function shellWords(words: string[]): string {
 
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+/** Such as "a, b and 3 more". */
+export function someOf(names: string[], most: number): string {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
 }
 
 export function duration(ms: number): string {

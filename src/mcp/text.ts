@@ -1,5 +1,8 @@
 import { Tail } from "./tail.js";
 
+// Tools have arguments called `count`.
+export { count as counted } from "../contract/wording.js";
+
 /** Clients cut longer results themselves, without saying so. */
 export const resultBytes = 10 * 1024;
 
@@ -36,10 +39,6 @@ export function fitResult(text: string): string {
   tail.push(Buffer.from(text.slice(start.length)));
   const end = tail.read();
   return `${start}\n[${end.dropped} bytes left out]\n${end.text}`;
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Such as "3 running, 120 paused". */

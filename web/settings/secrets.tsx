@@ -9,7 +9,7 @@ import { Empty } from "../ui/states.js";
 import { useDialog } from "../ui/use-dialog.js";
 import { Named, Roster, RowButton, timeColumn } from "./roster.js";
 import { AddSecret, RotateSecret } from "./secret-dialogs.js";
-import { someOf } from "./some-of.js";
+import { someOf } from "../../src/contract/wording.js";
 
 function reachOf({ kind, file, hosts, methods, paths }: Secret): string {
   if (kind === "written") return `Workspaces can read it, ${file ? `in ${file}` : "as a variable"}`;
@@ -29,7 +29,7 @@ export function Secrets() {
         onClose={close}
         onSubmit={() => client.secrets.remove(name)}
       >
-        <p className="muted">Its value is forgotten{holders.length > 0 && `, and taken from ${someOf(holders)}`}.</p>
+        <p className="muted">Its value is forgotten{holders.length > 0 && `, and taken from ${someOf(holders, 4)}`}.</p>
       </FormDialog>,
     );
   return (
@@ -66,7 +66,7 @@ export function Secrets() {
           {
             title: "Granted to",
             className: "not-on-phone",
-            cell: ({ workspaces }) => someOf(workspaces) || <span className="muted">none</span>,
+            cell: ({ workspaces }) => someOf(workspaces, 4) || <span className="muted">none</span>,
           },
           timeColumn("Value set", (secret) => secret.rotated_at_ms ?? secret.created_at_ms),
         ]}

@@ -1,4 +1,4 @@
-import { count } from "../../src/contract/wording.js";
+import { count, someOf } from "../../src/contract/wording.js";
 import type { Workspace } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
 import { toast } from "../ui/toasts.js";
@@ -25,8 +25,7 @@ export async function changeEach(targets: Named[], done: string, change: (worksp
   if (failure && failures.size === targets.length) throw failure;
   if (failure) {
     const names = [...failures.keys()].map(({ name }) => name);
-    const some = names.length > 5 ? `${names.slice(0, 5).join(", ")} and ${names.length - 5} more` : names.join(", ");
-    toast(new Error(`Not ${done.toLowerCase()}: ${some}.`));
+    toast(new Error(`Not ${done.toLowerCase()}: ${someOf(names, 5)}.`));
     toast(failure);
   }
   return `${done} ${nameOf(targets.filter((target) => !failures.has(target)))}.`;

@@ -4,6 +4,7 @@ import type { Context } from "../context.js";
 import { exitCodes, Failure } from "../failure.js";
 import { interruptible } from "../interrupt.js";
 import { oneLine } from "../text.js";
+import { size } from "../../contract/wording.js";
 
 export function fileCommands(context: Context): Subcommand[] {
   return [cp(context)];
@@ -79,9 +80,4 @@ async function copyOne({ progress }: Context, from: Location, to: Location): Pro
       update(`${size(bytes)}${total ? ` of ${size(total)}` : ""}: ${label}`);
     return interruptible((signal) => copy(from, to, { signal, onProgress }));
   });
-}
-
-function size(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 4);
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }

@@ -3,23 +3,21 @@ import type { Applied } from "./apply.js";
 import type { PulledBranch } from "./branch.js";
 import type { ConflictKind } from "./merge.js";
 import type { PushResult } from "./push.js";
+import { count, someOf } from "../../contract/wording.js";
 
 // The words that the CLI and the MCP tools share.
-
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 /** Quoted where it could pass for more than one name. */
 const shown = (path: string) => (/[\p{C}"]/u.test(path) ? JSON.stringify(path) : path);
 
-const some = (paths: string[]) =>
-  paths.slice(0, 20).map(shown).join(", ") + (paths.length > 20 ? ` and ${paths.length - 20} more` : "");
+const some = (paths: string[]) => someOf(paths.map(shown), 20);
 
 /** `include` is how the reader asks for an ignored file. */
 export function pushSummary(name: string, pushed: PushResult, include: string): string {
   const { root, history, files, written, deleted, kept, kept_head, left_out, snapshot_id } = pushed;
   return [
-    `Pushed ${root} to ${name}: ${counted(files, "file")}, ${written} written, ${deleted > 0 ? `${deleted} deleted there, ` : ""}${history ? "with" : "and no"} git history.`,
-    kept > 0 && `${name} keeps its own changes to ${counted(kept, "file")}.`,
+    `Pushed ${root} to ${name}: ${count(files, "file")}, ${written} written, ${deleted > 0 ? `${deleted} deleted there, ` : ""}${history ? "with" : "and no"} git history.`,
+    kept > 0 && `${name} keeps its own changes to ${count(kept, "file")}.`,
     kept_head && `${name} stays on its own commit or branch.`,
     snapshot_id && `Its files from before are in the snapshot ${snapshot_id}.`,
     left_out.length > 0 && `Left out, since git ignores them: ${some(left_out)}. Bring them with ${include}.`,
@@ -30,7 +28,7 @@ export function pushSummary(name: string, pushed: PushResult, include: string): 
 
 export function diffSummary({ since, files, added, removed }: Diff, against?: string): string {
   const from = since === "workspace" ? `against ${against}` : `since the ${since}`;
-  return files === 0 ? `No changes ${from}.` : `${counted(files, "file")} changed ${from}, +${added} -${removed}`;
+  return files === 0 ? `No changes ${from}.` : `${count(files, "file")} changed ${from}, +${added} -${removed}`;
 }
 
 const letter = (status: string) => status.charAt(0).toUpperCase();
@@ -66,9 +64,9 @@ const reasons: Record<ConflictKind, string> = {
 
 /** The summary, then the conflicts, then the other files. */
 export function applyLines({ root, changed, unchanged, kept, conflicts }: Applied): string[] {
-  const counts = [`${counted(changed.length, "file")} changed`, unchanged > 0 && `${unchanged} up to date already`];
+  const counts = [`${count(changed.length, "file")} changed`, unchanged > 0 && `${unchanged} up to date already`];
   return [
-    `Applied to ${root}: ${[...counts, counted(conflicts.length, "conflict")].filter(Boolean).join(", ")}.`,
+    `Applied to ${root}: ${[...counts, count(conflicts.length, "conflict")].filter(Boolean).join(", ")}.`,
     ...conflicts.map(
       ({ path, kind, copy }) =>
         `CONFLICT ${shown(path)}: ${reasons[kind]}.${copy ? ` The workspace's is ${shown(copy)}` : ""}`,
