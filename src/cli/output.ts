@@ -1,6 +1,6 @@
 import type { Writable } from "node:stream";
 import type { Progress } from "./progress.js";
-import { jsonLine, printable } from "./text.js";
+import { jsonLine, printable, table } from "./text.js";
 
 /** Results go to standard output, as text or as one line of JSON. All else goes to standard error. */
 export class Output {
@@ -26,6 +26,12 @@ export class Output {
         process.exitCode ||= 1;
       });
     });
+  }
+
+  /** An answer whose text is a table. With no rows there is only the remark `ifEmpty`. */
+  list(value: unknown, heading: string[], rows: string[][], ifEmpty: string): void {
+    this.result(value, rows.length ? table([heading, ...rows]) : "");
+    if (!rows.length) this.note(ifEmpty);
   }
 
   /** A remark for a person, which `--json` leaves out. */

@@ -2,21 +2,17 @@ import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
 import { ConfigProblem } from "../../sdk/client-configs/syntax.js";
+import { readAtMost } from "../whole-input.js";
 
 /** Claude Code keeps its history in its config, which grows to many megabytes. */
 const maxMiB = 64;
 
 /** A config's text, with its BOM if it has one. */
 export async function readConfig(source: AsyncIterable<Buffer>): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of source) {
-    bytes += chunk.length;
-    if (bytes > maxMiB * 2 ** 20) throw new ConfigProblem(`It is larger than ${maxMiB} MiB.`);
-    chunks.push(chunk);
-  }
+  const bytes = await readAtMost(source, maxMiB * 2 ** 20);
+  if (!bytes) throw new ConfigProblem(`It is larger than ${maxMiB} MiB.`);
   try {
-    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(Buffer.concat(chunks));
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
   } catch {
     throw new ConfigProblem("It is not saved as UTF-8.");
   }

@@ -3,7 +3,7 @@ import { limits } from "../../contract/limits.js";
 import { lifetimeMs, wholeNumber } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { shorten, table } from "../text.js";
+import { shorten } from "../text.js";
 
 interface Options {
   user?: string;
@@ -36,8 +36,7 @@ export function auditCommands({ client, output }: Context): Subcommand[] {
       } while (before && entries.length < limit);
       const rows = entries.reverse().map(rowOf);
       const heading = ["TIME", "WHO", "THROUGH", "FROM", "ACTION", "WORKSPACE", "DETAIL"];
-      output.result({ entries, more: before !== undefined }, rows.length ? table([heading, ...rows]) : "");
-      if (!rows.length) output.note("No entry matches.");
+      output.list({ entries, more: before !== undefined }, heading, rows, "No entry matches.");
       if (before) output.note("There are earlier entries. Raise --limit to see them.");
     });
   return [audit];

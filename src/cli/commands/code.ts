@@ -7,15 +7,14 @@ import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
 import { interruptible } from "../interrupt.js";
 import { printable } from "../text.js";
+import { repeated } from "../arguments.js";
 
 export function codeCommands(context: Context): Subcommand[] {
   return [push(context), diff(context), pull(context)];
 }
 
 export const includeOption = () =>
-  new Option("--include <path>", "also send this file or directory, which git ignores; repeatable").argParser(
-    (path, earlier: string[] = []) => [...earlier, path],
-  );
+  new Option("--include <path>", "also send this file or directory, which git ignores; repeatable").argParser(repeated);
 
 function push({ client, output, progress }: Context) {
   return new Subcommand("push", {

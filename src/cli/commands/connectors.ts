@@ -1,7 +1,7 @@
 import { ago } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { shorten, table } from "../text.js";
+import { shorten } from "../text.js";
 
 export function connectorCommands(context: Context): Subcommand[] {
   return [
@@ -27,11 +27,7 @@ function list({ client, output }: Context) {
       used_at_ms === null ? "never" : ago(used_at_ms),
       shorten(name, 120),
     ]);
-    output.result(
-      { connectors },
-      rows.length ? table([["CONNECTOR", "ROLE", "ALLOWED", "USED", "NAME"], ...rows]) : "",
-    );
-    if (!rows.length) output.note("There is no connector. To add one, give the client this server's URL with /mcp.");
+    output.list({ connectors }, ["CONNECTOR", "ROLE", "ALLOWED", "USED", "NAME"], rows, "There is no connector. To add one, give the client this server's URL with /mcp.");
   });
 }
 

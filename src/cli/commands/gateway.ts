@@ -1,7 +1,7 @@
 import { ago, duration } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { shorten, table } from "../text.js";
+import { shorten } from "../text.js";
 
 export function gatewayCommands(context: Context): Subcommand[] {
   return [pair(context), devices(context), sessions(context)];
@@ -32,8 +32,7 @@ function devices({ client, output }: Context) {
         used_at_ms === null ? "never" : ago(used_at_ms),
         shorten(label, 80),
       ]);
-      output.result({ devices }, rows.length ? table([["DEVICE", "PAIRED", "USED", "BROWSER"], ...rows]) : "");
-      if (!rows.length) output.note("No device is paired. Pair one: coppice pair");
+      output.list({ devices }, ["DEVICE", "PAIRED", "USED", "BROWSER"], rows, "No device is paired. Pair one: coppice pair");
     },
   );
   const revoke = new Subcommand("revoke", {
@@ -59,11 +58,7 @@ function sessions({ client, output }: Context) {
         ago(used_at_ms),
         shorten(label ?? "", 80),
       ]);
-      output.result(
-        { sessions },
-        rows.length ? table([["SESSION", "WORKSPACE", "OPENED", "USED", "LABEL"], ...rows]) : "",
-      );
-      if (!rows.length) output.note("No MCP session is open.");
+      output.list({ sessions }, ["SESSION", "WORKSPACE", "OPENED", "USED", "LABEL"], rows, "No MCP session is open.");
     },
   );
   const end = new Subcommand("end", {

@@ -2,7 +2,6 @@ import { ago } from "../../contract/wording.js";
 import { wholeNumber } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { table } from "../text.js";
 
 export function historyCommands(context: Context): Subcommand[] {
   return [snapshot(context), history(context), rewind(context)];
@@ -39,8 +38,7 @@ function history({ client, output }: Context) {
         ago(created_at_ms),
         label ?? "",
       ]);
-      output.result({ snapshots }, rows.length ? table([["", "SNAPSHOT", "CAUSE", "TAKEN", "LABEL"], ...rows]) : "");
-      if (!rows.length) output.note(`No snapshots. Take one: coppice snapshot ${name}`);
+      output.list({ snapshots }, ["", "SNAPSHOT", "CAUSE", "TAKEN", "LABEL"], rows, `No snapshots. Take one: coppice snapshot ${name}`);
       if (rows.length === limit) output.note("There may be older ones: raise --limit.");
     });
 }

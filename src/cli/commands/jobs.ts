@@ -6,7 +6,7 @@ import { exitCodes, Failure } from "../failure.js";
 import { followJob } from "../follow.js";
 import { type LogOptions, showLog, withLogOptions } from "../log.js";
 import { exitCodeOf } from "../outcome.js";
-import { shorten, table } from "../text.js";
+import { shorten } from "../text.js";
 
 export function jobCommands(context: Context): Subcommand[] {
   return [jobs(context), logs(context), wait(context), cancel(context)];
@@ -68,8 +68,7 @@ function jobs(context: Context) {
         shorten(shellWords(argv), 80),
       ]);
       const heading = ["JOB", "OUTCOME", "STARTED", "TOOK", "COMMAND"];
-      output.result({ jobs: found }, rows.length ? table([heading, ...rows]) : "");
-      if (!rows.length) output.note(`No command has run in ${name}.`);
+      output.list({ jobs: found }, heading, rows, `No command has run in ${name}.`);
     });
 }
 

@@ -5,7 +5,7 @@ import { ago, duration } from "../../contract/wording.js";
 import { lifetimeMs, repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { shorten, table } from "../text.js";
+import { shorten } from "../text.js";
 
 export function keyCommands(context: Context): Subcommand[] {
   return [
@@ -61,11 +61,7 @@ function list({ client, output }: Context) {
       key.used_at_ms === null ? "never" : ago(key.used_at_ms),
       shorten(key.label ?? "", 60),
     ]);
-    output.result(
-      { keys },
-      rows.length ? table([["KEY", "ROLE", "WORKSPACES", "EXPIRES", "USED", "LABEL"], ...rows]) : "",
-    );
-    if (!rows.length) output.note("There is no key. Make one: coppice key create --role collaborator");
+    output.list({ keys }, ["KEY", "ROLE", "WORKSPACES", "EXPIRES", "USED", "LABEL"], rows, "There is no key. Make one: coppice key create --role collaborator");
   });
 }
 

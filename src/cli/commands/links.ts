@@ -6,7 +6,6 @@ import { guestPort, lifetimeMs } from "../arguments.js";
 import { openBrowser } from "../browser.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { table } from "../text.js";
 
 export function linkCommands(context: Context): Subcommand[] {
   return [expose(context), ports(context), revoke(context), open(context)];
@@ -68,11 +67,7 @@ function ports({ client, output }: Context) {
         ago(created_at_ms),
         expires_at_ms ? `in ${duration(Math.max(0, expires_at_ms - Date.now()))}` : "never",
       ]);
-      output.result(
-        { port_shares: links },
-        rows.length ? table([["PORT", "LINK", "ACCESS", "CREATED", "EXPIRES"], ...rows]) : "",
-      );
-      if (!rows.length) output.note(`No links. Make one: coppice expose ${name} PORT`);
+      output.list({ port_shares: links }, ["PORT", "LINK", "ACCESS", "CREATED", "EXPIRES"], rows, `No links. Make one: coppice expose ${name} PORT`);
     });
 }
 

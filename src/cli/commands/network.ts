@@ -91,11 +91,7 @@ function log({ client, output }: Context) {
         entry.secrets.join(", ") || "-",
         ago(entry.last_at_ms),
       ]);
-      output.result(
-        { entries },
-        rows.length ? table([["HOST", "VERDICT", "TIMES", "SENT", "RECEIVED", "SECRETS", "LAST"], ...rows]) : "",
-      );
-      if (!rows.length) output.note(`${name} has connected to nothing.`);
+      output.list({ entries }, ["HOST", "VERDICT", "TIMES", "SENT", "RECEIVED", "SECRETS", "LAST"], rows, `${name} has connected to nothing.`);
     });
 }
 

@@ -12,6 +12,7 @@ import { followJob } from "../follow.js";
 import { standardInput } from "../input.js";
 import { interruptible } from "../interrupt.js";
 import { shorten, table } from "../text.js";
+import { readAtMost } from "../whole-input.js";
 
 interface RunOptions {
   cwd?: string;
@@ -100,20 +101,10 @@ async function sharedInput({ output }: Context, wanted: boolean | undefined): Pr
     () => output.error("waiting for the end of standard input. --no-stdin passes none."),
     slowInputMs,
   );
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of input) {
-      chunks.push(chunk);
-      size += chunk.length;
-      if (size <= sharedInputBytes) continue;
-      const remedy = "Nothing was run. Put it in a file with `coppice cp`, or pass none with --no-stdin.";
-      throw new Failure("invalid_usage", "The input for several workspaces is over 512 KiB.", remedy);
-    }
-  } finally {
-    clearTimeout(slow);
-  }
-  return size > 0 ? Buffer.concat(chunks) : undefined;
+  const bytes = await readAtMost(input, sharedInputBytes).finally(() => clearTimeout(slow));
+  if (bytes) return bytes.length > 0 ? bytes : undefined;
+  const remedy = "Nothing was run. Put it in a file with `coppice cp`, or pass none with --no-stdin.";
+  throw new Failure("invalid_usage", "The input for several workspaces is over 512 KiB.", remedy);
 }
 
 function unknown({ message, batchId, batch }: BatchUnknown): Failure {

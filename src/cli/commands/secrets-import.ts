@@ -7,7 +7,7 @@ import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { parseEnvFile } from "../env-file.js";
 import { exitCodes } from "../failure.js";
-import { readText } from "../hidden-input.js";
+import { readText } from "../whole-input.js";
 import { table } from "../text.js";
 
 export function importSecretsCommand({ client, output }: Context): Subcommand {

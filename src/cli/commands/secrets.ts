@@ -8,7 +8,7 @@ import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
 import { readHidden } from "../hidden-input.js";
-import { shorten, table } from "../text.js";
+import { shorten } from "../text.js";
 import { importSecretsCommand } from "./secrets-import.js";
 
 export function secretCommands(context: Context): Subcommand[] {
@@ -120,8 +120,7 @@ function list({ client, output }: Context) {
         describeReach(each),
         shorten(each.workspaces?.join(", ") ?? workspace ?? "", 60) || "-",
       ]);
-      output.result({ secrets }, rows.length ? table([["SECRET", "IS", "WORKSPACES"], ...rows]) : "");
-      if (!rows.length) output.note("No secrets.");
+      output.list({ secrets }, ["SECRET", "IS", "WORKSPACES"], rows, "No secrets.");
     });
 }
 

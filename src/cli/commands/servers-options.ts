@@ -1,7 +1,7 @@
 import { Option } from "commander";
 import type { Access, ServerEdit } from "../../contract/external.js";
 import type { Environment } from "../../contract/settings.js";
-import { timeoutMs } from "../arguments.js";
+import { repeated, timeoutMs } from "../arguments.js";
 import type { Subcommand } from "../command.js";
 import { exitCodes, Failure } from "../failure.js";
 
@@ -21,20 +21,18 @@ export function usage(detail: string, command = "add"): Failure {
   return Object.assign(failure, { exitCode: exitCodes.usage });
 }
 
-/** These are taken apart later: the parser would quote a mistyped secret in its error. */
-const gathered = (text: string, earlier: string[] = []) => [...earlier, text];
-
 export function withTarget(command: Subcommand): Subcommand {
   const transport = new Option(
     "--transport <kind>",
     "by default stdio for a command, sse for a URL that ends in /sse, else http",
   );
+  // Variables and headers are taken apart later: the parser would quote a mistyped secret in its error.
   return command
     .argument("<name>", "the server")
     .argument("[target...]", "its URL, or `--` and its command")
     .addOption(transport.choices(["stdio", "http", "sse"]))
-    .option("-e, --env <NAME[=VALUE]>", "a variable for the command; a bare NAME takes this shell's value", gathered)
-    .option("-H, --header <'NAME: VALUE'>", "a header for the URL; may be repeated, as may --env", gathered)
+    .option("-e, --env <NAME[=VALUE]>", "a variable for the command; a bare NAME takes this shell's value", repeated)
+    .option("-H, --header <'NAME: VALUE'>", "a header for the URL; may be repeated, as may --env", repeated)
     .option("--timeout <time>", "for each tool call, such as 90s or 10m (default: 60s)", timeoutMs);
 }
 

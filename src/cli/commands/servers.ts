@@ -3,7 +3,7 @@ import { count, duration, shellWords } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
-import { shorten, table } from "../text.js";
+import { shorten } from "../text.js";
 import { importCommand } from "./servers-import.js";
 import { fieldsOf, type ServerOptions, usage, withAccess, withTarget } from "./servers-options.js";
 
@@ -78,8 +78,7 @@ function list({ client, output }: Context) {
       return [name, state, String(tool_count), String(access), transport, target];
     });
     const heading = ["NAME", "STATE", "TOOLS", "ACCESS", "TRANSPORT", "TARGET"];
-    output.result({ servers }, rows.length ? table([heading, ...rows]) : "");
-    if (!rows.length) output.note("No servers. Save one with `coppice servers add` or `coppice servers import`.");
+    output.list({ servers }, heading, rows, "No servers. Save one with `coppice servers add` or `coppice servers import`.");
     for (const { name, error } of servers) if (error) output.note(`${name} is down: ${error}`);
   });
 }

@@ -7,7 +7,7 @@ import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
 import { type LogOptions, showLog, withLogOptions } from "../log.js";
 import type { Output } from "../output.js";
-import { shorten, table } from "../text.js";
+import { shorten } from "../text.js";
 
 export function serviceCommands(context: Context): Subcommand[] {
   const service = new Subcommand("service", {
@@ -74,8 +74,7 @@ function list({ client, output }: Context) {
         String(each.port ?? "-"),
         shorten(shellWords(each.argv), 80),
       ]);
-      output.result({ services }, rows.length ? table([["SERVICE", "STATE", "PORT", "COMMAND"], ...rows]) : "");
-      if (!rows.length) output.note(`No services. Add one: coppice service add ${name} web --port 3000 -- npm start`);
+      output.list({ services }, ["SERVICE", "STATE", "PORT", "COMMAND"], rows, `No services. Add one: coppice service add ${name} web --port 3000 -- npm start`);
     });
 }
 

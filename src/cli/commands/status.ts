@@ -28,8 +28,7 @@ function list({ client, output }: Context) {
         id,
       ]);
       const heading = ["NAME", "STATE", "FORK OF", "FORKS", "DISK", "CREATED", "ID"];
-      output.result({ workspaces }, rows.length ? table([heading, ...rows]) : "");
-      if (!rows.length) output.note("No workspaces. Make one: coppice create NAME");
+      output.list({ workspaces }, heading, rows, "No workspaces. Make one: coppice create NAME");
       if (known.length > rows.length) output.note(`${known.length - rows.length} archived, which --all shows.`);
     });
 }
