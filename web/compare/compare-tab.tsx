@@ -1,7 +1,7 @@
 import "./compare.css";
 import { GitFork } from "lucide-react";
 import { useState } from "react";
-import { useMay, useOverview } from "../server/queries.js";
+import { useOverview } from "../server/queries.js";
 import { Button } from "../ui/button.js";
 import { Segments } from "../ui/field.js";
 import { Empty, Loaded } from "../ui/states.js";
@@ -13,6 +13,7 @@ import { Column } from "./column.js";
 import { Roster } from "./roster.js";
 import { RunBar } from "./run-bar.js";
 import { WinnerDialog } from "./winner-dialog.js";
+import { useMayChange } from "../workspace/may.js";
 
 const families = { forks: "Its forks", siblings: "Its siblings" };
 
@@ -26,7 +27,7 @@ function Family({ all, status, lineage }: TabProps & { all: Attempt[] }) {
   const [named, setNamed] = useUrlState("forks");
   const [winnerName, setWinner] = useUrlState("winner");
   const [forking, setForking] = useState(false);
-  const mayFork = useMay("workspace.fork") && status.state !== "archived";
+  const mayFork = useMayChange("workspace.fork", status);
 
   const forksOf = (parent?: string) => all.filter((one) => one.parent_id === parent && one.state !== "archived");
   const [forks, siblings] = [forksOf(id), forksOf(lineage.ancestors[0]?.id)];

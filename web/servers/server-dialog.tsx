@@ -11,6 +11,7 @@ import { Loaded } from "../ui/states.js";
 import { changesOf, configOf, type Draft, draftOf } from "./draft.js";
 import { Pairs } from "./pairs.js";
 import { TrialResult, useTrial } from "./trial.js";
+import { Choice } from "../ui/choice.js";
 
 /** Adds a server, or edits `saved`. */
 export function ServerDialog({ saved, onClose }: { saved?: SavedServer; onClose(): void }) {
@@ -83,19 +84,7 @@ export function ServerDialog({ saved, onClose }: { saved?: SavedServer; onClose(
         </>
       )}
       <div className="servers-columns">
-        <Field label="Who may use its tools">
-          {(attributes) => (
-            <select
-              {...attributes}
-              value={Array.isArray(draft.access) ? "some" : draft.access}
-              onChange={({ target: { value } }) => change({ access: value === "some" ? [] : (value as "everyone") })}
-            >
-              <option value="administrators">Administrators</option>
-              <option value="everyone">Everyone</option>
-              <option value="some">Chosen accounts</option>
-            </select>
-          )}
-        </Field>
+        <Choice label="Who may use its tools" options={[["administrators", "Administrators"], ["everyone", "Everyone"], ["some", "Chosen accounts"]]} value={Array.isArray(draft.access) ? "some" : draft.access} onChange={({ target: { value } }) => change({ access: value === "some" ? [] : (value as "everyone") })} />
         <Field label="Seconds that a call may take" type="number" min={1} max={604_800} {...bound("seconds")} />
       </div>
       {Array.isArray(draft.access) && <Accounts value={draft.access} onChange={(access) => change({ access })} />}

@@ -9,7 +9,7 @@ import { Field } from "../ui/field.js";
 import { Card } from "../ui/page.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { type Column, Table } from "../ui/table.js";
-import { Choice } from "./choice.js";
+import { Choice } from "../ui/choice.js";
 import { Named } from "./roster.js";
 
 const pageSize = 50;

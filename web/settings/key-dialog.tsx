@@ -6,7 +6,7 @@ import { FormDialog } from "../ui/dialog.js";
 import { Field, Tick } from "../ui/field.js";
 import { Picks } from "../ui/picks.js";
 import { Loaded } from "../ui/states.js";
-import { Choice } from "./choice.js";
+import { Choice } from "../ui/choice.js";
 
 const powers: Record<Role, string> = {
   viewer: "Reads state, files, diffs and logs, and visits links.",

@@ -5,7 +5,7 @@ import { client } from "../server/client.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field, Segments } from "../ui/field.js";
 import { Notice } from "../ui/states.js";
-import { Choice } from "./choice.js";
+import { Choice } from "../ui/choice.js";
 
 type Preset = (typeof presetNames)[number];
 

@@ -1,8 +1,8 @@
-import { useEffect, useState } from "react";
 import { Snippet } from "../../ui/copy.js";
 import { Problem } from "../../ui/states.js";
 import type { ToolResult } from "./rpc.js";
 import { shown } from "./schema.js";
+import { useImageUrl } from "../../ui/use-image-url.js";
 
 /** An SVG can hold scripts, and a blob has the dashboard's origin. */
 const harmless = /^image\/(png|jpeg|gif|webp|avif)$/;
@@ -28,15 +28,7 @@ export function Result({ result: { content = [], structuredContent, isError } }:
 }
 
 function Picture({ data, type }: { data: string; type: string }) {
-  const [url, setUrl] = useState<string | Error>();
-  useEffect(() => {
-    try {
-      const made = URL.createObjectURL(new Blob([Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0))], { type }));
-      setUrl(made);
-      return () => URL.revokeObjectURL(made);
-    } catch {
-      return setUrl(new Error("The tool's image is not in base64."));
-    }
-  }, [data, type]);
-  return url instanceof Error ? <Problem error={url} /> : url && <img src={url} alt="What the tool returned" />;
+  const url = useImageUrl(data, type);
+  if (url === null) return <Problem error={new Error("The tool's image is not in base64.")} />;
+  return url && <img src={url} alt="What the tool returned" />;
 }

@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { untilAnswered } from "../../server/refusal.js";
-import { Field } from "../../ui/field.js";
+import { Choice } from "../../ui/choice.js";
 import { Empty, Loaded } from "../../ui/states.js";
 import { useUrlState } from "../../ui/url-state.js";
 import { listTools } from "./rpc.js";
@@ -20,16 +20,7 @@ export function ToolPane({ workspace }: { workspace: { id: string; name: string 
         const tool = tools.find((tool) => tool.name === name);
         return (
           <div className="code-scroll padded stack">
-            <Field label="Tool">
-              {(attributes) => (
-                <select {...attributes} className="mono" value={name} onChange={(event) => choose(event.target.value)}>
-                  {!tool && <option value={name}>Choose one</option>}
-                  {tools.map((tool) => (
-                    <option key={tool.name}>{tool.name}</option>
-                  ))}
-                </select>
-              )}
-            </Field>
+            <Choice label="Tool" className="mono" options={[...(tool ? [] : [[name, "Choose one"] as const]), ...tools.map(({ name }) => [name, name] as const)]} value={name} onChange={({ target }) => choose(target.value)} />
             {tool ? <ToolForm key={name} {...{ tool, workspace }} /> : <Empty title="There is no such tool" />}
           </div>
         );

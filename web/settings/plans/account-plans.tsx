@@ -5,7 +5,7 @@ import { Button } from "../../ui/button.js";
 import { Problem } from "../../ui/states.js";
 import { useUrlState } from "../../ui/url-state.js";
 import { useDialog } from "../../ui/use-dialog.js";
-import { Choice } from "../choice.js";
+import { Choice } from "../../ui/choice.js";
 import { LimitsCard } from "./limits-card.js";
 import { GrantDialog, LimitsDialog } from "./plan-dialogs.js";
 import { AccountUsage, usePlan } from "./usage.js";

@@ -9,6 +9,7 @@ import { useUrlState } from "../../ui/url-state.js";
 import { visible } from "../../ui/visible.js";
 import { Lines } from "../text/lines.js";
 import { hrefOf, useLook } from "./look.js";
+import { useImageUrl } from "../../ui/use-image-url.js";
 
 const range = { limit: 2000, maxBytes: 256 * 1024 };
 
@@ -47,14 +48,9 @@ export function FileView({ workspace, file }: { workspace: Workspace; file: File
 }
 
 function Picture({ image }: { image: Extract<FileContent, { type: "image" }> }) {
-  const [url, setUrl] = useState<string>();
   const [broken, setBroken] = useState<string>();
   const { data_b64, media_type: type } = image;
-  useEffect(() => {
-    const made = URL.createObjectURL(new Blob([Uint8Array.from(atob(data_b64), (one) => one.charCodeAt(0))], { type }));
-    setUrl(made);
-    return () => URL.revokeObjectURL(made);
-  }, [data_b64, type]);
+  const url = useImageUrl(data_b64, type);
   if (url && broken === url) return <Empty title="This image is damaged">Download it to look into it.</Empty>;
   return (
     <>

@@ -3,6 +3,7 @@ import { linkAccesses } from "../../../src/contract/link-terms.js";
 import type { LinkAccess, PortShare, Workspace } from "../../../src/sdk/index.js";
 import { FormDialog } from "../../ui/dialog.js";
 import { Field } from "../../ui/field.js";
+import { Choice } from "../../ui/choice.js";
 
 export const accesses = {
   private: { word: "Private", tone: "plain", who: "Only someone who is signed in to this account." },
@@ -11,12 +12,8 @@ export const accesses = {
 } as const;
 
 const hourMs = 3_600_000;
-const lifetimes = {
-  "In an hour": hourMs,
-  "In a day": 24 * hourMs,
-  "In a week": 168 * hourMs,
-  "In 30 days": 720 * hourMs,
-};
+const lifetimes = [
+["", "Never"], [hourMs, "In an hour"], [24 * hourMs, "In a day"], [168 * hourMs, "In a week"], [720 * hourMs, "In 30 days"]] as const;
 
 interface Props {
   workspace: Workspace;
@@ -48,30 +45,8 @@ export function LinkDialog({ workspace, open, link, onClose }: Props) {
           hint={open.some((other) => other.port === port) && "This port has a link. It keeps its URL, on these terms."}
         />
       )}
-      <Field label="Access" hint={accesses[access].who}>
-        {(attributes) => (
-          <select {...attributes} value={access} onChange={({ target }) => setAccess(target.value as LinkAccess)}>
-            {linkAccesses.map((value) => (
-              <option key={value} value={value}>
-                {accesses[value].word}
-              </option>
-            ))}
-          </select>
-        )}
-      </Field>
-      <Field label="Expires">
-        {(attributes) => (
-          <select {...attributes} name="expires">
-            {link?.expires_at_ms && <option value="keep">{new Date(link.expires_at_ms).toLocaleString()}</option>}
-            <option value="">Never</option>
-            {Object.entries(lifetimes).map(([words, ms]) => (
-              <option key={ms} value={ms}>
-                {words}
-              </option>
-            ))}
-          </select>
-        )}
-      </Field>
+      <Choice label="Access" hint={accesses[access].who} options={linkAccesses.map((value) => [value, accesses[value].word])} value={access} onChange={({ target }) => setAccess(target.value as LinkAccess)} />
+<Choice label="Expires" name="expires" options={[...(link?.expires_at_ms ? [["keep", new Date(link.expires_at_ms).toLocaleString()] as const] : []), ...lifetimes]} />
     </FormDialog>
   );
 }

@@ -9,7 +9,7 @@ import { useMay } from "../../server/queries.js";
 import { Badge } from "../../ui/badges.js";
 import { Button } from "../../ui/button.js";
 import { FormDialog } from "../../ui/dialog.js";
-import { Field } from "../../ui/field.js";
+import { Choice } from "../../ui/choice.js";
 import { Card } from "../../ui/page.js";
 import { Empty, Loaded, Notice } from "../../ui/states.js";
 import { type Column, Table } from "../../ui/table.js";
@@ -97,16 +97,7 @@ function GrantDialog({ id, granted, onClose }: { id: string; granted: Secret[]; 
   );
   return (
     <FormDialog title="Grant a secret" verb="Grant" onClose={onClose} onSubmit={() => client.secrets.grant(name, id)}>
-      <Field label="Secret" hint={hint}>
-        {(attributes) => (
-          <select {...attributes} required value={name} onChange={({ target }) => setName(target.value)}>
-            <option value="">{query.data && others.length === 0 ? "There is none left to grant" : "Choose one"}</option>
-            {others.map((secret) => (
-              <option key={secret.name}>{secret.name}</option>
-            ))}
-          </select>
-        )}
-      </Field>
+      <Choice label="Secret" hint={hint} options={[["", query.data && others.length === 0 ? "There is none left to grant" : "Choose one"], ...others.map(({ name }) => [name, name] as const)]} required value={name} onChange={({ target }) => setName(target.value)} />
       <Loaded query={query}>
         {() =>
           chosen &&

@@ -1,5 +1,5 @@
 import type { ComponentProps, ReactNode } from "react";
-import { Field } from "../ui/field.js";
+import { Field } from "./field.js";
 
 interface Props extends ComponentProps<"select"> {
   label: string;
