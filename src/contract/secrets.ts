@@ -5,7 +5,7 @@ import { presetNames } from "./secret-terms.js";
 
 const ownVariables = /^(PATH|HOME|PWD|GIT_CONFIG_.*|(https?|no)_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE)$/i;
 
-export const SecretName = z
+const SecretName = z
   .string()
   .max(128)
   .regex(/^[A-Za-z_]\w*$/, "is no name for a variable")

@@ -4,7 +4,7 @@ import { Tail } from "./tail.js";
 export { count as counted } from "../contract/wording.js";
 
 /** Clients cut longer results themselves, without saying so. */
-export const resultBytes = 10 * 1024;
+const resultBytes = 10 * 1024;
 
 /** What a result's one long list may take, leaving room for the words round it. */
 export const listBytes = 9000;

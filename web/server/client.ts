@@ -5,7 +5,7 @@ import { Client } from "../../src/sdk/client.js";
 let held: { token: Promise<string>; renewAtMs: number } | undefined;
 
 /** The page's bearer, which the sign-in cookie is traded for. It is short-lived, and kept only in memory. */
-export function bearer(): Promise<string> {
+function bearer(): Promise<string> {
   if (held && held.renewAtMs > Date.now()) return held.token;
   const asked = { token: trade(), renewAtMs: Infinity };
   held = asked;
