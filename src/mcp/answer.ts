@@ -5,8 +5,8 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import type { CallsInFlight } from "./calls-in-flight.js";
-import { bodyOf, Feed } from "./feed.js";
 import type { Exchange } from "./exchange.js";
+import { bodyOf, Feed } from "./feed.js";
 import { answerPlainCall } from "./plain-call.js";
 import { createServer } from "./server.js";
 import { keepAliveUntil } from "./slow-json.js";

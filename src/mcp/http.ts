@@ -3,9 +3,9 @@ import { Refusal, refusal } from "../contract/errors.js";
 import { defaults, limits } from "../contract/limits.js";
 import { parseBody, readText } from "../contract/request-body.js";
 import { ConnectionError } from "../sdk/errors.js";
+import { answer, type Pace } from "./answer.js";
 import type { Caller } from "./caller.js";
 import { CallsInFlight } from "./calls-in-flight.js";
-import { answer, type Pace } from "./answer.js";
 
 /** Says whom a request with this bearer acts as. @throws a refusal for one that it does not accept. */
 export type Admit = (bearer: string) => Promise<Caller>;

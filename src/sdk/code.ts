@@ -8,9 +8,9 @@ import type {
   PushOrigin,
   PushRequest,
 } from "../contract/code-schemas.js";
+import { chunksOf } from "./chunks.js";
 import { ConnectionError } from "./errors.js";
 import { type Bytes, queryOf, type Transport } from "./transport.js";
-import { chunksOf } from "./chunks.js";
 
 type Abortable = { signal?: AbortSignal | undefined };
 

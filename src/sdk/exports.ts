@@ -1,7 +1,7 @@
 import type { WorkspaceRef } from "../contract/workspaces.js";
+import { chunksOf } from "./chunks.js";
 import { type Bytes, Interrupted, queryOf, type Transport } from "./transport.js";
 import { Workspace } from "./workspace.js";
-import { chunksOf } from "./chunks.js";
 
 interface Abortable {
   signal?: AbortSignal | undefined;

@@ -1,7 +1,7 @@
 import type { Edited, FileContent, FileInfo, Found, Listing, Written } from "../contract/file-messages.js";
+import { chunksOf } from "./chunks.js";
 import { ConnectionError } from "./errors.js";
 import { type Bytes, queryOf, type Transport } from "./transport.js";
-import { chunksOf } from "./chunks.js";
 
 export interface PathOptions {
   /** Where a relative path starts, if the workspace has this directory. Otherwise `$HOME/work`, or else `$HOME`. */

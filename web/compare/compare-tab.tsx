@@ -6,6 +6,7 @@ import { Button } from "../ui/button.js";
 import { Segments } from "../ui/field.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { useUrlState } from "../ui/url-state.js";
+import { useMayChange } from "../workspace/may.js";
 import type { TabProps } from "../workspace/tab.js";
 import { ForkDialog } from "../workspaces/dialogs.js";
 import { type Attempt, namesOf, shownOf } from "./attempts.js";
@@ -13,7 +14,6 @@ import { Column } from "./column.js";
 import { Roster } from "./roster.js";
 import { RunBar } from "./run-bar.js";
 import { WinnerDialog } from "./winner-dialog.js";
-import { useMayChange } from "../workspace/may.js";
 
 const families = { forks: "Its forks", siblings: "Its siblings" };
 

@@ -4,6 +4,7 @@ import type { SavedServer, ServerTest } from "../../src/sdk/index.js";
 import { client, gateway } from "../server/client.js";
 import { useUsers } from "../server/users.js";
 import { Button } from "../ui/button.js";
+import { Choice } from "../ui/choice.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field, Segments } from "../ui/field.js";
 import { Picks } from "../ui/picks.js";
@@ -11,7 +12,6 @@ import { Loaded } from "../ui/states.js";
 import { changesOf, configOf, type Draft, draftOf } from "./draft.js";
 import { Pairs } from "./pairs.js";
 import { TrialResult, useTrial } from "./trial.js";
-import { Choice } from "../ui/choice.js";
 
 /** Adds a server, or edits `saved`. */
 export function ServerDialog({ saved, onClose }: { saved?: SavedServer; onClose(): void }) {
@@ -84,7 +84,16 @@ export function ServerDialog({ saved, onClose }: { saved?: SavedServer; onClose(
         </>
       )}
       <div className="servers-columns">
-        <Choice label="Who may use its tools" options={[["administrators", "Administrators"], ["everyone", "Everyone"], ["some", "Chosen accounts"]]} value={Array.isArray(draft.access) ? "some" : draft.access} onChange={({ target: { value } }) => change({ access: value === "some" ? [] : (value as "everyone") })} />
+        <Choice
+          label="Who may use its tools"
+          options={[
+            ["administrators", "Administrators"],
+            ["everyone", "Everyone"],
+            ["some", "Chosen accounts"],
+          ]}
+          value={Array.isArray(draft.access) ? "some" : draft.access}
+          onChange={({ target: { value } }) => change({ access: value === "some" ? [] : (value as "everyone") })}
+        />
         <Field label="Seconds that a call may take" type="number" min={1} max={604_800} {...bound("seconds")} />
       </div>
       {Array.isArray(draft.access) && <Accounts value={draft.access} onChange={(access) => change({ access })} />}

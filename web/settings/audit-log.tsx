@@ -5,11 +5,11 @@ import { client } from "../server/client.js";
 import { useUsers } from "../server/users.js";
 import { Badge } from "../ui/badges.js";
 import { Button } from "../ui/button.js";
+import { Choice } from "../ui/choice.js";
 import { Field } from "../ui/field.js";
 import { Card } from "../ui/page.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { type Column, Table } from "../ui/table.js";
-import { Choice } from "../ui/choice.js";
 import { Named } from "./roster.js";
 
 const pageSize = 50;

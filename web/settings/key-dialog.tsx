@@ -2,11 +2,11 @@ import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import type { CreatedKey, Role } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
+import { Choice } from "../ui/choice.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field, Tick } from "../ui/field.js";
 import { Picks } from "../ui/picks.js";
 import { Loaded } from "../ui/states.js";
-import { Choice } from "../ui/choice.js";
 
 const powers: Record<Role, string> = {
   viewer: "Reads state, files, diffs and logs, and visits links.",

@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Ban, Plus } from "lucide-react";
+import { someOf } from "../../src/contract/wording.js";
 import type { CreatedKey, Key } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
 import { Badge } from "../ui/badges.js";
@@ -10,10 +11,15 @@ import { useDialog } from "../ui/use-dialog.js";
 import { KeyDialog } from "./key-dialog.js";
 import { Named, Roster, RowButton, timeColumn } from "./roster.js";
 import { useShownOnce } from "./shown-once.js";
-import { someOf } from "../../src/contract/wording.js";
 
 const nameOf = ({ label, key_id }: Key) => label || key_id;
-const reachOf = ({ workspaces }: Key) => (workspaces ? someOf(workspaces.map(({ name }) => name), 4) : "All workspaces");
+const reachOf = ({ workspaces }: Key) =>
+  workspaces
+    ? someOf(
+        workspaces.map(({ name }) => name),
+        4,
+      )
+    : "All workspaces";
 
 export function Keys() {
   const query = useQuery({ queryKey: ["keys"], queryFn: async () => (await client.keys.list()).reverse() });

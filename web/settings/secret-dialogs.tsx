@@ -2,10 +2,10 @@ import { useState } from "react";
 import { presetNames, presetOf, presets } from "../../src/contract/secret-terms.js";
 import type { Secret } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
+import { Choice } from "../ui/choice.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field, Segments } from "../ui/field.js";
 import { Notice } from "../ui/states.js";
-import { Choice } from "../ui/choice.js";
 
 type Preset = (typeof presetNames)[number];
 

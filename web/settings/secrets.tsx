@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { Plus, RefreshCw, Trash2 } from "lucide-react";
+import { someOf } from "../../src/contract/wording.js";
 import type { Secret } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
 import { Badge } from "../ui/badges.js";
@@ -9,7 +10,6 @@ import { Empty } from "../ui/states.js";
 import { useDialog } from "../ui/use-dialog.js";
 import { Named, Roster, RowButton, timeColumn } from "./roster.js";
 import { AddSecret, RotateSecret } from "./secret-dialogs.js";
-import { someOf } from "../../src/contract/wording.js";
 
 function reachOf({ kind, file, hosts, methods, paths }: Secret): string {
   if (kind === "written") return `Workspaces can read it, ${file ? `in ${file}` : "as a variable"}`;

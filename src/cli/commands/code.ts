@@ -2,12 +2,12 @@ import { text } from "node:stream/consumers";
 import { Option } from "commander";
 import type { DiffRequest } from "../../contract/code-schemas.js";
 import { applyLines, branchSummary, changeLine, diffSummary, pushSummary } from "../../sdk/tree/summaries.js";
+import { repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
 import { interruptible } from "../interrupt.js";
 import { printable } from "../text.js";
-import { repeated } from "../arguments.js";
 
 export function codeCommands(context: Context): Subcommand[] {
   return [push(context), diff(context), pull(context)];

@@ -27,7 +27,12 @@ function list({ client, output }: Context) {
       used_at_ms === null ? "never" : ago(used_at_ms),
       shorten(name, 120),
     ]);
-    output.list({ connectors }, ["CONNECTOR", "ROLE", "ALLOWED", "USED", "NAME"], rows, "There is no connector. To add one, give the client this server's URL with /mcp.");
+    output.list(
+      { connectors },
+      ["CONNECTOR", "ROLE", "ALLOWED", "USED", "NAME"],
+      rows,
+      "There is no connector. To add one, give the client this server's URL with /mcp.",
+    );
   });
 }
 

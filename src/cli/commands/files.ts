@@ -1,10 +1,10 @@
+import { size } from "../../contract/wording.js";
 import { type Copied, copy, isDirectory, type Location } from "../../sdk/copy.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes, Failure } from "../failure.js";
 import { interruptible } from "../interrupt.js";
 import { oneLine } from "../text.js";
-import { size } from "../../contract/wording.js";
 
 export function fileCommands(context: Context): Subcommand[] {
   return [cp(context)];

@@ -32,7 +32,12 @@ function devices({ client, output }: Context) {
         used_at_ms === null ? "never" : ago(used_at_ms),
         shorten(label, 80),
       ]);
-      output.list({ devices }, ["DEVICE", "PAIRED", "USED", "BROWSER"], rows, "No device is paired. Pair one: coppice pair");
+      output.list(
+        { devices },
+        ["DEVICE", "PAIRED", "USED", "BROWSER"],
+        rows,
+        "No device is paired. Pair one: coppice pair",
+      );
     },
   );
   const revoke = new Subcommand("revoke", {

@@ -38,7 +38,12 @@ function history({ client, output }: Context) {
         ago(created_at_ms),
         label ?? "",
       ]);
-      output.list({ snapshots }, ["", "SNAPSHOT", "CAUSE", "TAKEN", "LABEL"], rows, `No snapshots. Take one: coppice snapshot ${name}`);
+      output.list(
+        { snapshots },
+        ["", "SNAPSHOT", "CAUSE", "TAKEN", "LABEL"],
+        rows,
+        `No snapshots. Take one: coppice snapshot ${name}`,
+      );
       if (rows.length === limit) output.note("There may be older ones: raise --limit.");
     });
 }

@@ -61,7 +61,12 @@ function list({ client, output }: Context) {
       key.used_at_ms === null ? "never" : ago(key.used_at_ms),
       shorten(key.label ?? "", 60),
     ]);
-    output.list({ keys }, ["KEY", "ROLE", "WORKSPACES", "EXPIRES", "USED", "LABEL"], rows, "There is no key. Make one: coppice key create --role collaborator");
+    output.list(
+      { keys },
+      ["KEY", "ROLE", "WORKSPACES", "EXPIRES", "USED", "LABEL"],
+      rows,
+      "There is no key. Make one: coppice key create --role collaborator",
+    );
   });
 }
 

@@ -67,7 +67,12 @@ function ports({ client, output }: Context) {
         ago(created_at_ms),
         expires_at_ms ? `in ${duration(Math.max(0, expires_at_ms - Date.now()))}` : "never",
       ]);
-      output.list({ port_shares: links }, ["PORT", "LINK", "ACCESS", "CREATED", "EXPIRES"], rows, `No links. Make one: coppice expose ${name} PORT`);
+      output.list(
+        { port_shares: links },
+        ["PORT", "LINK", "ACCESS", "CREATED", "EXPIRES"],
+        rows,
+        `No links. Make one: coppice expose ${name} PORT`,
+      );
     });
 }
 

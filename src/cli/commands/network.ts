@@ -91,7 +91,12 @@ function log({ client, output }: Context) {
         entry.secrets.join(", ") || "-",
         ago(entry.last_at_ms),
       ]);
-      output.list({ entries }, ["HOST", "VERDICT", "TIMES", "SENT", "RECEIVED", "SECRETS", "LAST"], rows, `${name} has connected to nothing.`);
+      output.list(
+        { entries },
+        ["HOST", "VERDICT", "TIMES", "SENT", "RECEIVED", "SECRETS", "LAST"],
+        rows,
+        `${name} has connected to nothing.`,
+      );
     });
 }
 

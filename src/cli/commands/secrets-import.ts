@@ -7,8 +7,8 @@ import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { parseEnvFile } from "../env-file.js";
 import { exitCodes } from "../failure.js";
-import { readText } from "../whole-input.js";
 import { table } from "../text.js";
+import { readText } from "../whole-input.js";
 
 export function importSecretsCommand({ client, output }: Context): Subcommand {
   const command = new Subcommand("import", {

@@ -78,7 +78,12 @@ function list({ client, output }: Context) {
       return [name, state, String(tool_count), String(access), transport, target];
     });
     const heading = ["NAME", "STATE", "TOOLS", "ACCESS", "TRANSPORT", "TARGET"];
-    output.list({ servers }, heading, rows, "No servers. Save one with `coppice servers add` or `coppice servers import`.");
+    output.list(
+      { servers },
+      heading,
+      rows,
+      "No servers. Save one with `coppice servers add` or `coppice servers import`.",
+    );
     for (const { name, error } of servers) if (error) output.note(`${name} is down: ${error}`);
   });
 }

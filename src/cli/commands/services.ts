@@ -74,7 +74,12 @@ function list({ client, output }: Context) {
         String(each.port ?? "-"),
         shorten(shellWords(each.argv), 80),
       ]);
-      output.list({ services }, ["SERVICE", "STATE", "PORT", "COMMAND"], rows, `No services. Add one: coppice service add ${name} web --port 3000 -- npm start`);
+      output.list(
+        { services },
+        ["SERVICE", "STATE", "PORT", "COMMAND"],
+        rows,
+        `No services. Add one: coppice service add ${name} web --port 3000 -- npm start`,
+      );
     });
 }
 

@@ -1,9 +1,9 @@
 import type { Diff, FileChange } from "../../contract/code-schemas.js";
+import { count, someOf } from "../../contract/wording.js";
 import type { Applied } from "./apply.js";
 import type { PulledBranch } from "./branch.js";
 import type { ConflictKind } from "./merge.js";
 import type { PushResult } from "./push.js";
-import { count, someOf } from "../../contract/wording.js";
 
 // The words that the CLI and the MCP tools share.
 

@@ -1,8 +1,8 @@
 import { Snippet } from "../../ui/copy.js";
 import { Problem } from "../../ui/states.js";
+import { useImageUrl } from "../../ui/use-image-url.js";
 import type { ToolResult } from "./rpc.js";
 import { shown } from "./schema.js";
-import { useImageUrl } from "../../ui/use-image-url.js";
 
 /** An SVG can hold scripts, and a blob has the dashboard's origin. */
 const harmless = /^image\/(png|jpeg|gif|webp|avif)$/;

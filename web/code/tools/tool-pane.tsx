@@ -20,7 +20,16 @@ export function ToolPane({ workspace }: { workspace: { id: string; name: string 
         const tool = tools.find((tool) => tool.name === name);
         return (
           <div className="code-scroll padded stack">
-            <Choice label="Tool" className="mono" options={[...(tool ? [] : [[name, "Choose one"] as const]), ...tools.map(({ name }) => [name, name] as const)]} value={name} onChange={({ target }) => choose(target.value)} />
+            <Choice
+              label="Tool"
+              className="mono"
+              options={[
+                ...(tool ? [] : [[name, "Choose one"] as const]),
+                ...tools.map(({ name }) => [name, name] as const),
+              ]}
+              value={name}
+              onChange={({ target }) => choose(target.value)}
+            />
             {tool ? <ToolForm key={name} {...{ tool, workspace }} /> : <Empty title="There is no such tool" />}
           </div>
         );

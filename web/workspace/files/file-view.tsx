@@ -6,10 +6,10 @@ import { count, size } from "../../../src/contract/wording.js";
 import type { FileContent, FileInfo, TextPage, Workspace } from "../../../src/sdk/index.js";
 import { Empty, Loaded, Notice } from "../../ui/states.js";
 import { useUrlState } from "../../ui/url-state.js";
+import { useImageUrl } from "../../ui/use-image-url.js";
 import { visible } from "../../ui/visible.js";
 import { Lines } from "../text/lines.js";
 import { hrefOf, useLook } from "./look.js";
-import { useImageUrl } from "../../ui/use-image-url.js";
 
 const range = { limit: 2000, maxBytes: 256 * 1024 };
 

@@ -1,9 +1,9 @@
 import { useState } from "react";
 import { linkAccesses } from "../../../src/contract/link-terms.js";
 import type { LinkAccess, PortShare, Workspace } from "../../../src/sdk/index.js";
+import { Choice } from "../../ui/choice.js";
 import { FormDialog } from "../../ui/dialog.js";
 import { Field } from "../../ui/field.js";
-import { Choice } from "../../ui/choice.js";
 
 export const accesses = {
   private: { word: "Private", tone: "plain", who: "Only someone who is signed in to this account." },
@@ -13,7 +13,12 @@ export const accesses = {
 
 const hourMs = 3_600_000;
 const lifetimes = [
-["", "Never"], [hourMs, "In an hour"], [24 * hourMs, "In a day"], [168 * hourMs, "In a week"], [720 * hourMs, "In 30 days"]] as const;
+  ["", "Never"],
+  [hourMs, "In an hour"],
+  [24 * hourMs, "In a day"],
+  [168 * hourMs, "In a week"],
+  [720 * hourMs, "In 30 days"],
+] as const;
 
 interface Props {
   workspace: Workspace;
@@ -45,8 +50,21 @@ export function LinkDialog({ workspace, open, link, onClose }: Props) {
           hint={open.some((other) => other.port === port) && "This port has a link. It keeps its URL, on these terms."}
         />
       )}
-      <Choice label="Access" hint={accesses[access].who} options={linkAccesses.map((value) => [value, accesses[value].word])} value={access} onChange={({ target }) => setAccess(target.value as LinkAccess)} />
-<Choice label="Expires" name="expires" options={[...(link?.expires_at_ms ? [["keep", new Date(link.expires_at_ms).toLocaleString()] as const] : []), ...lifetimes]} />
+      <Choice
+        label="Access"
+        hint={accesses[access].who}
+        options={linkAccesses.map((value) => [value, accesses[value].word])}
+        value={access}
+        onChange={({ target }) => setAccess(target.value as LinkAccess)}
+      />
+      <Choice
+        label="Expires"
+        name="expires"
+        options={[
+          ...(link?.expires_at_ms ? [["keep", new Date(link.expires_at_ms).toLocaleString()] as const] : []),
+          ...lifetimes,
+        ]}
+      />
     </FormDialog>
   );
 }

@@ -8,8 +8,8 @@ import { client } from "../../server/client.js";
 import { useMay } from "../../server/queries.js";
 import { Badge } from "../../ui/badges.js";
 import { Button } from "../../ui/button.js";
-import { FormDialog } from "../../ui/dialog.js";
 import { Choice } from "../../ui/choice.js";
+import { FormDialog } from "../../ui/dialog.js";
 import { Card } from "../../ui/page.js";
 import { Empty, Loaded, Notice } from "../../ui/states.js";
 import { type Column, Table } from "../../ui/table.js";
@@ -97,7 +97,17 @@ function GrantDialog({ id, granted, onClose }: { id: string; granted: Secret[]; 
   );
   return (
     <FormDialog title="Grant a secret" verb="Grant" onClose={onClose} onSubmit={() => client.secrets.grant(name, id)}>
-      <Choice label="Secret" hint={hint} options={[["", query.data && others.length === 0 ? "There is none left to grant" : "Choose one"], ...others.map(({ name }) => [name, name] as const)]} required value={name} onChange={({ target }) => setName(target.value)} />
+      <Choice
+        label="Secret"
+        hint={hint}
+        options={[
+          ["", query.data && others.length === 0 ? "There is none left to grant" : "Choose one"],
+          ...others.map(({ name }) => [name, name] as const),
+        ]}
+        required
+        value={name}
+        onChange={({ target }) => setName(target.value)}
+      />
       <Loaded query={query}>
         {() =>
           chosen &&
