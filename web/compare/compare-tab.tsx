@@ -1,11 +1,12 @@
 import "./compare.css";
 import { GitFork } from "lucide-react";
 import { useState } from "react";
-import { useMay, useOverview } from "../server/queries.js";
+import { useOverview } from "../server/queries.js";
 import { Button } from "../ui/button.js";
 import { Segments } from "../ui/field.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { useUrlState } from "../ui/url-state.js";
+import { useMayChange } from "../workspace/may.js";
 import type { TabProps } from "../workspace/tab.js";
 import { ForkDialog } from "../workspaces/dialogs.js";
 import { type Attempt, namesOf, shownOf } from "./attempts.js";
@@ -26,7 +27,7 @@ function Family({ all, status, lineage }: TabProps & { all: Attempt[] }) {
   const [named, setNamed] = useUrlState("forks");
   const [winnerName, setWinner] = useUrlState("winner");
   const [forking, setForking] = useState(false);
-  const mayFork = useMay("workspace.fork") && status.state !== "archived";
+  const mayFork = useMayChange("workspace.fork", status);
 
   const forksOf = (parent?: string) => all.filter((one) => one.parent_id === parent && one.state !== "archived");
   const [forks, siblings] = [forksOf(id), forksOf(lineage.ancestors[0]?.id)];

@@ -4,6 +4,7 @@ import type { SavedServer, ServerTest } from "../../src/sdk/index.js";
 import { client, gateway } from "../server/client.js";
 import { useUsers } from "../server/users.js";
 import { Button } from "../ui/button.js";
+import { Choice } from "../ui/choice.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field, Segments } from "../ui/field.js";
 import { Picks } from "../ui/picks.js";
@@ -83,19 +84,16 @@ export function ServerDialog({ saved, onClose }: { saved?: SavedServer; onClose(
         </>
       )}
       <div className="servers-columns">
-        <Field label="Who may use its tools">
-          {(attributes) => (
-            <select
-              {...attributes}
-              value={Array.isArray(draft.access) ? "some" : draft.access}
-              onChange={({ target: { value } }) => change({ access: value === "some" ? [] : (value as "everyone") })}
-            >
-              <option value="administrators">Administrators</option>
-              <option value="everyone">Everyone</option>
-              <option value="some">Chosen accounts</option>
-            </select>
-          )}
-        </Field>
+        <Choice
+          label="Who may use its tools"
+          options={[
+            ["administrators", "Administrators"],
+            ["everyone", "Everyone"],
+            ["some", "Chosen accounts"],
+          ]}
+          value={Array.isArray(draft.access) ? "some" : draft.access}
+          onChange={({ target: { value } }) => change({ access: value === "some" ? [] : (value as "everyone") })}
+        />
         <Field label="Seconds that a call may take" type="number" min={1} max={604_800} {...bound("seconds")} />
       </div>
       {Array.isArray(draft.access) && <Accounts value={draft.access} onChange={(access) => change({ access })} />}

@@ -2,6 +2,7 @@ import { text } from "node:stream/consumers";
 import { Option } from "commander";
 import type { DiffRequest } from "../../contract/code-schemas.js";
 import { applyLines, branchSummary, changeLine, diffSummary, pushSummary } from "../../sdk/tree/summaries.js";
+import { repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
@@ -13,9 +14,7 @@ export function codeCommands(context: Context): Subcommand[] {
 }
 
 export const includeOption = () =>
-  new Option("--include <path>", "also send this file or directory, which git ignores; repeatable").argParser(
-    (path, earlier: string[] = []) => [...earlier, path],
-  );
+  new Option("--include <path>", "also send this file or directory, which git ignores; repeatable").argParser(repeated);
 
 function push({ client, output, progress }: Context) {
   return new Subcommand("push", {

@@ -1,3 +1,4 @@
+import { size } from "../../contract/wording.js";
 import { type Copied, copy, isDirectory, type Location } from "../../sdk/copy.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
@@ -79,9 +80,4 @@ async function copyOne({ progress }: Context, from: Location, to: Location): Pro
       update(`${size(bytes)}${total ? ` of ${size(total)}` : ""}: ${label}`);
     return interruptible((signal) => copy(from, to, { signal, onProgress }));
   });
-}
-
-function size(bytes: number): string {
-  const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 4);
-  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }

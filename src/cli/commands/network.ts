@@ -91,11 +91,12 @@ function log({ client, output }: Context) {
         entry.secrets.join(", ") || "-",
         ago(entry.last_at_ms),
       ]);
-      output.result(
+      output.list(
         { entries },
-        rows.length ? table([["HOST", "VERDICT", "TIMES", "SENT", "RECEIVED", "SECRETS", "LAST"], ...rows]) : "",
+        ["HOST", "VERDICT", "TIMES", "SENT", "RECEIVED", "SECRETS", "LAST"],
+        rows,
+        `${name} has connected to nothing.`,
       );
-      if (!rows.length) output.note(`${name} has connected to nothing.`);
     });
 }
 
