@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 
 const alphabet = "0123456789abcdefghjkmnpqrstvwxyz";
 
@@ -18,7 +18,10 @@ export function newId(prefix: string): string {
 
 /** Short, because one page of mount options has to name every layer of a workspace. */
 export const newLayerId = () => randomText(14);
-export const isLayerId = (name: string) => new RegExp(`^[${alphabet}]{14}$`).test(name);
+export const isLayerId = (name: string) => new RegExp(`^[${alphabet}]{14}$|^oci[0-9a-f]{40}$`).test(name);
+/** The same for the same content, in every account and on every server. */
+export const imageLayerId = (diffIds: string[]) =>
+  `oci${createHash("sha256").update(diffIds.join(" ")).digest("hex").slice(0, 40)}`;
 
 /** Of the jobs that Coppice runs for its own ends, which a new server sweeps away. */
 export const errandPrefix = "errand";

@@ -32,7 +32,7 @@ import { parseNpmrc } from "../../src/sandbox/egress/npm-config.js";
 import { replyTo } from "../../src/sandbox/network/dns-message.js";
 import { findUser } from "../../src/sandbox/processes/users.js";
 import { readServers } from "../../src/sdk/client-configs/read-servers.js";
-import { ConfigProblem } from "../../src/sdk/client-configs/syntax.js";
+import { ConfigProblem } from "../../src/contract/jsonc.js";
 import { isOurCookie, markIn, passesIn, pathOnLink } from "../../src/server/preview/cookies.js";
 
 const KiB = 1024;

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { dirname, resolve } from "node:path";
-import { ConfigProblem } from "../../sdk/client-configs/syntax.js";
+import { ConfigProblem } from "../../contract/jsonc.js";
 import { readAtMost } from "../whole-input.js";
 
 /** Claude Code keeps its history in its config, which grows to many megabytes. */

@@ -1,5 +1,5 @@
 import { findNodeAtLocation, type Node, stripComments } from "jsonc-parser";
-import { ConfigProblem, jsonTree } from "../../sdk/client-configs/syntax.js";
+import { ConfigProblem, jsonTree } from "../../contract/jsonc.js";
 
 /**
  * Sets one value, and leaves every other character as it is. The library's own `modify` would reformat the

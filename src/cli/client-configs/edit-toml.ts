@@ -1,4 +1,5 @@
-import { ConfigProblem, isTable, parseToml, valueAt, withValue } from "../../sdk/client-configs/syntax.js";
+import { ConfigProblem } from "../../contract/jsonc.js";
+import { isTable, parseToml, valueAt, withValue } from "../../sdk/client-configs/syntax.js";
 
 interface Statement {
   text: string;

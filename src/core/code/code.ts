@@ -104,7 +104,7 @@ export class Code {
 
   async changes(workspace: WorkspaceRow): Promise<Download<ChangesPack>> {
     const { spans: descent, start } = await descentOf(this.db, workspace);
-    const start_tree = start && (await this.forkPoints.at(start)).tree;
+    const start_tree = start && (await this.forkPoints.at(workspace, start)).tree;
     return this.download(workspace, async (place) => {
       const answer = await ask(place, { script: scripts.changes });
       const trees = { before: answer.id("before"), after: answer.id("after"), tree: answer.id("tree"), start_tree };
@@ -166,7 +166,7 @@ export class Code {
     if (since === "fork" && !origin && (await eventsAfter(this.db, workspace.id, 0))[0]?.data.snapshot_id)
       throw refusal("not_a_fork", { detail: `The snapshot that ${workspace.name} was forked from has been pruned.` });
     if (since === "push" || !origin) return { since: since ?? ("push" as const), answer: await run() };
-    const { tree, pack, pushId } = await this.forkPoints.at(origin);
+    const { tree, pack, pushId } = await this.forkPoints.at(workspace, origin);
     const answer = await run(tree, pack, since ? "" : pushId);
     return { since: answer.word("old") ? ("fork" as const) : ("push" as const), answer };
   }

@@ -1,4 +1,5 @@
 import type { Errands } from "../jobs/errands.js";
+import type { WorkspaceRow } from "../store/schema.js";
 import { ask, type Bytes } from "./answer.js";
 import { oldSide } from "./scripts/reading.js";
 
@@ -20,22 +21,22 @@ export class ForkPoints {
 
   constructor(private readonly errands: Errands) {}
 
-  async at(snapshotId: string): Promise<Omit<ForkPoint, "pack"> & { pack: Bytes }> {
-    const point = this.known.get(snapshotId) ?? this.workOut(snapshotId);
+  async at(workspace: WorkspaceRow, snapshotId: string): Promise<Omit<ForkPoint, "pack"> & { pack: Bytes }> {
+    const point = this.known.get(snapshotId) ?? this.workOut(workspace, snapshotId);
     this.known.delete(snapshotId);
     this.known.set(snapshotId, point);
     for (const oldest of [...this.known.keys()].slice(0, -keptPoints)) this.known.delete(oldest);
     try {
       const { pack, ...rest } = await point;
-      return { ...rest, pack: pack ? [pack] : this.stream(snapshotId) };
+      return { ...rest, pack: pack ? [pack] : this.stream(workspace, snapshotId) };
     } catch (error) {
       this.known.delete(snapshotId);
       throw error;
     }
   }
 
-  private async workOut(snapshotId: string): Promise<ForkPoint> {
-    const place = await this.errands.at(snapshotId);
+  private async workOut(workspace: WorkspaceRow, snapshotId: string): Promise<ForkPoint> {
+    const place = await this.errands.at(workspace, snapshotId);
     try {
       const answer = await ask(place, question);
       return { tree: answer.id("tree"), pushId: answer.word("push_id"), pack: await answer.read(keptBytes) };
@@ -44,8 +45,8 @@ export class ForkPoints {
     }
   }
 
-  private async *stream(snapshotId: string): AsyncGenerator<Buffer> {
-    const place = await this.errands.at(snapshotId);
+  private async *stream(workspace: WorkspaceRow, snapshotId: string): AsyncGenerator<Buffer> {
+    const place = await this.errands.at(workspace, snapshotId);
     try {
       yield* (await ask(place, question)).body;
     } finally {

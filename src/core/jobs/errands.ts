@@ -2,9 +2,10 @@ import type { Readable, Writable } from "node:stream";
 import { refusal } from "../../contract/errors.js";
 import type { Outcome } from "../../contract/jobs.js";
 import { limits } from "../../contract/limits.js";
-import type { JobSpec, Machine } from "../../sandbox/machine.js";
+import type { Base, JobSpec, Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
 import { errandPrefix, newId, newLayerId } from "../ids.js";
+import { baseOf } from "../images/profile.js";
 import type { Admission } from "../plans/admission.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
@@ -12,7 +13,7 @@ import type { Layers } from "../workspaces/layers.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { heldLeases, requirePresent, workspaceRow } from "../workspaces/rows.js";
 
-export type ErrandSpec = Pick<JobSpec, "argv" | "cwd" | "defaultCwd" | "user"> &
+export type ErrandSpec = Pick<JobSpec, "argv" | "cwd" | "defaultCwd" | "user" | "onBehalf"> &
   Partial<Pick<JobSpec, "env" | "timeoutMs">>;
 
 /** A command that Coppice runs for its own ends. It is in no list or event log, and its output is not stored. */
@@ -30,6 +31,13 @@ export interface Errand {
 export interface Place {
   run(spec: ErrandSpec): Promise<Errand>;
   close(): Promise<void>;
+}
+
+/** A guest of its own. What is written there is dropped at `close`. Until then, `seal` makes it a layer. */
+export interface Throwaway extends Place {
+  guest: string;
+  stop(): Promise<void>;
+  seal(): Promise<string[]>;
 }
 
 const stderrKept = 8192;
@@ -66,7 +74,8 @@ export class Errands {
     if (!(await this.lifecycle.guestOf(id))) {
       const present = async () => requirePresent(await workspaceRow(this.db, id));
       // A delete can still come before the snapshot is opened, and is then the cause to give.
-      return this.at((await present()).head_snapshot_id).catch((error) => present().then(() => Promise.reject(error)));
+      const row = await present();
+      return this.at(row, row.head_snapshot_id).catch((error) => present().then(() => Promise.reject(error)));
     }
     const release = this.activity.hold(id);
     return this.place(
@@ -79,21 +88,29 @@ export class Errands {
     );
   }
 
-  /** A guest of its own on a snapshot. What is written there is dropped at `close`. Until then, `seal` makes it a layer. */
-  async at(snapshotId: string | null): Promise<Place & { seal(): Promise<string[]> }> {
-    const owner = await this.db
-      .selectFrom("snapshots")
-      .innerJoin("workspaces", "workspaces.id", "workspace_id")
-      .select("account_id")
-      .where("snapshots.id", "=", snapshotId ?? "")
-      .executeTakeFirst();
-    // The programs on a snapshot are its account's own.
-    const resources = owner && (await this.admission.resources(this.db, owner.account_id));
+  /** On one of the workspace's snapshots. */
+  at(workspace: WorkspaceRow, snapshotId: string | null): Promise<Throwaway> {
+    return this.throwaway(workspace.account_id, snapshotId, baseOf(workspace));
+  }
+
+  /** On the bare host image. `prepare` hears of the guest before its boot. */
+  onHost(accountId: string, prepare: (guest: string) => void): Promise<Throwaway> {
+    return this.throwaway(accountId, null, undefined, prepare);
+  }
+
+  private async throwaway(
+    accountId: string,
+    snapshotId: string | null,
+    base: Base | undefined,
+    prepare?: (guest: string) => void,
+  ): Promise<Throwaway> {
+    const resources = await this.admission.resources(this.db, accountId);
     const { guests, disks } = this.machine;
     const guest = newLayerId();
     const { layers, unpin } = await this.layers.open(snapshotId);
-    const unpinDraft = this.layers.pin([guest]);
-    const booted = this.isClosed ? Promise.reject(refusal("node_draining")) : guests.boot(guest, layers, resources);
+    const unpinDraft = this.layers.pin([guest, base?.image ?? ""]);
+    prepare?.(guest);
+    const booted = this.isClosed ? Promise.reject(refusal("node_draining")) : guests.boot(guest, layers, resources, base);
     let stopping: Promise<void> | undefined;
     const stop = () => (stopping ??= booted.catch(() => {}).then(() => guests.stop(guest)));
     this.throwaways.add(stop);
@@ -112,7 +129,7 @@ export class Errands {
       await stop();
       return (await disks.seal(guest)) ? [guest] : [];
     };
-    return { ...this.place(async (start) => start(guest), drop), seal };
+    return { ...this.place(async (start) => start(guest), drop), guest, stop, seal };
   }
 
   /** A throwaway guest is of no use to the next server, and would keep the supervisor and the keeper running. */

@@ -76,7 +76,7 @@ export class Jobs {
     manner: Manner = {},
   ): Promise<JobRow> {
     const { turn, guest, launch = (spec: JobSpec) => this.launch(spec, stdin), ...marks } = manner;
-    const admit = turn || marks.service ? undefined : (db: Db) => this.admission.requireCommand(db, workspace);
+    const admit = turn || marks.service || marks.hook ? undefined : (db: Db) => this.admission.requireCommand(db, workspace);
     const { id } = requireLive(workspace);
     const row = await insertJob(
       this.db,
@@ -198,7 +198,7 @@ export class Jobs {
   }
 
   private track(row: JobRow, launched: Running["launched"], withdraw?: () => void): void {
-    if (!row.service && !row.queued) this.use(row);
+    if (!row.service && !row.hook && !row.queued) this.use(row);
     const ended = launched.then(async (refusal) => {
       const began = Date.now();
       const ending = refusal ? { ...neverRan, refusal } : await this.processes.wait(row.id);

@@ -4,7 +4,7 @@ import { newId } from "../ids.js";
 import type { Db, JobRow, WorkspaceRow } from "../store/schema.js";
 import { record } from "../workspaces/events.js";
 
-export type JobMarks = Partial<Pick<JobRow, "idempotency_key" | "request_hash" | "service" | "batch_id" | "queued">>;
+export type JobMarks = Partial<Pick<JobRow, "idempotency_key" | "request_hash" | "service" | "hook" | "batch_id" | "queued">>;
 
 /** A service's runs are left out of the event log, which one that keeps failing would fill. */
 export function insertJob(
@@ -26,6 +26,7 @@ export function insertJob(
     idempotency_key: null,
     request_hash: null,
     service: null,
+    hook: null,
     batch_id: null,
     changes: null,
     queued: 0,

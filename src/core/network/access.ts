@@ -1,4 +1,5 @@
 import type { JobSpec, Machine } from "../../sandbox/machine.js";
+import type { GuestPolicy, Traffic } from "../../sandbox/policy.js";
 import { errandPrefix, newId } from "../ids.js";
 import { Locks } from "../locks.js";
 import { filesOf, filesScript, type Held, masksOf, traces, variablesOf } from "../secrets/delivery.js";
@@ -19,6 +20,7 @@ export class Access implements BootSteps {
   private readonly sending = new Locks();
   private readonly workspaceOf = new Map<string, string>();
   private readonly latestGuest = new Map<string, string>();
+  private readonly borrowers = new Map<string, (traffic: Traffic) => void>();
   private readonly tokens = new Map<[string, string], string>();
 
   constructor(
@@ -34,7 +36,15 @@ export class Access implements BootSteps {
     this.machine.egress.open((traffic) => {
       const workspaceId = this.workspaceOf.get(traffic.guest);
       if (workspaceId) this.traffic.add(workspaceId, traffic);
+      else this.borrowers.get(traffic.guest)?.(traffic);
     });
+  }
+
+  /** For a guest that is no workspace's. It is heard of until the function that this returns is called. */
+  lend(guest: string, policy: GuestPolicy, hear: (traffic: Traffic) => void): () => void {
+    this.machine.egress.setPolicy(guest, policy);
+    this.borrowers.set(guest, hear);
+    return () => void this.borrowers.delete(guest);
   }
 
   async beforeBoot(lease: LeaseRow): Promise<void> {
@@ -55,7 +65,7 @@ export class Access implements BootSteps {
     await processes.mask(guest, masksOf(held));
     const id = newId(errandPrefix);
     processes
-      .startWithInput({ id, guest, argv: ["sh", "-c", filesScript], env: {}, timeoutMs: filesTimeoutMs })
+      .startWithInput({ id, guest, argv: ["sh", "-c", filesScript], env: {}, onBehalf: true, timeoutMs: filesTimeoutMs })
       .end(files);
     await processes.wait(id);
     await processes.forget(id);

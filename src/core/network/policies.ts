@@ -38,16 +38,18 @@ export function allowlistsOf(
   workspaceId: string,
   ownRegistries: string[],
 ): Allowlist[] {
-  const lists = [
-    [ceiling, `${deniedBy.ceiling}. Only an administrator can allow it, with: coppice network ceiling`],
-    [policy, `${deniedBy.policy}. Its owner can allow it, with: coppice network allow ${workspaceId} {host}`],
-  ] as const;
-  return lists
-    .filter(([{ mode }]) => mode !== "open")
-    .map(([{ hosts, registries }, remedy]) => ({
-      hosts: registries ? [...hosts, ...publicRegistries, ...ownRegistries] : hosts,
-      remedy,
-    }));
+  const remedy = `${deniedBy.policy}. Its owner can allow it, with: coppice network allow ${workspaceId} {host}`;
+  return [...ceilingList(ceiling, ownRegistries), ...listOf(policy, remedy, ownRegistries)];
+}
+
+export function ceilingList(ceiling: NetworkPolicy, ownRegistries: string[]): Allowlist[] {
+  const remedy = `${deniedBy.ceiling}. Only an administrator can allow it, with: coppice network ceiling`;
+  return listOf(ceiling, remedy, ownRegistries);
+}
+
+function listOf({ mode, hosts, registries }: NetworkPolicy, remedy: string, ownRegistries: string[]): Allowlist[] {
+  if (mode === "open") return [];
+  return [{ hosts: registries ? [...hosts, ...publicRegistries, ...ownRegistries] : hosts, remedy }];
 }
 
 export async function writePolicy(db: Db, workspaceId: string, policy: NetworkPolicy): Promise<void> {

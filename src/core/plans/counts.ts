@@ -21,6 +21,7 @@ export async function commandsOf(db: Db, accountId: string, queued: 0 | 1 = 0): 
     )
     .where("outcome", "is", null)
     .where("service", "is", null)
+    .where("hook", "is", null)
     .where("queued", "=", queued)
     .execute();
   return rows.filter((row) => row.account_id === accountId).map((row) => row.workspace_id);

@@ -89,15 +89,17 @@ unlink_old() {
   old=$(cat "${linksDir}/$1" 2>/dev/null) && rm "${linksDir}/$1" || return
   [ "$(readlink "$old")" != "$PWD/$1" ] || { rm "$old"; mv -T "$old.before-secret" "$old"; }
 }
+make_way() { [ -d "$1/" ] || { make_way "\${1%/*}" && mkdir "$1" && chown "$OWNER" "$1"; }; }
 while read -r name data link; do
   kept=$kept$name/
   (umask 077; { [ "$name" != ${npmrcName} ] || cat /etc/npmrc; printf %s "$data" | base64 -d; } >.new) && mv .new "$name"
   [ "$name" != ${npmrcName} ] || chmod 644 "$name"
+  [ "$OWNER" = 0:0 ] || chown "$OWNER" "$name"
   case $link in "") continue ;; "~"*) link=$HOME\${link#?} ;; esac
   [ "$(readlink "$link")" != "$PWD/$name" ] && [ ! -d "$link" ] || continue
   unlink_old "$name"
-  mkdir -p "\${link%/*}/" ${linksDir} && echo "$link" >"${linksDir}/$name" || continue
-  mv -T --backup=numbered "$link" "$link.before-secret"
+  make_way "\${link%/*}" && mkdir -p ${linksDir} && echo "$link" >"${linksDir}/$name" || continue
+  mv -T --backup=numbered "$link" "$link.before-secret" || [ -e "$link.before-secret" ] || mv "$link" "$link.before-secret"
   ln -sT "$PWD/$name" "$link"
 done
 for path in * ${npmrcName} ${linksDir}/*; do

@@ -3,6 +3,7 @@ import type { TrafficEntry } from "../../contract/network.js";
 import type { Role } from "../../contract/roles.js";
 import type { Snapshot } from "../../contract/snapshots.js";
 import type { ExternalServerRow } from "../external/rows.js";
+import type { Footing, ImageTables } from "../images/rows.js";
 import type { LinkRow } from "../links/rows.js";
 import type { PlanTables } from "../plans/rows.js";
 import type { SignInTables } from "../sign-in/rows.js";
@@ -59,7 +60,7 @@ export interface SessionRow {
   expires_at_ms: number | null;
 }
 
-export interface WorkspaceRow {
+export interface WorkspaceRow extends Footing {
   id: string;
   account_id: string;
   name: string;
@@ -74,8 +75,6 @@ export interface WorkspaceRow {
   log_seq: number;
   /** Its egress policy; null for open. */
   network: Json | null;
-  image: string;
-  image_fingerprint: string;
   created_at_ms: number;
   archived_at_ms: number | null;
   deleted_at_ms: number | null;
@@ -130,6 +129,8 @@ export interface JobRow {
   request_hash: string | null;
   /** The service that this is a run of. */
   service: string | null;
+  /** The dev container's command that this is a run of, if no client waits for it. */
+  hook: string | null;
   batch_id: string | null;
   /** In a batch: the lines changed in the workspace when the job ended. */
   changes: Json | null;
@@ -175,7 +176,7 @@ export interface SecretRow {
 
 export type TrafficRow = Omit<TrafficEntry, "secrets"> & { workspace_id: string; secrets: Json };
 
-export interface Tables extends PlanTables, SignInTables {
+export interface Tables extends ImageTables, PlanTables, SignInTables {
   audit: AuditRow;
   secrets: SecretRow;
   grants: { workspace_id: string; secret_id: string };

@@ -11,6 +11,7 @@ import { statements as teams } from "./migrations/0006-teams.js";
 import { statements as plans } from "./migrations/0007-plans.js";
 import { statements as sharedLinks } from "./migrations/0008-shared-links.js";
 import { statements as signIn } from "./migrations/0009-sign-in.js";
+import { statements as images } from "./migrations/0010-images.js";
 import type { Db, Tables } from "./schema.js";
 
 /** A released migration is never edited: add the next number. */
@@ -24,6 +25,7 @@ const migrations = {
   "0007-plans": migration(plans),
   "0008-shared-links": migration(sharedLinks),
   "0009-sign-in": migration(signIn),
+  "0010-images": migration(images),
 };
 
 function migration(statements: string[]): Migration {

@@ -3,6 +3,7 @@ import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
 import type { Principal } from "../accounts/principal.js";
 import type { Bus } from "../bus.js";
+import { keptLayers } from "../images/kept.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import type { Activity } from "./activity.js";
@@ -82,7 +83,7 @@ export class Housekeeping {
   ): Promise<DiskUsage> {
     const { db } = this.parts.store;
     const living = workspacesOf(db, principal);
-    const workspaces = await living.select(["workspaces.id", "name"]).orderBy("id").execute();
+    const workspaces = await living.select(["workspaces.id", "name", "image_layer"]).orderBy("id").execute();
     const snapshots = await living
       .innerJoin("snapshots", (join) =>
         join.on((row) =>
@@ -101,6 +102,8 @@ export class Housekeeping {
     const note = (layer: string, id: string) => users.set(layer, (users.get(layer) ?? new Set<string>()).add(id));
     for (const row of [...snapshots, ...leases]) for (const layer of layersOf(row)) note(layer, row.workspace_id);
     for (const { guest, workspace_id } of leases) note(guest, workspace_id);
+    for (const { id, image_layer } of workspaces) if (image_layer) note(image_layer, id);
+    if (!principal.scope) for (const layer of await keptLayers(db, principal.accountId)) note(layer, "kept");
     // A file that a merge has linked into two layers counts in the first, so the most shared go first.
     const order = [...users].sort(([, a], [, b]) => b.size - a.size);
     const sizes = await measure(
@@ -108,7 +111,7 @@ export class Housekeeping {
       new Set(leases.map(({ guest }) => guest)),
     );
     const rows = new Map(
-      workspaces.map((workspace) => [workspace.id, { workspace: { ...workspace }, own_bytes: 0, shared_bytes: 0 }]),
+      workspaces.map(({ id, name }) => [id, { workspace: { id, name }, own_bytes: 0, shared_bytes: 0 }]),
     );
     for (const [index, [, ids]] of order.entries()) {
       for (const row of [...ids].flatMap((id) => rows.get(id) ?? []))

@@ -2,6 +2,7 @@ import { type Refusal, refusal } from "../../contract/errors.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Disks } from "../../sandbox/machine.js";
 import { isLayerId, newLayerId } from "../ids.js";
+import { keptLayers } from "../images/kept.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
 import type { Db } from "../store/schema.js";
@@ -140,7 +141,7 @@ export class Layers {
           const leases = await heldLeases(db).execute();
           for (const { guest } of leases) spared.add(guest);
           const snapshots = await db.selectFrom("snapshots").select("layers").execute();
-          return new Set([...leases, ...snapshots].flatMap(layersOf));
+          return new Set([...[...leases, ...snapshots].flatMap(layersOf), ...(await keptLayers(db))]);
         });
         const isUnnamed = (id: string) => !named.has(id) && !spared.has(id);
         return await use({ layers: layers.filter(isUnnamed), drafts: drafts.filter(isUnnamed) }, [...named]);

@@ -3,6 +3,7 @@ import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
 import { newLayerId } from "../ids.js";
+import { baseOf } from "../images/profile.js";
 import type { Admission } from "../plans/admission.js";
 import type { Db, LeaseRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
@@ -150,11 +151,12 @@ export class Leases {
 
   private async boot(lease: LeaseRow): Promise<LeaseRow> {
     const start = async () => {
-      const [gone] = this.machine.disks.missing(layersOf(lease));
+      const base = baseOf(await workspaceRow(this.store.db, lease.workspace_id));
+      const [gone] = this.machine.disks.missing([...layersOf(lease), ...(base?.image ? [base.image] : [])]);
       if (gone) throw damaged(`the layer ${gone}`);
       await this.steps.beforeBoot(lease);
       const resources = await this.admission.resources(this.store.db, lease.account_id);
-      await this.machine.guests.boot(lease.guest, layersOf(lease), resources);
+      await this.machine.guests.boot(lease.guest, layersOf(lease), resources, base);
       await this.steps.afterBoot(lease);
     };
     // The lease is all that names the draft, so it must be on disk before any write there is acknowledged.

@@ -1,6 +1,7 @@
 import { refusal } from "../../contract/errors.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Disks } from "../../sandbox/machine.js";
+import { keptLayers } from "../images/kept.js";
 import type { Errands } from "../jobs/errands.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
@@ -34,11 +35,12 @@ export class Pruning {
     const { store, lifecycle, leases, layers } = this.parts;
     const deleted = await lifecycle.locked(id, async (lease) => {
       if (lease) await leases.end(lease, "pause");
-      const { head_snapshot_id } = requirePresent(await workspaceRow(store.db, id));
+      const workspace = requirePresent(await workspaceRow(store.db, id));
+      const { head_snapshot_id } = workspace;
       const head = await layers.open(head_snapshot_id);
       try {
         if (paths.length === 0) return head_snapshot_id ? await this.flatten(id, head.layers) : 0;
-        return await this.without(head_snapshot_id, paths, (marks) => this.flatten(id, [...head.layers, ...marks]));
+        return await this.without(workspace, paths, (marks) => this.flatten(id, [...head.layers, ...marks]));
       } finally {
         head.unpin();
       }
@@ -47,11 +49,11 @@ export class Pruning {
     return deleted;
   }
 
-  private async without(snapshotId: string | null, paths: string[], keep: (marks: string[]) => Promise<number>) {
+  private async without(workspace: WorkspaceRow, paths: string[], keep: (marks: string[]) => Promise<number>) {
     const { errands, disks } = this.parts;
-    const place = await errands.at(snapshotId);
+    const place = await errands.at(workspace, workspace.head_snapshot_id);
     try {
-      const errand = await place.run({ argv: ["sh", "-c", removeAll, "sh", ...paths], timeoutMs: removalMs });
+      const errand = await place.run({ argv: ["sh", "-c", removeAll, "sh", ...paths], onBehalf: true, timeoutMs: removalMs });
       errand.stdin.end();
       errand.stdout.resume();
       const { exit_code, stderr } = await errand.ended;
@@ -112,7 +114,7 @@ function prunable(db: Db, { id, origin_snapshot_id }: WorkspaceRow) {
     .where("snapshots.id", "not in", othersOrigins);
 }
 
-/** The layers of the account's snapshots that a prune of this workspace leaves. */
+/** The layers of the account's snapshots and templates that a prune of this workspace leaves. */
 async function sharedLayers(db: Db, workspace: WorkspaceRow): Promise<Set<string>> {
   const staying = await db
     .selectFrom("snapshots")
@@ -121,5 +123,5 @@ async function sharedLayers(db: Db, workspace: WorkspaceRow): Promise<Set<string
     .where("account_id", "=", workspace.account_id)
     .where("snapshots.id", "not in", prunable(db, workspace))
     .execute();
-  return new Set(staying.flatMap(layersOf));
+  return new Set([...staying.flatMap(layersOf), ...(await keptLayers(db, workspace.account_id))]);
 }

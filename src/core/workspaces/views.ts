@@ -9,6 +9,7 @@ import type {
 } from "../../contract/workspaces.js";
 import type { Guests } from "../../sandbox/machine.js";
 import { inScope, type Principal } from "../accounts/principal.js";
+import { profileOf, userOf } from "../images/profile.js";
 import type { DiskWatch } from "../plans/disk-watch.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import { type Doings, doingsOf } from "./doings.js";
@@ -36,7 +37,9 @@ export class Views {
   async status(id: string): Promise<WorkspaceStatus> {
     const workspace = requirePresent(await workspaceRow(this.db, id));
     const lease = await heldLease(this.db, id);
-    const fingerprint = this.guests.imageFingerprint();
+    const fingerprint = workspace.image_layer ? workspace.image_fingerprint : this.guests.imageFingerprint();
+    const profile = profileOf(workspace);
+    const { home, devcontainer } = profile;
     return {
       workspace: refOf(workspace),
       state: this.stateOf(workspace, lease !== undefined),
@@ -44,6 +47,9 @@ export class Views {
       log_seq: workspace.log_seq,
       disk: this.disk.of(workspace),
       image: { name: workspace.image, fingerprint, changed: fingerprint !== workspace.image_fingerprint },
+      user: userOf(profile, this.guests.idCount),
+      home,
+      devcontainer: devcontainer ? { file: devcontainer.file, ready: devcontainer.ready } : null,
     };
   }
 

@@ -1,10 +1,13 @@
 import { refusal } from "../../contract/errors.js";
+import { hostImage } from "../../contract/image-terms.js";
 import { matches } from "../../contract/patterns.js";
 import { idPattern } from "../../contract/workspaces.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Guests } from "../../sandbox/machine.js";
 import type { Principal } from "../accounts/principal.js";
 import { newId } from "../ids.js";
+import { footingOf } from "../images/profile.js";
+import type { Footing } from "../images/rows.js";
 import type { Admission } from "../plans/admission.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
@@ -16,8 +19,8 @@ import { findSnapshot } from "./snapshots.js";
 
 type Inherited = Pick<
   WorkspaceRow,
-  "account_id" | "parent_id" | "key_id" | "head_snapshot_id" | "network" | "image" | "image_fingerprint"
->;
+  "account_id" | "parent_id" | "key_id" | "head_snapshot_id" | "network"
+> & Footing;
 
 /** Makes and finds workspaces. A new one, fork or not, is only a row until its first use. */
 export class Workspaces {
@@ -83,7 +86,8 @@ export class Workspaces {
     name = madeUpName(),
     fill?: (db: Db, workspace: WorkspaceRow) => Promise<void>,
   ): Promise<WorkspaceRow> {
-    const image = { network: null, image: "host", image_fingerprint: this.guests.imageFingerprint() };
+    const image_fingerprint = this.guests.imageFingerprint();
+    const image = { network: null, image: hostImage, image_fingerprint, image_layer: null, profile: null };
     return this.store.db.transaction().execute(async (db) => {
       await requireFreeName(db, accountId, name);
       await this.admission.requireRoom(db, accountId);
@@ -94,8 +98,9 @@ export class Workspaces {
         head_snapshot_id: null,
         ...image,
       });
-      await fill?.(db, workspace);
-      return workspace;
+      if (!fill) return workspace;
+      await fill(db, workspace);
+      return workspaceRow(db, workspace.id);
     });
   }
 
@@ -117,7 +122,7 @@ export class Workspaces {
       this.store.db.transaction().execute(async (db) => {
         crashPoint("fork-snapshotted");
         const parent = requireLive(await workspaceRow(db, parent_id));
-        const { account_id, network, image, image_fingerprint } = parent;
+        const { account_id, network } = parent;
         const head_snapshot_id =
           snapshot === undefined ? parent.head_snapshot_id : (await findSnapshot(db, parent, snapshot)).id;
         const services = await db.selectFrom("services").selectAll().where("workspace_id", "=", parent_id).execute();
@@ -130,8 +135,7 @@ export class Workspaces {
             key_id: keyId ?? null,
             head_snapshot_id,
             network,
-            image,
-            image_fingerprint,
+            ...footingOf(parent),
           });
           for (const service of services)
             await db

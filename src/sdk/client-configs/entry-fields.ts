@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { ConfigProblem, isTable } from "./syntax.js";
+import { ConfigProblem } from "../../contract/jsonc.js";
+import { isTable } from "./syntax.js";
 
 const word = z.union([z.string(), z.number(), z.bigint(), z.boolean()], "expected text").transform(String);
 const words = z.array(word, "expected a list");

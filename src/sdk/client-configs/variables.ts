@@ -1,4 +1,4 @@
-import { ConfigProblem } from "./syntax.js";
+import { ConfigProblem } from "../../contract/jsonc.js";
 
 export type Variables = Record<string, string | undefined>;
 
