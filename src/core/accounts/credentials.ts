@@ -1,5 +1,6 @@
 import { refusal } from "../../contract/errors.js";
 import type { Bus } from "../bus.js";
+import { whenExpired } from "../expiry.js";
 import { newId } from "../ids.js";
 import type { AccountRow, CredentialRow, Db } from "../store/schema.js";
 import { actionsFor, type Via } from "./actions.js";
@@ -9,7 +10,6 @@ import { expiredToken, hashOf, newCredential, storedPrefixes, unknownToken } fro
 
 const minutes = 60_000;
 const identityMs = 60 * minutes;
-const longestTimerMs = 2 ** 31 - 1;
 const rowsRemembered = 20_000;
 const idPrefixes: Partial<Record<CredentialRow["kind"], string>> = { key: "key" };
 
@@ -139,31 +139,13 @@ export class Credentials {
     { accountId, credentialId, expiresAtMs }: Pick<Principal, "accountId" | "credentialId" | "expiresAtMs">,
     end: () => void,
   ) {
-    let timer: NodeJS.Timeout | undefined;
-    let watching = true;
-    const stop = () => {
-      watching = false;
-      clearTimeout(timer);
-      unsubscribe();
-    };
-    const check = async () => {
-      const row = await this.find("id", credentialId)
-        .then(requireGood)
-        .catch(() => undefined);
-      const until = earlier(expiresAtMs, row?.expires_at_ms);
-      if (!watching) return;
-      clearTimeout(timer);
-      if (row && until === undefined) return;
-      if (row && until && until > Date.now()) {
-        timer = setTimeout(check, Math.min(until - Date.now(), longestTimerMs));
-        return;
-      }
-      stop();
-      end();
-    };
-    const unsubscribe = this.bus.subscribe("account.revocation", accountId, check);
-    void check();
-    return stop;
+    return whenExpired(
+      {
+        expiresAtMs: async () => earlier(expiresAtMs, requireGood(await this.find("id", credentialId)).expires_at_ms),
+        onChange: (changed) => this.bus.subscribe("account.revocation", accountId, changed),
+      },
+      end,
+    );
   }
 
   private async find(column: "id" | "hash", value: string): Promise<Found | undefined> {

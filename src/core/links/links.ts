@@ -3,6 +3,7 @@ import type { LinkTerms } from "../../contract/links.js";
 import type { Ports } from "../../sandbox/machine.js";
 import { authorize, type Principal } from "../accounts/principal.js";
 import type { Bus } from "../bus.js";
+import { whenExpired } from "../expiry.js";
 import { newId, randomText } from "../ids.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
@@ -15,8 +16,6 @@ export interface OpenLink {
   link: LinkRow;
   workspace: WorkspaceRow;
 }
-
-const longestTimerMs = 2 ** 31 - 1;
 
 const openLinks = (db: Db) =>
   db
@@ -123,29 +122,12 @@ export class Links {
 
   /** Calls `end` once the link no longer admits the visitor; soon, if that is so already. Returns what stops watching. */
   whenClosedTo(token: string, visitor: Principal | undefined, end: () => void): () => void {
-    let timer: NodeJS.Timeout | undefined;
-    let watching = true;
-    const stop = () => {
-      watching = false;
-      clearTimeout(timer);
-      unsubscribe();
+    const expiresAtMs = async () => {
+      const found = await this.find(token);
+      authorizeVisit(found, visitor);
+      return found.link.expires_at_ms;
     };
-    const check = async () => {
-      try {
-        const found = await this.find(token);
-        authorizeVisit(found, visitor);
-        const until = found.link.expires_at_ms;
-        clearTimeout(timer);
-        if (until && watching) timer = setTimeout(check, Math.min(until - Date.now(), longestTimerMs));
-      } catch {
-        if (!watching) return;
-        stop();
-        end();
-      }
-    };
-    const unsubscribe = this.onChange(token, check);
-    void check();
-    return stop;
+    return whenExpired({ expiresAtMs, onChange: (changed) => this.onChange(token, changed) }, end);
   }
 }
 
