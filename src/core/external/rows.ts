@@ -1,5 +1,5 @@
-import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import type { SavedServer } from "../../contract/external.js";
+import { decrypt, encrypt } from "../cipher.js";
 import type { Config } from "./config.js";
 import { maskedUrl } from "./masking.js";
 
@@ -8,7 +8,7 @@ export interface ExternalServerRow {
   prefix: string;
   /** An Outline, as JSON. */
   outline: string;
-  /** The URL, variables and headers: nonce, tag and AES-GCM ciphertext, in base64. Null when there are none. */
+  /** The URL, variables and headers, encrypted. Null when there are none. */
   sealed: string | null;
   enabled: number;
   /** An Access, as JSON. */
@@ -23,19 +23,12 @@ export type Outline = Pick<
 
 type Stored = Pick<ExternalServerRow, "name" | "outline" | "sealed">;
 
-const cipherName = "aes-256-gcm";
-const nonceEnd = 12;
-const tagEnd = nonceEnd + 16;
-
 export function sealConfig({ name, url, env, headers, ...rest }: Config, key: Buffer): Stored {
   const names = { env_names: Object.keys(env), header_names: Object.keys(headers) };
   const outline = JSON.stringify({ ...rest, ...names, url: url && maskedUrl(url) } satisfies Outline);
   if (!url && names.env_names.length === 0) return { name, outline, sealed: null };
-  const nonce = randomBytes(nonceEnd);
   // Bound to the outline, so that whoever can write the database cannot hand the values to another command.
-  const cipher = createCipheriv(cipherName, key, nonce).setAAD(Buffer.from(outline));
-  const text = Buffer.concat([cipher.update(JSON.stringify({ url, env, headers })), cipher.final()]);
-  return { name, outline, sealed: Buffer.concat([nonce, cipher.getAuthTag(), text]).toString("base64") };
+  return { name, outline, sealed: encrypt(key, outline, JSON.stringify({ url, env, headers })) };
 }
 
 export const wrongKey =
@@ -47,13 +40,6 @@ export function openConfig({ name, outline, sealed }: Stored, key: Buffer): Conf
   const { transport, command, args, timeout_ms } = JSON.parse(outline) as Outline;
   const clear = { name, transport, command, args, timeout_ms, url: null, env: {}, headers: {} };
   if (sealed === null) return clear;
-  const bytes = Buffer.from(sealed, "base64");
-  try {
-    const decipher = createDecipheriv(cipherName, key, bytes.subarray(0, nonceEnd));
-    decipher.setAAD(Buffer.from(outline)).setAuthTag(bytes.subarray(nonceEnd, tagEnd));
-    const text = Buffer.concat([decipher.update(bytes.subarray(tagEnd)), decipher.final()]);
-    return { ...clear, ...JSON.parse(text.toString()) };
-  } catch {
-    return undefined;
-  }
+  const text = decrypt(key, outline, sealed);
+  return text === undefined ? undefined : { ...clear, ...JSON.parse(text) };
 }

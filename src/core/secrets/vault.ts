@@ -1,7 +1,8 @@
-import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { limits } from "../../contract/limits.js";
 import type { Reference } from "../../contract/secrets.js";
+import { decrypt, encrypt } from "../cipher.js";
 import type { SecretRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 
@@ -11,9 +12,7 @@ export interface KeyRing {
   write(keys: Buffer[]): void;
 }
 
-const [cipher, nonceBytes, tagBytes] = ["aes-256-gcm", 12, 16] as const;
-
-/** Secrets' values: sealed with AES-256-GCM, each bound to its row, or read from where a reference points. */
+/** Secrets' values: encrypted, each bound to its row, or read from where a reference points. */
 export class Vault {
   private keys: Buffer[];
 
@@ -27,10 +26,7 @@ export class Vault {
 
   /** Call it in the transaction that stores the result, so that no rotation comes between. */
   seal(id: string, value: string): string {
-    const nonce = randomBytes(nonceBytes);
-    const sealer = createCipheriv(cipher, this.keys[0] as Buffer, nonce).setAAD(Buffer.from(id));
-    const body = Buffer.concat([sealer.update(value), sealer.final()]);
-    return Buffer.concat([nonce, sealer.getAuthTag(), body]).toString("base64");
+    return encrypt(this.keys[0] as Buffer, id, value);
   }
 
   /** A stored value is opened once; a reference is read at each call. @throws with no part of a value or a path. */
@@ -91,15 +87,9 @@ export class Vault {
   }
 
   private open(id: string, sealed: string): string | undefined {
-    const data = Buffer.from(sealed, "base64");
     for (const key of this.keys) {
-      try {
-        const opener = createDecipheriv(cipher, key, data.subarray(0, nonceBytes), { authTagLength: tagBytes });
-        opener.setAAD(Buffer.from(id)).setAuthTag(data.subarray(nonceBytes, nonceBytes + tagBytes));
-        return Buffer.concat([opener.update(data.subarray(nonceBytes + tagBytes)), opener.final()]).toString();
-      } catch {
-        // It is not this key's.
-      }
+      const value = decrypt(key, id, sealed);
+      if (value !== undefined) return value;
     }
     return undefined;
   }
