@@ -7,20 +7,19 @@ import { newId, randomText } from "../ids.js";
 import type { Db, SecretRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
-import { checkValue, chooseTerms, secretOf, termsOf, tidy } from "./terms.js";
+import { checkValue, chooseTerms, secretOf, shownColumns, termsOf, tidy } from "./terms.js";
 import type { Vault } from "./vault.js";
 
-const ofAccount = (db: Db, accountId: string) =>
-  db.selectFrom("secrets").selectAll().where("account_id", "=", accountId).orderBy("name");
+const ofAccount = (db: Db, accountId: string) => db.selectFrom("secrets").where("account_id", "=", accountId);
+
+const ofWorkspace = (db: Db, workspaceId: string) =>
+  db.selectFrom("secrets").innerJoin("grants", "secret_id", "id").where("workspace_id", "=", workspaceId).orderBy("name");
+
+const named = (db: Db, accountId: string, name: string) =>
+  ofAccount(db, accountId).selectAll().where("name", "=", name).executeTakeFirst();
 
 export function grantedTo(db: Db, workspaceId: string): Promise<SecretRow[]> {
-  return db
-    .selectFrom("secrets")
-    .innerJoin("grants", "secret_id", "id")
-    .selectAll("secrets")
-    .where("workspace_id", "=", workspaceId)
-    .orderBy("name")
-    .execute();
+  return ofWorkspace(db, workspaceId).selectAll("secrets").execute();
 }
 
 /** An account's secrets, and which workspaces have them. Nothing here gives a value back. */
@@ -38,9 +37,8 @@ export class Secrets {
     const { name } = request;
     const terms = chooseTerms(request);
     return this.change(account_id, async (db) => {
-      const old = await ofAccount(db, account_id).where("name", "=", name).executeTakeFirst();
+      const old = await named(db, account_id, name);
       const { count } = await ofAccount(db, account_id)
-        .clearSelect()
         .select(db.fn.countAll<number>().as("count"))
         .executeTakeFirstOrThrow();
       if (old && !request.replace) throw refusal("secret_exists", { detail: `A secret is called ${name} already.` });
@@ -124,32 +122,30 @@ export class Secrets {
             .returningAll()
             .execute());
       if (changed.length > 0) await record(db, workspace_id, granted ? "secret.granted" : "secret.revoked", { name });
-      family.push(
-        ...(await db.selectFrom("workspaces").select("id").where("parent_id", "=", workspace_id).execute()).map(
-          ({ id }) => id,
-        ),
-      );
+      const forks = await db.selectFrom("workspaces").select("id").where("parent_id", "=", workspace_id).execute();
+      for (const { id } of forks) family.push(id);
     }
     return row;
   }
 
   async list(accountId: string): Promise<(Secret & { workspaces: string[] })[]> {
     const { db } = this.store;
-    const holders = db
+    const rows = await ofAccount(db, accountId).select(shownColumns).orderBy("name").execute();
+    const holders = await db
       .selectFrom("grants")
       .innerJoin("workspaces", "id", "workspace_id")
-      .select("name")
+      .select(["secret_id", "name"])
+      .where("secret_id", "in", ofAccount(db, accountId).select("secrets.id"))
       .where("archived_at_ms", "is", null)
-      .orderBy("id");
-    const withHolders = async (row: SecretRow) => ({
-      ...secretOf(row),
-      workspaces: (await holders.where("secret_id", "=", row.id).execute()).map(({ name }) => name),
-    });
-    return Promise.all((await ofAccount(db, accountId).execute()).map(withHolders));
+      .orderBy("id")
+      .execute();
+    const listed = new Map(rows.map((row) => [row.id, { ...secretOf(row), workspaces: [] as string[] }]));
+    for (const { secret_id, name } of holders) listed.get(secret_id)?.workspaces.push(name);
+    return [...listed.values()];
   }
 
   async of(workspace: WorkspaceRow): Promise<Secret[]> {
-    return (await grantedTo(this.store.db, workspace.id)).map(secretOf);
+    return (await ofWorkspace(this.store.db, workspace.id).select(shownColumns).execute()).map(secretOf);
   }
 
   private stored(
@@ -180,7 +176,7 @@ export class Secrets {
 }
 
 async function find(db: Db, accountId: string, name: string): Promise<SecretRow> {
-  const row = await ofAccount(db, accountId).where("name", "=", name).executeTakeFirst();
+  const row = await named(db, accountId, name);
   if (row) return row;
   // The name is not repeated, in case it is a value that was put in the wrong place.
   throw refusal("secret_not_found", {

@@ -5,7 +5,7 @@ import { presetOf, presets } from "../../contract/secret-terms.js";
 import type { Secret, SecretRequest, Terms } from "../../contract/secrets.js";
 import type { SecretRow } from "../store/schema.js";
 
-export const termsOf = (row: SecretRow) => JSON.parse(row.terms) as Terms;
+export const termsOf = (row: Pick<SecretRow, "terms">) => JSON.parse(row.terms) as Terms;
 
 const invalid = (detail: string, remedy: string) => refusal("invalid_secret", { detail, remedy });
 
@@ -60,7 +60,10 @@ export function checkValue(value: string, terms: Terms): void {
   }
 }
 
-export function secretOf(row: SecretRow): Secret {
+/** What a list needs of a row. Values are left in the store. */
+export const shownColumns = ["id", "name", "terms", "reference", "created_at_ms", "rotated_at_ms"] as const;
+
+export function secretOf(row: Pick<SecretRow, (typeof shownColumns)[number]>): Secret {
   const { name, reference, created_at_ms, rotated_at_ms } = row;
   const terms = termsOf(row);
   return {
