@@ -3,6 +3,7 @@ import type { JobSummary, Outcome } from "../../contract/jobs.js";
 import { newId } from "../ids.js";
 import type { Db, JobRow, WorkspaceRow } from "../store/schema.js";
 import { record } from "../workspaces/events.js";
+import { requirePresent, workspaceRow } from "../workspaces/rows.js";
 
 export type JobMarks = Partial<Pick<JobRow, "idempotency_key" | "request_hash" | "service" | "batch_id" | "queued">>;
 
@@ -33,6 +34,7 @@ export function insertJob(
     ...marks,
   };
   return db.transaction().execute(async (db) => {
+    requirePresent(await workspaceRow(db, workspace_id));
     await admit?.(db);
     await db.insertInto("jobs").values(row).execute();
     if (!row.service) await record(db, workspace_id, "job.started", { exec_id: row.id, argv: shown });

@@ -8,7 +8,7 @@ import { newId, randomText } from "../ids.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
-import { requireLive, workspaceRow } from "../workspaces/rows.js";
+import { requireLive, requirePresent, workspaceRow } from "../workspaces/rows.js";
 import { requireDiallable } from "./dialler.js";
 import type { LinkRow } from "./rows.js";
 
@@ -64,6 +64,7 @@ export class Links {
     };
     const hasTerms = Object.keys(terms).length > 0;
     const link = await this.store.db.transaction().execute(async (db) => {
+      requirePresent(await workspaceRow(db, workspace_id));
       const open = await openAt(db, workspace_id, port);
       if (!open) return insertLink(db, { workspace_id, port, ...terms });
       if (!hasTerms) return open;

@@ -4,7 +4,7 @@ import type { Allowlist } from "../../sandbox/policy.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
-import { workspaceRow } from "../workspaces/rows.js";
+import { requirePresent, workspaceRow } from "../workspaces/rows.js";
 
 const open: NetworkPolicy = { mode: "open", hosts: [], registries: false };
 const ceilingSetting = "network_ceiling";
@@ -51,6 +51,7 @@ export function allowlistsOf(
 }
 
 export async function writePolicy(db: Db, workspaceId: string, policy: NetworkPolicy): Promise<void> {
+  requirePresent(await workspaceRow(db, workspaceId));
   await db
     .updateTable("workspaces")
     .set({ network: JSON.stringify(policy) })

@@ -7,6 +7,7 @@ import { newId, randomText } from "../ids.js";
 import type { Db, SecretRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
+import { requirePresent, workspaceRow } from "../workspaces/rows.js";
 import { checkValue, chooseTerms, secretOf, shownColumns, termsOf, tidy } from "./terms.js";
 import type { Vault } from "./vault.js";
 
@@ -105,6 +106,7 @@ export class Secrets {
 
   /** The rows of `setGranted`, in the caller's transaction. */
   async writeGrant(db: Db, workspace: WorkspaceRow, name: string, granted: boolean): Promise<SecretRow> {
+    requirePresent(await workspaceRow(db, workspace.id));
     const row = await find(db, workspace.account_id, name);
     const family = [workspace.id];
     for (const workspace_id of family) {

@@ -8,7 +8,7 @@ import type { Db, ServiceRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
-import { heldLease, requireLive } from "../workspaces/rows.js";
+import { heldLease, requireLive, requirePresent, workspaceRow } from "../workspaces/rows.js";
 import { type ServiceRunner, servicesOf } from "./runner.js";
 
 /** Commands that a workspace, and each later fork of it, runs for as long as it runs itself. */
@@ -32,6 +32,7 @@ export class Services {
     const row = { workspace_id, name, command, port: port ?? null };
     return this.changes.run(workspace_id, async () => {
       await this.db.transaction().execute(async (db) => {
+        requirePresent(await workspaceRow(db, workspace_id));
         const others = await servicesOf(db, workspace_id).where("name", "!=", name).execute();
         if (others.length >= limits.services)
           throw refusal("entitlement_limit", { max_services: limits.services, remedy: "Remove a service first." });
