@@ -6,10 +6,13 @@ import { isLoopback } from "../contract/settings.js";
 const hostnameOf = (host: string) => host.toLowerCase().replace(/:\d+$/, "");
 const portOf = (host: string) => /:(\d{1,5})$/.exec(host)?.[1];
 /** A socket that takes both families spells an IPv4 peer as ::ffff:1.2.3.4. */
-const unmapped = (address: string) => address.replace(/^::ffff:(?=\d+\.)/i, "");
+export const unmapped = (address: string) => address.replace(/^::ffff:(?=\d+\.)/i, "");
 
 /** An address to listen on, as a URL spells it. */
 export const urlName = (host: string) => (isIPv6(host) ? `[${host}]` : host.toLowerCase());
+
+export const isListed = (list: BlockList | undefined, address: string) =>
+  list?.check(address, isIPv6(address) ? "ipv6" : "ipv4") ?? false;
 
 export interface Origins {
   /** The server's own. */
@@ -92,7 +95,7 @@ export class Addresses {
     // Each proxy appends its peer. Whatever stands before the first stranger, that stranger wrote.
     for (const hop of String(forwarded).split(",").reverse()) {
       const address = unmapped(hop.trim().replace(/^\[(.+)\](?::\d+)?$|^([\d.]+):\d+$/, "$1$2"));
-      if (!isIP(address) || !trustedProxies.check(client, isIPv6(client) ? "ipv6" : "ipv4")) break;
+      if (!isIP(address) || !isListed(trustedProxies, client)) break;
       client = address;
     }
     return client;

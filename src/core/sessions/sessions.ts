@@ -17,6 +17,13 @@ export interface SessionLimits {
   perAccount: number;
 }
 
+const withRevocation = (db: Db) =>
+  db
+    .selectFrom("sessions")
+    .innerJoin("credentials", "credentials.id", "credential_id")
+    .selectAll("sessions")
+    .select("revoked_at_ms");
+
 /** MCP sessions. One is idle while it has no call in flight and no reader of its events. */
 export class Sessions {
   private readonly holds = new Map<string, number>();
@@ -137,11 +144,7 @@ export class Sessions {
   /** Ends the sessions that are over. Those in use get a fresh time, so that they outlast a restart. */
   async review(): Promise<void> {
     const now = Date.now();
-    const doubtful = await this.db
-      .selectFrom("sessions")
-      .innerJoin("credentials", "credentials.id", "credential_id")
-      .selectAll("sessions")
-      .select("revoked_at_ms")
+    const doubtful = await withRevocation(this.db)
       .where((row) =>
         row.or([
           row("sessions.used_at_ms", "<", now - this.limits.idleMs / 2),
@@ -157,11 +160,7 @@ export class Sessions {
   }
 
   private async live(column: "id" | "hash", value: string): Promise<SessionRow | undefined> {
-    const row = await this.db
-      .selectFrom("sessions")
-      .innerJoin("credentials", "credentials.id", "credential_id")
-      .selectAll("sessions")
-      .select("revoked_at_ms")
+    const row = await withRevocation(this.db)
       .where(`sessions.${column}`, "=", value)
       .executeTakeFirst();
     return row && !this.isOver(row) ? row : undefined;

@@ -1,4 +1,5 @@
 import { isIP } from "node:net";
+import { networkInterfaces } from "node:os";
 import ipaddr from "ipaddr.js";
 
 const GLOBAL_UNICAST = ipaddr.IPv6.parseCIDR("2000::/3");
@@ -23,6 +24,10 @@ function effective(address: string): ipaddr.IPv4 | ipaddr.IPv6 {
   const parsed = ipaddr.process(plain);
   const translated = parsed instanceof ipaddr.IPv6 && parsed.match(NAT64);
   return translated ? ipaddr.fromByteArray(parsed.toByteArray().slice(12)) : parsed;
+}
+
+export function machineAddresses(): string[] {
+  return Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address));
 }
 
 /** What keeps guests from an address, as in "it is ...". Nothing, for a public address of another machine. */

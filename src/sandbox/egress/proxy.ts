@@ -1,7 +1,7 @@
+import { machineAddresses } from "./addresses.js";
 import { lookup } from "node:dns/promises";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { connect, type Socket } from "node:net";
-import { networkInterfaces } from "node:os";
 import type { Duplex } from "node:stream";
 import type { Authority } from "../broker/authority.js";
 import { Broker } from "../broker/broker.js";
@@ -30,7 +30,7 @@ const dial: Dial = (host, port) =>
 const DEFAULTS = {
   resolve,
   dial,
-  ownAddresses: () => Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address)),
+  ownAddresses: machineAddresses,
   connectMs: 30_000,
   /** How long a refused connection has to show that it speaks HTTP. */
   patienceMs: 500,

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import type { Outcome } from "../../contract/jobs.js";
 import { errorCode } from "../linux/libc.js";
-import { identify, recordedProcess } from "../linux/process-id.js";
+import { identify, isAlive, recordedProcess } from "../linux/process-id.js";
 import { Job } from "./job.js";
 import { outcomeName, saveOutcome } from "./job-log.js";
 import { OutputPipe } from "./output-pipe.js";
@@ -124,7 +124,7 @@ setInterval(() => {
   if (server) return;
   if (!existsSync(keeperFile)) {
     for (const pid of inits) process.kill(pid, "SIGKILL");
-    if (keeper && identify(keeper.pid)?.started === keeper.started) process.kill(keeper.pid, "SIGKILL");
+    if (keeper && isAlive(keeper)) process.kill(keeper.pid, "SIGKILL");
   } else if (recordedProcess(keeperFile)?.pid === keeper?.pid) return;
   if (inits.size === 0 && jobs.size === 0) process.exit(0);
 }, 2000);

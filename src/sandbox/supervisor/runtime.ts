@@ -2,9 +2,6 @@ import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Children } from "./spawn.js";
 
-/** The runtime ran, and said why it could not start the process. */
-export class RuntimeFailure extends Error {}
-
 export interface Detached {
   pid: number;
   exited: Promise<number>;
@@ -28,7 +25,7 @@ export class Runtime {
     const launch = (async () => {
       try {
         const status = await this.children.run(argv, stdio);
-        if (status !== 0) throw new RuntimeFailure(lastMessage(log) ?? `the runtime ended with status ${status}`);
+        if (status !== 0) throw new Error(lastMessage(log) ?? `the runtime ended with status ${status}`);
         const pid = Number(readFileSync(pidFile, "utf8"));
         return { pid, exited: this.children.adopt(pid) };
       } finally {

@@ -124,8 +124,7 @@ function respond({ about, body, close }: Download, type: string, signal: AbortSi
     cancel: leave,
   });
   const ascii = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  // Unless it is told to chunk, the Node adapter reads ahead, and takes a failure there for the end.
-  const headers = new Headers({ "content-type": type, "transfer-encoding": "chunked" });
+  const headers = new Headers({ "content-type": type });
   if (about) headers.set(packHeader, JSON.stringify(about).replace(/[^ -~]/g, ascii));
   return new Response(stream, { headers });
 }

@@ -1,8 +1,8 @@
 import { createServer, type Server } from "node:http";
-import { type BlockList, isIPv6, type Socket } from "node:net";
+import type { BlockList, Socket } from "node:net";
 import { refusal } from "../../contract/errors.js";
 import { isLoopback } from "../../contract/settings.js";
-import { urlName } from "../addresses.js";
+import { isListed, unmapped, urlName } from "../addresses.js";
 import { refuseUpgrade } from "../refusals.js";
 import type { Settings } from "../settings/settings.js";
 
@@ -19,8 +19,8 @@ export function httpOptions(arrivalMs: number) {
 
 /** Naming a proxy opens plain HTTP to that proxy, and not to the rest of its network. */
 export function maySpeakPlainly(peer: string, proxies: BlockList | undefined): boolean {
-  const address = peer.replace(/^::ffff:(?=\d+\.)/i, "");
-  return isLoopback(urlName(address)) || (proxies?.check(address, isIPv6(address) ? "ipv6" : "ipv4") ?? false);
+  const address = unmapped(peer);
+  return isLoopback(urlName(address)) || isListed(proxies, address);
 }
 
 /** A server for plain HTTP. A peer that may not speak it is refused before any of its bytes are parsed. */

@@ -4,9 +4,8 @@ import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { get } from "node:https";
 import type { LookupFunction } from "node:net";
-import { networkInterfaces } from "node:os";
 import { connectorLimits } from "../../contract/sign-in-terms.js";
-import { objectionTo } from "../../sandbox/egress/addresses.js";
+import { machineAddresses, objectionTo } from "../../sandbox/egress/addresses.js";
 import { authority, type Destination, destinationOf, oneSpelling } from "../../sandbox/egress/destination.js";
 
 /** Its message is fit to show to whoever gave the URL. */
@@ -27,7 +26,7 @@ export async function fetchPublic(url: URL, allowed: Destination[], timeoutMs = 
   try {
     const late = once(signal, "abort").then(() => []);
     const found: LookupAddress[] = await Promise.race([lookup(to.host, { all: true }).catch(() => []), late]);
-    const own = Object.values(networkInterfaces()).flatMap((each = []) => each.map(({ address }) => address));
+    const own = machineAddresses();
     const addresses = found.filter(({ address }) => mayReach(to, address, allowed, own));
     const [first] = addresses;
     // One message for both, so that strangers cannot learn which inner names exist.
