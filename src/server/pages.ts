@@ -65,3 +65,12 @@ export const prose = (text: string) =>
 export function noticePage(title: string, ...paragraphs: string[]): string {
   return page(title, html`${paragraphs.map((text) => html`<p>${prose(text)}</p>`)}`);
 }
+
+export const show = (body: string, status = 200, more: Record<string, string> = {}) =>
+  new Response(body, { status, headers: { ...pageHeaders, ...more } });
+
+export function redirect(location: string, ...cookies: string[]): Response {
+  const headers = new Headers({ location, "cache-control": "no-store" });
+  for (const cookie of cookies) headers.append("set-cookie", cookie);
+  return new Response(null, { status: 303, headers });
+}

@@ -24,3 +24,6 @@ export function refuseUpgrade(socket: Duplex, refusal: Refusal): void {
   const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nconnection: close\r\ncontent-type: application/json`;
   socket.end(`${head}\r\ncontent-length: ${Buffer.byteLength(text)}\r\n\r\n${text}`, () => socket.destroy());
 }
+
+export const retryAfter = ({ body: { retry_after_ms } }: Refusal): Record<string, string> =>
+  retry_after_ms === undefined ? {} : { "retry-after": String(Math.ceil(retry_after_ms / 1000)) };

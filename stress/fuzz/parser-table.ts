@@ -33,7 +33,8 @@ import { replyTo } from "../../src/sandbox/network/dns-message.js";
 import { findUser } from "../../src/sandbox/processes/users.js";
 import { readServers } from "../../src/sdk/client-configs/read-servers.js";
 import { ConfigProblem } from "../../src/sdk/client-configs/syntax.js";
-import { isOurCookie, markIn, passesIn, pathOnLink } from "../../src/server/preview/cookies.js";
+import { isOurCookie, markIn, passesIn } from "../../src/server/preview/cookies.js";
+import { pathOnLink } from "../../src/server/preview/entry.js";
 
 const KiB = 1024;
 const bytes = (text) => Buffer.from(text, "latin1");

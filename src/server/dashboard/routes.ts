@@ -5,7 +5,7 @@ import { serveStatic } from "@hono/node-server/serve-static";
 import { type Context, Hono } from "hono";
 import type { Services } from "../services.js";
 import { visitorOf } from "../sign-in/session-cookie.js";
-import { redirect } from "../sign-in/visit.js";
+import { redirect } from "../pages.js";
 
 /** Beside the program's own files. */
 const built = new URL("web/", import.meta.url);

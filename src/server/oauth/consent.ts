@@ -8,7 +8,7 @@ import { readText } from "../api/input.js";
 import type { Services } from "../services.js";
 import { onwardOf } from "../sign-in/door.js";
 import { sessionCookie, visitorOf } from "../sign-in/session-cookie.js";
-import { redirect, show } from "../sign-in/visit.js";
+import { redirect, show } from "../pages.js";
 import type { Issuer } from "./issuers.js";
 import { consentPage } from "./pages.js";
 import { resourceOf, scope } from "./resource.js";

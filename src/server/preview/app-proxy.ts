@@ -10,7 +10,7 @@ import {
 import type { Socket } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
 import type { PortDialler } from "../../core/links/dialler.js";
-import { entryPath } from "./cookies.js";
+import { entryPath } from "./entry.js";
 import { answerHeaders, requestHeaders, type Visit, without } from "./headers.js";
 
 type Failed = (error: unknown) => void;

@@ -41,11 +41,3 @@ export const markIn = (header: string | undefined, secure: boolean) =>
 /** A cookie that is set as `=a=b` has no name, and comes back as `a=b`. */
 export const isOurCookie = (pair: string) => /^[\s=]*(__(host|secure)-)?coppice_/i.test(pair);
 
-/** On each link's origin, the one path that is Coppice's and not the app's. */
-export const entryPath = "/.coppice/enter";
-
-/** Where on a link to go after signing in. Joined to the link's origin, it cannot lead to another. */
-export function pathOnLink(next: string | null | undefined): string {
-  if (!next?.startsWith("/") || next.startsWith(entryPath)) return "/";
-  return next.replace(/[^!-~]+/g, (text) => Buffer.from(text).toString("hex").toUpperCase().replace(/../g, "%$&"));
-}

@@ -5,8 +5,16 @@ import type { TicketTerms } from "../../core/links/passes.js";
 import type { LinkRow } from "../../core/links/rows.js";
 import type { Origins } from "../addresses.js";
 import type { Services } from "../services.js";
-import { entryPath, pathOnLink } from "./cookies.js";
 import type { Site } from "./site.js";
+
+/** On each link's origin, the one path that is Coppice's and not the app's. */
+export const entryPath = "/.coppice/enter";
+
+/** Where on a link to go after signing in. Joined to the link's origin, it cannot lead to another. */
+export function pathOnLink(next: string | null | undefined): string {
+  if (!next?.startsWith("/") || next.startsWith(entryPath)) return "/";
+  return next.replace(/[^!-~]+/g, (text) => Buffer.from(text).toString("hex").toUpperCase().replace(/../g, "%$&"));
+}
 
 /** The URL that takes a browser into a link as `principal`. Whether they may visit is decided on arrival. */
 export function entryTo(

@@ -7,7 +7,8 @@ import type { ProviderSettings } from "../settings/sign-in.js";
 import { type Door, onwardOf } from "./door.js";
 import type { OpenIdProvider } from "./openid.js";
 import { ownCookie } from "./session-cookie.js";
-import { originOf, redirect } from "./visit.js";
+import { originOf } from "./visit.js";
+import { redirect } from "../pages.js";
 
 const attemptMs = 15 * 60_000;
 /** Browsers drop a cookie of more than 4,096 bytes. */

@@ -12,7 +12,8 @@ import { confirmationPage, pairingCodePage, signedInPage, signInPage, signOutPag
 import { pairDevice } from "./pair.js";
 import { providerRoutes } from "./provider-routes.js";
 import { sessionCookie, visitorOf } from "./session-cookie.js";
-import { addressOf, originOf, ownPath, redirect, show } from "./visit.js";
+import { addressOf, originOf, ownPath } from "./visit.js";
+import { redirect, show } from "../pages.js";
 
 const formBytes = 4096;
 

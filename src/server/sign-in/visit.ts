@@ -1,8 +1,6 @@
 import type { HttpBindings } from "@hono/node-server";
 import type { Context } from "hono";
-import type { Refusal } from "../../contract/errors.js";
 import { isLoopback } from "../../contract/settings.js";
-import { pageHeaders } from "../pages.js";
 import type { Services } from "../services.js";
 
 export const addressOf = ({ addresses }: Services, { env }: Context) =>
@@ -20,14 +18,3 @@ export function ownPath(next: string | undefined): string | undefined {
   return next && /^\/(?![/\\])[!-~]*$/.test(next) ? next : undefined;
 }
 
-export const show = (body: string, status = 200, more: Record<string, string> = {}) =>
-  new Response(body, { status, headers: { ...pageHeaders, ...more } });
-
-export function redirect(location: string, ...cookies: string[]): Response {
-  const headers = new Headers({ location, "cache-control": "no-store" });
-  for (const cookie of cookies) headers.append("set-cookie", cookie);
-  return new Response(null, { status: 303, headers });
-}
-
-export const retryAfter = ({ body: { retry_after_ms } }: Refusal): Record<string, string> =>
-  retry_after_ms === undefined ? {} : { "retry-after": String(Math.ceil(retry_after_ms / 1000)) };

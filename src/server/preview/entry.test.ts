@@ -1,7 +1,7 @@
 import { validateHeaderValue } from "node:http";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { pathOnLink } from "./cookies.js";
+import { pathOnLink } from "./entry.js";
 
 test("whatever page is asked for, the way back from signing in stays on the link and fits in a header", () => {
   const origin = "https://token.links.test";
