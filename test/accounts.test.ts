@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { addUser, clientWith } from "./support/accounts.js";
+import { openSocket } from "./support/gateway.js";
 import { call, send } from "./support/rest.js";
 import { sh, startServer } from "./support/server.js";
 
@@ -222,6 +223,8 @@ test("the audit log says who did what and who was refused, and no file of the ho
   await codeOf(key.client.users.list());
   await codeOf(user.client.keys.revoke(key.key));
   await app.status();
+  const viewer = await keyOf(user, { role: "viewer" });
+  expect(await openSocket(server, "/ws/terminal?workspace=app", { bearer: viewer.key })).toBe(403);
 
   const { entries } = await json(["audit", "--user", "audited"]);
   const byKey = { credential_id: key.key_id, user_name: "audited", address: "127.0.0.1" };
@@ -232,9 +235,11 @@ test("the audit log says who did what and who was refused, and no file of the ho
     { action: "secrets.create", detail: { name: "TOKEN" } },
     { action: "users.read", refused: "not_authorized", ...byKey },
     { action: "keys.revoke", refused: "key_not_found" },
+    { action: "keys.create" },
+    { action: "workspaces.terminal", refused: "not_authorized", credential_id: viewer.key_id },
   ]);
   expect((await user.client.audit()).entries.toReversed()).toEqual(entries);
-  expect((await user.client.audit({ action: "workspaces", limit: 1 })).next).toBe(entries[2].id);
+  expect((await user.client.audit({ action: "workspaces", limit: 2 })).next).toBe(entries[2].id);
   expect(await codeOf(user.client.audit({ user: "owner" }))).toBe("not_authorized");
   expect((await server.cli(["audit", "--action", "users"])).stdout).toMatch(/owner .* users.create .*name=audited/);
 

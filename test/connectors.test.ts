@@ -216,13 +216,23 @@ describe("asking for consent", () => {
       expect(await statusWith(await steps.trade(client_id, code, { redirect_uri })), redirect_uri).toBe(200);
     }
     const many = Array.from({ length: 21 }, (_, n) => `https://client.example/${n}`);
-    for (const redirect_uris of [["http://client.example/"], ["javascript:alert(1)"], [], "text", null, many]) {
+    for (const redirect_uris of [
+      ["http://client.example/"],
+      ["javascript:alert(1)"],
+      [],
+      "text",
+      null,
+      many,
+      [{ toString: 1 }],
+    ]) {
       expect(await steps.register({ redirect_uris })).toMatchObject({
         status: 400,
         error_description: expect.stringContaining("redirect_uris"),
       });
     }
     expect((await steps.register({ client_name: "x".repeat(20_000) })).status).toBe(413);
+    const body = `{"redirect_uris":${"[".repeat(8000)}${"]".repeat(8000)}}`;
+    expect((await steps.ask("/oauth/register", { method: "POST", body })).status).toBe(400);
   });
 });
 

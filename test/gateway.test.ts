@@ -85,6 +85,7 @@ test("a call may do only what both its bearer and its session may", async () => 
   expect((await call(elsewhere, run("other"), { bearer: biscuit })).status).toBe(404);
   expect((await api(`session/${wide.session_id}/events`, undefined, { bearer: biscuit })).status).toBe(403);
   expect((await api("servers/test", {}, { bearer: biscuit })).status).toBe(403);
+  expect((await api("servers/test", { url: { toString: 1 } })).status).toBe(200);
   expect(await other.jobs()).toEqual([]);
 });
 

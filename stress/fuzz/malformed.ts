@@ -51,7 +51,7 @@ export const spelledOut = (text) =>
 
 const oneIn = (odds, rare, usual) => fc.oneof({ weight: odds - 1, arbitrary: usual }, { weight: 1, arbitrary: rare });
 export const oddText = oneIn(6, fc.constantFrom(...long), fc.constantFrom(...texts));
-const scalar = fc.oneof(oddText, fc.constantFrom(...numbers, null, true, false, "deep{}"));
+const scalar = fc.oneof(oddText, fc.constantFrom(...numbers, null, true, false, "deep{}", { toString: null }));
 const anything = fc.oneof(scalar, fc.array(scalar, { maxLength: 2 }), fc.dictionary(oddText, scalar, { maxKeys: 2 }));
 
 /** `known` gives, by a field's name, values that the server will take. */

@@ -1,5 +1,6 @@
 import type { AuditPage, AuditQuery } from "../../contract/audit.js";
 import { refusal } from "../../contract/errors.js";
+import { asRefusal } from "../failures.js";
 import { newId } from "../ids.js";
 import type { Log } from "../log.js";
 import type { AuditRow, Db } from "../store/schema.js";
@@ -33,6 +34,16 @@ export class Audit {
   record(deed: Deed): Promise<void> {
     this.waiting.push(rowOf(deed));
     return this.write();
+  }
+
+  /** Gives what `check` does. If it throws, the deed is recorded as refused. */
+  async checking<Result>(deed: Deed, check: () => Result): Promise<Result> {
+    try {
+      return check();
+    } catch (error) {
+      await this.record({ ...deed, refused: asRefusal(error).code });
+      throw error;
+    }
   }
 
   /** For what happens thousands of times a second. A killed server loses the last moment of these. */

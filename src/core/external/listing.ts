@@ -2,6 +2,7 @@ import { setImmediate as breathe } from "node:timers/promises";
 import { isSpecType } from "@modelcontextprotocol/client";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/client/validators/ajv";
 import type { ExternalTool } from "../../contract/external.js";
+import { isDeeper } from "../nesting.js";
 import { toolNamer } from "./names.js";
 
 type Json = Record<string, unknown>;
@@ -45,11 +46,6 @@ function flawOf(tool: ExternalTool): string | undefined {
   if (isObject(tool.execution) && tool.execution.taskSupport === "required") return "it runs only as an MCP task";
   const type = isObject(tool.inputSchema) ? tool.inputSchema.type : undefined;
   return type && ![type].flat().includes("object") ? "its input is not an object" : undefined;
-}
-
-function isDeeper(value: unknown, depth: number): boolean {
-  if (typeof value !== "object" || !value) return false;
-  return depth === 0 || Object.values(value).some((inner) => isDeeper(inner, depth - 1));
 }
 
 function mended(tool: ExternalTool, name: string, validator: AjvJsonSchemaValidator): ExternalTool {

@@ -6,11 +6,10 @@ import { limits } from "../../contract/limits.js";
 import { authorize, type Principal } from "../../core/accounts/principal.js";
 import { detailOf } from "../api/audited.js";
 import { bearerOf, readJson, readText } from "../api/input.js";
-import { refusalResponse } from "../refusals.js";
+import { refusalResponse, retryAfter } from "../refusals.js";
 import type { Services } from "../services.js";
 import { pairDevice } from "../sign-in/pair.js";
 import { addressOf } from "../sign-in/visit.js";
-import { retryAfter } from "../refusals.js";
 import type { Callers } from "./callers.js";
 import { callWithin, within } from "./deadline.js";
 import type { DiscoveryFile } from "./discovery.js";
@@ -109,18 +108,13 @@ export function browserRoutes(services: Services, { listener, discovery, callers
     .post("/api/mcp/servers/test", async (context) => {
       const { principal } = context.var;
       const deed = { principal, address: addressOf(services, context), action: "external-servers.test" };
-      try {
-        authorize(principal, "external.manage");
-      } catch (error) {
-        await core.audit.record({ ...deed, refused: (error as Refusal).code });
-        throw error;
-      }
+      await core.audit.checking(deed, () => authorize(principal, "external.manage"));
       const body = await readJson(forwarded(context), limits.gatewayBodyBytes);
       // Arguments, variables, headers and a URL's path can all hold secrets.
       const detail = detailOf({
         name: body.name,
         mode: body.transport,
-        server: body.command || URL.parse(String(body.url))?.host,
+        server: body.command || (typeof body.url === "string" ? URL.parse(body.url)?.host : undefined),
       });
       await core.audit.record({ ...deed, detail });
       return context.json(await core.external.test(body, context.req.raw.signal));

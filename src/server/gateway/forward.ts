@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { Port } from "../../contract/links.js";
 import { authorize } from "../../core/accounts/principal.js";
-import { asRefusal } from "../../core/failures.js";
 import { requireLive } from "../../core/workspaces/rows.js";
 import { cut, tunnel } from "../../sdk/tunnel.js";
 import { parseInput } from "../api/input.js";
@@ -17,16 +16,13 @@ export async function serveForward({ core, principal, address, query, need, acce
   const workspace = await core.workspaces.find(principal.accountId, need("workspace"));
   const deed = { principal, address, action: "workspaces.forward", workspace };
   const standby = query.has("standby");
-  let port: number;
-  try {
+  const port = await core.audit.checking(deed, () => {
     authorize(principal, "workspace.exec", workspace);
-    ({ port } = parseInput(Target, { port: Number(need("port")) }));
+    const { port } = parseInput(Target, { port: Number(need("port")) });
     core.ports.requireDiallable(port);
     requireLive(workspace);
-  } catch (error) {
-    await core.audit.record({ ...deed, refused: asRefusal(error).code });
-    throw error;
-  }
+    return port;
+  });
   await core.audit.record({ ...deed, detail: { port, standby } });
 
   const connection = standby ? undefined : await core.ports.dial(workspace.id, port);

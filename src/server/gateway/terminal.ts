@@ -22,7 +22,8 @@ const notices: Record<EndCause, string> = {
 export async function serveTerminal(call: SocketCall): Promise<void> {
   const { core, principal, address, query, need, accept } = call;
   const workspace = await core.workspaces.find(principal.accountId, need("workspace"));
-  authorize(principal, "workspace.exec", workspace);
+  const deed = { principal, address, action: "workspaces.terminal", workspace };
+  await core.audit.checking(deed, () => authorize(principal, "workspace.exec", workspace));
   const request = parseInput(TerminalRequest, {
     cols: Number(query.get("cols") ?? 80),
     rows: Number(query.get("rows") ?? 24),
@@ -31,7 +32,7 @@ export async function serveTerminal(call: SocketCall): Promise<void> {
   const kept = query.has("terminal") ? core.terminals.find(principal, workspace, need("terminal")) : undefined;
   const shell = kept ?? (await core.terminals.open(principal, workspace, request));
   const detail = kept && { detail: { job: kept.id } };
-  await core.audit.record({ principal, address, action: "workspaces.terminal", workspace, ...detail });
+  await core.audit.record({ ...deed, ...detail });
   const socket = accept();
   if (!kept) return socket ? join(call, socket, shell.terminal, shell.ended) : void shell.terminal.destroy();
   if (!socket) return;

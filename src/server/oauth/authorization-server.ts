@@ -1,11 +1,12 @@
 import type { Context } from "hono";
 import { Refusal, refusal } from "../../contract/errors.js";
 import { connectorLimits } from "../../contract/sign-in-terms.js";
+import { isDeeper } from "../../core/nesting.js";
 import { Throttle } from "../../core/sign-in/throttle.js";
 import { readJson, readText } from "../api/input.js";
-import type { Services } from "../services.js";
-import { retryAfter } from "../refusals.js";
 import { show } from "../pages.js";
+import { retryAfter } from "../refusals.js";
+import type { Services } from "../services.js";
 import { usableMetadata } from "./client-metadata.js";
 import { consent } from "./consent.js";
 import { type Issuer, issuersOf } from "./issuers.js";
@@ -19,6 +20,8 @@ type Step = (context: Context, issuer: Issuer) => Promise<Response>;
 /** The other parameters are OpenID's, and Coppice is nobody's identity provider. */
 const authorizationParameters =
   /^(client_id|redirect_uri|response_type|state|code_challenge|code_challenge_method|resource)$/;
+
+const deepestMetadata = 64;
 
 /** OAuth's routes. Each puts what real clients send into the one form that the provider is set up for. */
 export function authorizationServer(services: Services) {
@@ -56,6 +59,9 @@ export function authorizationServer(services: Services) {
     register: forClients(async ({ req }, { send, address }) => {
       registrations.count(address);
       const given = await readJson(req.raw, connectorLimits.bodyBytes);
+      if (isDeeper(given, deepestMetadata)) {
+        throw refusal("invalid_request", { detail: `The body is nested more than ${deepestMetadata} deep.` });
+      }
       if ([given.redirect_uris].flat().length > connectorLimits.redirectUris) {
         throw refusal("invalid_request", {
           detail: `A client has at most ${connectorLimits.redirectUris} redirect_uris.`,

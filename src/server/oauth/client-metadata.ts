@@ -9,7 +9,7 @@ type Metadata = Record<string, unknown>;
  */
 export function usableMetadata(given: Metadata): Metadata {
   const { client_name, redirect_uris, token_endpoint_auth_method, jwks, jwks_uri } = given;
-  const allHttps = [redirect_uris].flat().every((uri) => /^https:/i.test(String(uri)));
+  const allHttps = [redirect_uris].flat().every((uri) => typeof uri === "string" && /^https:/i.test(uri));
   return {
     client_name: (typeof client_name === "string" && plain(client_name)) || undefined,
     redirect_uris,
