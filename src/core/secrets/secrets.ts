@@ -14,7 +14,11 @@ import type { Vault } from "./vault.js";
 const ofAccount = (db: Db, accountId: string) => db.selectFrom("secrets").where("account_id", "=", accountId);
 
 const ofWorkspace = (db: Db, workspaceId: string) =>
-  db.selectFrom("secrets").innerJoin("grants", "secret_id", "id").where("workspace_id", "=", workspaceId).orderBy("name");
+  db
+    .selectFrom("secrets")
+    .innerJoin("grants", "secret_id", "id")
+    .where("workspace_id", "=", workspaceId)
+    .orderBy("name");
 
 const named = (db: Db, accountId: string, name: string) =>
   ofAccount(db, accountId).selectAll().where("name", "=", name).executeTakeFirst();

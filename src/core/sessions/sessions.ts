@@ -160,9 +160,7 @@ export class Sessions {
   }
 
   private async live(column: "id" | "hash", value: string): Promise<SessionRow | undefined> {
-    const row = await withRevocation(this.db)
-      .where(`sessions.${column}`, "=", value)
-      .executeTakeFirst();
+    const row = await withRevocation(this.db).where(`sessions.${column}`, "=", value).executeTakeFirst();
     return row && !this.isOver(row) ? row : undefined;
   }
 

@@ -1,4 +1,3 @@
-import { machineAddresses } from "./addresses.js";
 import { lookup } from "node:dns/promises";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { connect, type Socket } from "node:net";
@@ -7,6 +6,7 @@ import type { Authority } from "../broker/authority.js";
 import { Broker } from "../broker/broker.js";
 import type { Site } from "../broker/site.js";
 import type { Egress, GuestPolicy, Traffic } from "../policy.js";
+import { machineAddresses } from "./addresses.js";
 import { Connections, type GuestConnection } from "./connections.js";
 import { authority, type Destination, parseAuthority } from "./destination.js";
 import { type Dial, Dialler } from "./dialler.js";

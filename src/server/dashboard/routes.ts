@@ -3,9 +3,9 @@ import { readFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { serveStatic } from "@hono/node-server/serve-static";
 import { type Context, Hono } from "hono";
+import { redirect } from "../pages.js";
 import type { Services } from "../services.js";
 import { visitorOf } from "../sign-in/session-cookie.js";
-import { redirect } from "../pages.js";
 
 /** Beside the program's own files. */
 const built = new URL("web/", import.meta.url);

@@ -40,4 +40,3 @@ export const markIn = (header: string | undefined, secure: boolean) =>
 
 /** A cookie that is set as `=a=b` has no name, and comes back as `a=b`. */
 export const isOurCookie = (pair: string) => /^[\s=]*(__(host|secure)-)?coppice_/i.test(pair);
-

@@ -1,14 +1,13 @@
 import type { Context } from "hono";
 import type { Refusal } from "../../contract/errors.js";
 import { Throttle } from "../../core/sign-in/throttle.js";
+import { redirect, show } from "../pages.js";
 import { pathOnLink } from "../preview/entry.js";
-import { reported } from "../refusals.js";
+import { reported, retryAfter } from "../refusals.js";
 import type { Services } from "../services.js";
 import { signInPage } from "./pages.js";
 import { sessionCookie, visitorOf } from "./session-cookie.js";
 import { addressOf, ownPath } from "./visit.js";
-import { redirect, show } from "../pages.js";
-import { retryAfter } from "../refusals.js";
 
 type Way = "credential" | "pairing code" | "url" | "provider";
 

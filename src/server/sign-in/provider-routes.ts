@@ -2,13 +2,13 @@ import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { refusal } from "../../contract/errors.js";
 import { hashOf } from "../../core/accounts/tokens.js";
+import { redirect } from "../pages.js";
 import type { Services } from "../services.js";
 import type { ProviderSettings } from "../settings/sign-in.js";
 import { type Door, onwardOf } from "./door.js";
 import type { OpenIdProvider } from "./openid.js";
 import { ownCookie } from "./session-cookie.js";
 import { originOf } from "./visit.js";
-import { redirect } from "../pages.js";
 
 const attemptMs = 15 * 60_000;
 /** Browsers drop a cookie of more than 4,096 bytes. */

@@ -4,7 +4,7 @@ import type { PageToken } from "../../contract/sign-in.js";
 import { tokenNames } from "../../core/accounts/actions.js";
 import { storedPrefixes } from "../../core/accounts/tokens.js";
 import { readText } from "../api/input.js";
-import { noticePage } from "../pages.js";
+import { noticePage, redirect, show } from "../pages.js";
 import { entryUrl } from "../preview/entry.js";
 import type { Services } from "../services.js";
 import { Door, onwardOf } from "./door.js";
@@ -13,7 +13,6 @@ import { pairDevice } from "./pair.js";
 import { providerRoutes } from "./provider-routes.js";
 import { sessionCookie, visitorOf } from "./session-cookie.js";
 import { addressOf, originOf, ownPath } from "./visit.js";
-import { redirect, show } from "../pages.js";
 
 const formBytes = 4096;
 

@@ -17,4 +17,3 @@ export function originOf({ addresses }: Services, { req }: Context): string {
 export function ownPath(next: string | undefined): string | undefined {
   return next && /^\/(?![/\\])[!-~]*$/.test(next) ? next : undefined;
 }
-
