@@ -19,6 +19,7 @@ export const Action = z.enum([
   "workspace.pause",
   "workspace.archive",
   "workspace.delete",
+  "image.manage",
   "link.manage",
   "link.visit",
   "session.open",

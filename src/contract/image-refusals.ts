@@ -17,14 +17,14 @@ export const imageRefusals = {
   image_limit: { status: 429, remedy: "Wait for a pull to end, or remove an image." },
   program_missing: {
     status: 409,
-    remedy: "Commands still run. Install what is missing with the image's package manager, or use a fuller image.",
+    remedy: "Commands still run. Install it as root with the image's package manager, or for the host image on the server's machine.",
   },
 
   template_not_found: { status: 404, remedy: "`coppice template list` shows the names." },
   template_exists: { status: 409, remedy: "Choose another name, or replace the template." },
   template_holds_secret: {
     status: 409,
-    remedy: "Nothing was shared. Remove the value from the workspace, save the template again, and then share it.",
+    remedy: "Nothing was changed. Remove the value from the workspace and save the template again, or use `--force`.",
   },
 
   invalid_devcontainer: { status: 400, remedy: "Correct the file, or create the workspace without its dev container." },

@@ -12,6 +12,12 @@ import { Exports } from "./exports/exports.js";
 import { ExternalServers } from "./external/external-servers.js";
 import { Files } from "./files/files.js";
 import { Fsck } from "./fsck/fsck.js";
+import { Images } from "./images/images.js";
+import { Intake } from "./images/intake.js";
+import { Hooks } from "./setup/hooks.js";
+import { SetupCache } from "./setup/cache.js";
+import { Setups } from "./setup/setups.js";
+import { Templates } from "./templates/templates.js";
 import { Batches } from "./jobs/batches.js";
 import { Commands } from "./jobs/commands.js";
 import { Errands } from "./jobs/errands.js";
@@ -79,6 +85,7 @@ export type Core = Awaited<ReturnType<typeof openCore>>;
 
 /** How often the meter notes that guests run. A machine that goes down is not charged for up to this long. */
 const reviewMs = 10_000;
+const longestStartWaitMs = 10_000;
 const floorMs = 250;
 const collectMs = 600_000;
 
@@ -123,7 +130,13 @@ export async function openCore({
   const users = new Users(store, credentials, ownerToken, (accountId) => enforcer.review(accountId));
   const pairing = new Pairing(store, credentials, signer, settings.pairing);
   const external = new ExternalServers({ store, log, encryptionKey, env });
+  const links = new Links(store, machine.ports, bus);
+  const images = new Images(store, layers, disk);
+  const hooks = new Hooks(db, jobs, lifecycle, log);
+  const cache = new SetupCache({ db, guests, lifecycle, leases, errands, access });
+  const startWaitMs = Math.min(settings.serviceWaitMs, longestStartWaitMs);
   bus.subscribe("workspace.booted", "", (id) => runner.booted(id));
+  bus.subscribe("workspace.booted", "", (id) => hooks.runSoon(id, "start"));
   bus.subscribe("account.started", "", (id) => enforcer.reviewSoon(id));
 
   const refresh = (accountId?: string) => access.refresh(lifecycle, accountId);
@@ -187,14 +200,18 @@ export async function openCore({
     signIn: openSignIn({ store, credentials, users }, settings.signIn.sessionMs),
     passes: new Passes(signer, credentials),
     views: new Views(db, guests, leases, disk),
-    links: new Links(store, machine.ports, bus),
-    ports: new PortDialler(db, machine.ports, lifecycle, runner, settings.serviceWaitMs),
+    links,
+    images,
+    intake: new Intake({ store, machine, errands, layers, access, admission, images }),
+    templates: new Templates({ store, disks, lifecycle, layers, vault, disk }),
+    setups: new Setups({ store, guests, lifecycle, leases, errands, links, hooks, cache, startWaitMs }),
+    ports: new PortDialler(db, machine.ports, lifecycle, runner, hooks, settings.serviceWaitMs),
     admission,
     disk,
     plans: new Plans({ store, admission, enforcer, disk, unenforced: machine.unenforced }),
     pruning: new Pruning({ store, disks, lifecycle, leases, layers, errands }),
     agents,
-    terminals: new Terminals(jobs, processes, credentials, agents, settings.terminals),
+    terminals: new Terminals(jobs, processes, credentials, agents, hooks, settings.terminals),
     node: machine.node,
     limitations: machine.limitations,
     /** Lets the changes that are under way finish. Guests and jobs run on. */

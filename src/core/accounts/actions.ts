@@ -25,6 +25,7 @@ const ordinary = except(Action.options, [...ofRank, ...personal]);
 /** What a key to some workspaces lacks: each would reach beyond them, or widen what they can reach. */
 export const beyondScope: Action[] = [
   "workspace.create",
+  "image.manage",
   "session.manage",
   "secret.grant",
   "secret.manage",
@@ -47,6 +48,7 @@ export const beyondWorkspace: Action[] = [
 const agent = except(ordinary, [
   "account.identity",
   "workspace.token",
+  "image.manage",
   "session.open",
   "session.manage",
   "secret.manage",

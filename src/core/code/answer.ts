@@ -3,6 +3,7 @@ import { z } from "zod";
 import { ObjectId } from "../../contract/code-schemas.js";
 import { refusal } from "../../contract/errors.js";
 import { noRoom } from "../failures.js";
+import { missingProgram } from "../images/missing-programs.js";
 import type { Errand, Place } from "../jobs/errands.js";
 
 export type Bytes = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
@@ -80,7 +81,7 @@ export async function ask(place: Place, { script, args = [], env, input = [] }: 
   const output = (async function* (): AsyncGenerator<Buffer> {
     yield* errand.stdout;
     const outcome = await errand.ended;
-    if (outcome.exit_code !== 0) throw inputFailure ?? noRoom(outcome) ?? failure(outcome);
+    if (outcome.exit_code !== 0) throw inputFailure ?? noRoom(outcome) ?? missingProgram("Push, pull and diff", outcome) ?? failure(outcome);
   })();
 
   let head = Buffer.from("\n");
@@ -117,9 +118,8 @@ const diskFull = (said: string) =>
     ? refusal("workspace_disk_full", { detail: "The server's disk is full." })
     : undefined;
 
-function failure({ stderr, ended_by, exit_code }: Awaited<Errand["ended"]>) {
+function failure({ stderr, ended_by }: Awaited<Errand["ended"]>) {
   if (ended_by === "pause") return refusal("workspace_stopping", { detail: "The workspace was paused meanwhile." });
-  const remedy = exit_code === 127 && { remedy: "Install bash, git, coreutils and flock on the server's machine." };
   const detail = stderr.trim().slice(-2000) || "Git in the workspace ended without a word.";
-  return diskFull(stderr) ?? refusal("git_failed", { detail, ...remedy });
+  return diskFull(stderr) ?? refusal("git_failed", { detail });
 }

@@ -10,9 +10,11 @@ import { spellsFewValues } from "../../contract/json-values.js";
 import { limits } from "../../contract/limits.js";
 import { ServiceRequest } from "../../contract/services.js";
 import { Name } from "../../contract/workspaces.js";
+import { Profile } from "../images/profile.js";
 
-const version = 1;
-const firstLine = `coppice-export ${version}\n`;
+/** Format 2 adds `footing`. A workspace that has none is still written as format 1, which older releases read. */
+const version = 2;
+const firstLine = (format: number) => `coppice-export ${format}\n`;
 const lastLine = (hex: string) => `sha256:${hex}\n`;
 const lastLineBytes = lastLine("").length + 64;
 const longestManifest = (limits.services + 1) * limits.bodyBytes;
@@ -21,6 +23,9 @@ const chunkSize = 128 * 1024;
 const Manifest = z.object({
   name: Name,
   image_fingerprint: z.string().regex(/^[\w:.-]{1,200}$/),
+  footing: z
+    .object({ image: z.string().max(500), image_layer: z.string().regex(/^\w{1,64}$/).nullable(), profile: Profile })
+    .optional(),
   services: z
     .array(ServiceRequest)
     .max(limits.services)
@@ -31,7 +36,7 @@ export type Manifest = z.infer<typeof Manifest>;
 const damaged = (detail: string) => refusal("export_damaged", { detail });
 
 export async function* wrap(manifest: Manifest, tar: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  const head = Buffer.from(`${firstLine}${JSON.stringify(manifest)}\n`);
+  const head = Buffer.from(`${firstLine(manifest.footing ? 2 : 1)}${JSON.stringify(manifest)}\n`);
   const hash = createHash("sha256").update(head);
   yield head;
   // Each chunk is a gzip member of its own, so that no time goes on those that are compressed already.
@@ -103,7 +108,7 @@ export async function unwrap(file: AsyncIterator<Buffer>): Promise<{ manifest: M
 }
 
 function checkFormat(line: string): void {
-  if (line === firstLine) return;
+  if (line === firstLine(1) || line === firstLine(2)) return;
   const [, written, lineEnd] = /^coppice-export (\d{1,9})(\r?\n)$/.exec(line) ?? [];
   if (lineEnd === "\r\n") throw damaged("The file's line ends were converted, as if it were text.");
   if (!(Number(written) > version))

@@ -1,15 +1,22 @@
 import type { Readable } from "node:stream";
+import { refusal } from "../../contract/errors.js";
+import { hostImage, pinned } from "../../contract/image-terms.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
+import { imagesOf } from "../images/images.js";
+import { forOthers, profileOf } from "../images/profile.js";
+import type { Footing } from "../images/rows.js";
 import type { Admission } from "../plans/admission.js";
 import type { DiskWatch } from "../plans/disk-watch.js";
 import { servicesOf } from "../services/runner.js";
-import type { WorkspaceRow } from "../store/schema.js";
+import { serviceRow } from "../services/services.js";
+import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import type { Layers } from "../workspaces/layers.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { requireFreeName } from "../workspaces/names.js";
+import { setFooting } from "../workspaces/rows.js";
 import { addSnapshot } from "../workspaces/snapshots.js";
 import type { Workspaces } from "../workspaces/workspaces.js";
 import { type Manifest, unwrap, wrap } from "./envelope.js";
@@ -31,10 +38,12 @@ export class Exports {
   /** Of the workspace as it is now. Once the first chunk is read, read the last or call `return`. */
   export({ id }: WorkspaceRow): Promise<AsyncGenerator<Buffer>> {
     const { store, lifecycle } = this.parts;
-    return lifecycle.withFreshHead(id, { cause: "export" }, async ({ name, image_fingerprint, head_snapshot_id }) => {
+    return lifecycle.withFreshHead(id, { cause: "export" }, async (workspace) => {
+      const { name, image, image_layer, image_fingerprint, profile, head_snapshot_id } = workspace;
+      const footing = profile ? { image, image_layer, profile: profileOf(forOthers(workspace)) } : undefined;
       const rows = await servicesOf(store.db, id).execute();
       const services = rows.map(({ name, port, command }) => ({ name, port, ...JSON.parse(command) }));
-      return this.fileOf({ name, image_fingerprint, services }, head_snapshot_id);
+      return this.fileOf({ name, image_fingerprint, footing, services }, head_snapshot_id);
     });
   }
 
@@ -45,6 +54,7 @@ export class Exports {
     if (name !== undefined) await requireFreeName(store.db, accountId, name);
     const { manifest, tar } = await unwrap(file[Symbol.asyncIterator]());
     await requireFreeName(store.db, accountId, name ?? manifest.name);
+    await footingFrom(store.db, accountId, manifest);
     return disk.receive(accountId, tar, (tar) =>
       this.unpack(accountId, { ...manifest, name: name ?? manifest.name }, tar),
     );
@@ -56,21 +66,9 @@ export class Exports {
       await machine.disks.unpack(tar, layer);
       crashPoint("import-unpacked");
       const created = workspaces.create(accountId, manifest.name, async (db, { id }) => {
-        const { image_fingerprint, services } = manifest;
-        await db.updateTable("workspaces").set({ image_fingerprint }).where("id", "=", id).execute();
+        await setFooting(db, id, await footingFrom(db, accountId, manifest));
         await addSnapshot(db, id, [layer], { cause: "import" });
-        for (const { name, port, argv, env, cwd, user } of services) {
-          const command = JSON.stringify({
-            argv,
-            env: env ?? undefined,
-            cwd: cwd ?? undefined,
-            user: user ?? undefined,
-          });
-          await db
-            .insertInto("services")
-            .values({ workspace_id: id, name, command, port: port ?? null })
-            .execute();
-        }
+        for (const service of manifest.services) await db.insertInto("services").values(serviceRow(id, service)).execute();
       });
       return created.catch(async (error) => {
         await machine.disks.remove(layer);
@@ -84,11 +82,24 @@ export class Exports {
   private async *fileOf(manifest: Manifest, snapshotId: string | null): AsyncGenerator<Buffer> {
     const { layers, unpin } = await this.parts.layers.open(snapshotId);
     try {
-      yield* wrap(manifest, this.parts.machine.disks.pack(layers));
+      yield* wrap(manifest, this.parts.machine.disks.pack(layers, manifest.footing?.image_layer ?? null));
     } catch (error) {
       throw asRefusal(error, "workspace_unavailable");
     } finally {
       unpin();
     }
   }
+}
+
+/** An export holds only what was changed in its image, which the account must have. */
+async function footingFrom(db: Db, accountId: string, { footing, image_fingerprint }: Manifest): Promise<Footing> {
+  const profile = footing ? JSON.stringify(footing.profile) : null;
+  if (!footing?.image_layer) return { image: hostImage, image_fingerprint, image_layer: null, profile };
+  const { image, image_layer } = footing;
+  if (await imagesOf(db, accountId).where("layer", "=", image_layer).executeTakeFirst())
+    return { image, image_fingerprint, image_layer, profile };
+  throw refusal("image_not_found", {
+    detail: `The export lies on the image ${pinned(image, image_fingerprint)}, which the account does not have.`,
+    remedy: "Pull that with `coppice image pull`, or import its archive. Then import the export again.",
+  });
 }

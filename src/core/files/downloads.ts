@@ -5,6 +5,7 @@ const sources = {
   file: 'need_file "$path"; exec cat "$path"',
   // tar exits with 1 when something changed as it was read. That spoils only a file that shrank, which it pads.
   directory: `
+need tar
 need_directory "$path"
 exec 3>&1
 said=$(tar -cf - --hard-dereference --exclude='${stagePrefix}*' -C "$path" . 2>&1 >&3) && exit 0

@@ -18,13 +18,14 @@ function infoOf(path: string, printed = ""): FileInfo {
 
 /** It follows symlinks. */
 export async function stat(scripts: Scripts): Promise<FileInfo> {
-  const script = `need_present "$path"; find -H "$path" -maxdepth 0 -printf '%p\\0${facts}\\0'`;
+  const script = `need findutils; need_present "$path"; find -H "$path" -maxdepth 0 -printf '%p\\0${facts}\\0'`;
   const [path = "", printed] = fieldsOf((await scripts.output(script, {}, fieldBytes)).data, 2).fields;
   return infoOf(path, printed);
 }
 
 const listScript = `
 need_directory "$path"
+need coreutils findutils
 entries() { find -H "$path" -mindepth 1 -maxdepth 1 -printf "$1"; }
 marks=$(entries .)
 printf '%s\\0%s\\0' "$path" "\${#marks}"

@@ -12,7 +12,7 @@ cd "$1"
 git() { command git -c core.fsmonitor=false -c 'safe.directory=*' "$@"; }
 {
   if [ "$(git rev-parse --is-inside-work-tree 2>&1)" != true ] || git check-ignore -q "$PWD"; then
-    export GIT_DIR=/dev/.coppice-git GIT_WORK_TREE=.
+    export GIT_DIR=/dev/shm/.coppice-git GIT_WORK_TREE=.
     mkdir -p $GIT_DIR/objects $GIT_DIR/refs
     [ -s $GIT_DIR/HEAD ] || echo 'ref: refs/heads/none' >>$GIT_DIR/HEAD
   fi
@@ -28,6 +28,7 @@ git() { command git -c core.fsmonitor=false -c 'safe.directory=*' "$@"; }
 
 /** In a UTF-8 locale grep takes a file in a legacy encoding for a binary, so binaries are sifted out first. */
 const searchScript = `
+need coreutils findutils grep
 matching="env LC_ALL=C.UTF-8 grep -aP \${IGNORE_CASE:+-i}"
 for expression in "$PATTERN" "$GLOB"; do
   said=$($matching -e "$expression" 2>&1 </dev/null) || [ $? -eq 1 ] || refuse "$said" 'Not a valid pattern'
@@ -35,7 +36,7 @@ done
 if [ -d "$path" ]; then cd "$path"; printf 'directory\\0'; else need_file "$path"; printf 'file\\0'; fi
 files() {
   if [ ! -d "$path" ]; then printf '%s\\0' "$path"
-  elif [ -z "$ALL" ]; then sh -ec "$LIST" sh . .
+  elif [ -z "$ALL" ] && command -v git >/dev/null; then sh -ec "$LIST" sh . .
   elif [ -n "$PATTERN" ]; then find . -type f -print0
   else find . ! -type d -print0
   fi

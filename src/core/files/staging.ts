@@ -28,6 +28,7 @@ target=$resolved
  * that died looks like the end of the input. But then nobody reads the last line, whose failure removes the stage.
  */
 const stageScript = `
+if [ "$KIND" = file ]; then need coreutils; else need coreutils findutils tar; fi
 ${findTarget}
 near=$target
 until [ -e "$near/" ] || [ -z "$near" ]; do

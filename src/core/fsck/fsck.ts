@@ -9,7 +9,7 @@ import type { Db } from "../store/schema.js";
 import type { Layers } from "../workspaces/layers.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import type { Fault } from "./fault.js";
-import { missingDrafts, missingLayers, missingSnapshots, strayDrafts } from "./work.js";
+import { missingDrafts, missingKept, missingLayers, missingSnapshots, strayDrafts } from "./work.js";
 
 interface Parts {
   db: Db;
@@ -44,6 +44,7 @@ export class Fsck {
       // Rows that cannot be trusted are no ground for moving any file.
       if (corruption.length > 0) return report(findings);
       await take(await missingLayers(db, machine.disks));
+      await take(await missingKept(db, machine.disks));
       await take(await missingDrafts(db, machine));
       await take(await strayDrafts(layers, machine));
       await take(await missingSnapshots(db, layers, lifecycle));

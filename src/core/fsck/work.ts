@@ -1,5 +1,7 @@
+import { pinned } from "../../contract/image-terms.js";
 import { count } from "../../contract/wording.js";
 import type { Disks, Machine } from "../../sandbox/machine.js";
+import { keptLayers } from "../images/kept.js";
 import type { Db } from "../store/schema.js";
 import { record } from "../workspaces/events.js";
 import { type Layers, layersOf } from "../workspaces/layers.js";
@@ -49,6 +51,37 @@ export function missingLayers(db: Db, disks: Disks): Promise<Fault[]> {
       });
       return { ...fault, remedy: ["Copy it back from a backup, with `cp -a`. Failing that:", ...advice].join("\n") };
     });
+  });
+}
+
+/** The layers of images and templates that no snapshot names. */
+export function missingKept(db: Db, disks: Disks): Promise<Fault[]> {
+  return db.transaction().execute(async (db) => {
+    const ofSnapshots = new Set((await db.selectFrom("snapshots").select("layers").execute()).flatMap(layersOf));
+    const faults: Fault[] = [];
+    for (const layer of disks.missing([...new Set(await keptLayers(db))].filter((each) => !ofSnapshots.has(each)))) {
+      const workspaces = await db.selectFrom("workspaces").selectAll().where("image_layer", "=", layer).execute();
+      const images = await db.selectFrom("images").selectAll().where("layer", "=", layer).execute();
+      const templates = (await db.selectFrom("templates").selectAll().execute()).filter(
+        (row) => row.image_layer === layer || layersOf(row).includes(layer),
+      );
+      const references = new Set([
+        ...images.map(({ name, digest }) => pinned(name, digest)),
+        ...[...workspaces, ...templates]
+          .filter(({ image_layer }) => image_layer === layer)
+          .map(({ image, image_fingerprint }) => pinned(image, image_fingerprint)),
+      ]);
+      const owners = [...references, ...templates.map(({ name }) => `the template ${name}`)].slice(0, 20);
+      faults.push({
+        kind: "missing_layer",
+        detail: `The layer ${layer} is missing from disk/layers, or a half of it is. It belongs to ${owners.join(", ")}.`,
+        workspaceIds: workspaces.map(({ id }) => id),
+        ...(disks.canPutBack(layer)
+          ? { remedy: "It is elsewhere in disk/. A repair puts it back.", repair: () => disks.putBack(layer) }
+          : { remedy: references.size > 0 ? "Pull or import the image again." : "Save the template again, or remove it." }),
+      });
+    }
+    return faults;
   });
 }
 

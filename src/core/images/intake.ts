@@ -3,7 +3,6 @@ import { imageLimits } from "../../contract/image-refusals.js";
 import { parseReference, type Reference } from "../../contract/image-terms.js";
 import type { Image, PullRequest } from "../../contract/images.js";
 import { size } from "../../contract/wording.js";
-import { crashPoint } from "../../sandbox/crash-points.js";
 import { isLoopbackHost } from "../../sandbox/egress/addresses.js";
 import { parseAuthority } from "../../sandbox/egress/destination.js";
 import type { Machine } from "../../sandbox/machine.js";
@@ -98,7 +97,6 @@ export class Intake {
     await place.stop();
     const keep = async () => {
       await machine.disks.keepImage(place.guest, layer);
-      crashPoint("image-kept");
       const [size_bytes = 0] = await machine.disks.sizes([layer]);
       return images.put({ ...naming, layer, size_bytes, config: JSON.stringify(config) });
     };

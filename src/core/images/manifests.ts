@@ -50,7 +50,8 @@ export function forThisMachine<Each extends { platform?: Platform | null | undef
   throw refusal("image_wrong_platform", { detail: `${name} is for ${list}, and the server's machine is ${here}.` });
 }
 
-export function imageConfigOf({ config }: Config, passwd: string): ImageConfig {
+export function imageConfigOf({ config }: Config, facts: string): ImageConfig {
+  const [lacks = "", ...passwd] = facts.replaceAll("\0", "").split("\n");
   const pairs = (config?.Env ?? []).flatMap((entry) => {
     const [, name, value = ""] = /^([^=]+)=(.*)$/s.exec(entry) ?? [];
     return name ? [[name, value]] : [];
@@ -60,6 +61,7 @@ export function imageConfigOf({ config }: Config, passwd: string): ImageConfig {
     user: config?.User || null,
     workdir: config?.WorkingDir?.startsWith("/") ? config.WorkingDir : null,
     metadata: config?.Labels?.["devcontainer.metadata"] ?? null,
-    passwd: passwd.replaceAll("\0", ""),
+    passwd: passwd.join("\n"),
+    lacks: ["sh", "bash", "git"].filter((program) => lacks.split(" ").includes(program)),
   };
 }

@@ -27,6 +27,8 @@ export interface ImageConfig {
   /** Its label `devcontainer.metadata`. */
   metadata: string | null;
   passwd: string;
+  /** Which of sh, bash and git it lacks. */
+  lacks: string[];
 }
 
 export interface TemplateRow extends Footing {

@@ -113,12 +113,14 @@ export async function unpack(workshop: Workshop, source: Resolved, name: string,
   forThisMachine([{ platform: config }], name);
 
   task.progress({ message: `Unpacking ${name}` });
-  const passwd = await workshop.run({
+  const facts = await workshop.run({
     script: `umoci --log=error raw unpack ${idCount === 1 ? "--rootless" : ""} --image ${layout} ${unpackedImage}
       cd ${unpackedImage}
       [ -e usr ] || [ -L usr ] || mkdir usr
+      has() { for dir in bin usr/bin usr/local/bin; do [ -L $dir ] || ! [ -L $dir/$1 -o -e $dir/$1 ] || return 0; done; false; }
+      for program in sh bash git; do has $program || printf '%s ' $program; done; echo
       [ -L etc ] || [ -L etc/passwd ] || [ ! -f etc/passwd ] || head -c 65536 etc/passwd`,
     onBytes() {},
   });
-  return { layer: imageLayerId(config.rootfs.diff_ids ?? []), config: imageConfigOf(config, passwd.toString()) };
+  return { layer: imageLayerId(config.rootfs.diff_ids ?? []), config: imageConfigOf(config, facts.toString()) };
 }

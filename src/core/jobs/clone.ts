@@ -5,7 +5,7 @@ import type { Command } from "./jobs.js";
 const script = `
 repo=$COPPICE_REPO ref=$COPPICE_REF
 unset COPPICE_REPO COPPICE_REF
-command -v git >/dev/null || { echo "git is not installed on the server's machine" >&2; exit 127; }
+command -v git >/dev/null || { echo "git is not installed in the workspace's image" >&2; exit 127; }
 git clone --progress -- "$repo" "$HOME/work" && cd "$HOME/work" || exit
 if [ -n "$ref" ] && ! git checkout --quiet "$ref" -- 2>/dev/null; then
   git fetch --quiet origin "$ref" && git checkout --quiet --detach FETCH_HEAD || {

@@ -5,6 +5,7 @@ import type { PortCheck } from "../../contract/links.js";
 import type { Ports } from "../../sandbox/machine.js";
 import { jobsOf } from "../jobs/rows.js";
 import { type ServiceRunner, servicesOf } from "../services/runner.js";
+import type { Hooks } from "../setup/hooks.js";
 import type { Db, ServiceRow } from "../store/schema.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 
@@ -27,6 +28,7 @@ export class PortDialler {
     private readonly ports: Ports,
     private readonly lifecycle: Lifecycle,
     private readonly runner: ServiceRunner,
+    private readonly hooks: Hooks,
     /** How long a visitor waits for a service to listen. */
     private readonly patienceMs: number,
   ) {}
@@ -42,7 +44,11 @@ export class PortDialler {
     const found = socket ?? (await this.awaitService(workspaceId, port, this.patienceMs));
     if (found) return found;
     const service = await this.serviceOn(workspaceId, port);
-    if (!service) throw refusal("nothing_listening", { detail: "Nothing is listening on this port." });
+    if (!service) {
+      const job = (await this.hooks.prospect(workspaceId, port, 0))?.job;
+      const remedy = job && { remedy: `See what its ${job.hook} did with \`coppice logs NAME ${job.id}\`.` };
+      throw refusal("nothing_listening", { detail: "Nothing is listening on this port.", ...remedy });
+    }
     throw refusal("nothing_listening", {
       detail: `The service ${service.name} ${this.runner.failures(service) ? "keeps ending" : "is not listening on this port yet"}.`,
       remedy: `See why with \`coppice service logs NAME ${service.name}\`, then try again.`,
@@ -68,14 +74,18 @@ export class PortDialler {
     const candidates = declared
       ? [declared]
       : await servicesOf(this.db, workspaceId).where("port", "is", null).execute();
-    let deadline = Date.now() + waitMs;
+    const latest = Date.now() + waitMs;
+    let deadline = latest;
     if (!declared && candidates.length > 0) {
       // Services that this visit has woken start under the lock.
       await this.lifecycle.guestOf(workspaceId);
-      const latest = await jobsOf(this.db, workspaceId).where("service", "is not", null).limit(1).executeTakeFirst();
-      deadline = Math.min(deadline, (latest?.started_at_ms ?? 0) + undeclaredMs);
+      const run = await jobsOf(this.db, workspaceId).where("service", "is not", null).limit(1).executeTakeFirst();
+      deadline = Math.min(deadline, (run?.started_at_ms ?? 0) + undeclaredMs);
     }
-    while (Date.now() < deadline && candidates.some((service) => this.runner.failures(service) < hopelessFailures)) {
+    const mayCome = async () =>
+      (Date.now() < deadline && candidates.some((service) => this.runner.failures(service) < hopelessFailures)) ||
+      (!declared && Date.now() < latest && (await this.hooks.prospect(workspaceId, port, this.patienceMs))?.isStarting);
+    while (await mayCome()) {
       await sleep(retryMs);
       const guest = await this.lifecycle.guestOf(workspaceId);
       const socket = guest && (await this.ports.dial(guest, port));

@@ -8,8 +8,13 @@ import type { Db, ServiceRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
-import { heldLease, requireLive } from "../workspaces/rows.js";
+import { heldLease, requireLive, requirePresent, workspaceRow } from "../workspaces/rows.js";
 import { type ServiceRunner, servicesOf } from "./runner.js";
+
+export function serviceRow(workspace_id: string, { name, port, argv, env, cwd, user }: ServiceRequest): ServiceRow {
+  const command = JSON.stringify({ argv, env: env ?? undefined, cwd: cwd ?? undefined, user: user ?? undefined });
+  return { workspace_id, name, command, port: port ?? null };
+}
 
 /** Commands that a workspace, and each later fork of it, runs for as long as it runs itself. */
 export class Services {
@@ -26,12 +31,13 @@ export class Services {
   }
 
   /** Adds the service, or replaces the one of that name, and starts it. */
-  set(workspace: WorkspaceRow, { name, port, argv, env, cwd, user }: ServiceRequest): Promise<Service> {
+  set(workspace: WorkspaceRow, request: ServiceRequest): Promise<Service> {
     const workspace_id = requireLive(workspace).id;
-    const command = JSON.stringify({ argv, env: env ?? undefined, cwd: cwd ?? undefined, user: user ?? undefined });
-    const row = { workspace_id, name, command, port: port ?? null };
+    const row = serviceRow(workspace_id, request);
+    const { name, port } = request;
     return this.changes.run(workspace_id, async () => {
       await this.db.transaction().execute(async (db) => {
+        requirePresent(await workspaceRow(db, workspace_id));
         const others = await servicesOf(db, workspace_id).where("name", "!=", name).execute();
         if (others.length >= limits.services)
           throw refusal("entitlement_limit", { max_services: limits.services, remedy: "Remove a service first." });

@@ -7,6 +7,7 @@ import type { Credentials } from "../accounts/credentials.js";
 import type { Principal } from "../accounts/principal.js";
 import type { Jobs } from "../jobs/jobs.js";
 import { openTerminal } from "../jobs/terminals.js";
+import type { Hooks } from "../setup/hooks.js";
 import type { WorkspaceRow } from "../store/schema.js";
 import type { Agents } from "./agents.js";
 import { type KeepTimes, KeptShell } from "./kept-shell.js";
@@ -36,6 +37,7 @@ export class Terminals {
     private readonly processes: Processes,
     private readonly credentials: Credentials,
     private readonly agents: Agents,
+    private readonly hooks: Hooks,
     private readonly times: KeepTimes,
   ) {}
 
@@ -55,6 +57,7 @@ export class Terminals {
       shell.terminal.once("close", pass.end);
       void shell.ended.then(pass.end);
     }
+    this.hooks.runSoon(workspace.id, "attach");
     return { ...shell, sessionId: pass?.sessionId ?? null };
   }
 

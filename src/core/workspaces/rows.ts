@@ -1,9 +1,15 @@
 import { refusal } from "../../contract/errors.js";
 import type { Principal } from "../accounts/principal.js";
+import type { Footing } from "../images/rows.js";
 import type { Db, LeaseRow, WorkspaceRow } from "../store/schema.js";
 
 export function workspaceRow(db: Db, id: string): Promise<WorkspaceRow> {
   return db.selectFrom("workspaces").selectAll().where("id", "=", id).executeTakeFirstOrThrow();
+}
+
+/** Its next boot lies on this. */
+export async function setFooting(db: Db, id: string, footing: Partial<Footing>): Promise<void> {
+  await db.updateTable("workspaces").set(footing).where("id", "=", id).execute();
 }
 
 /** The workspaces that a principal may know of. */

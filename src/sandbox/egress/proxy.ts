@@ -1,13 +1,12 @@
 import { lookup } from "node:dns/promises";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { connect, type Socket } from "node:net";
-import { networkInterfaces } from "node:os";
 import type { Duplex } from "node:stream";
 import type { Authority } from "../broker/authority.js";
 import { Broker } from "../broker/broker.js";
 import type { Site } from "../broker/site.js";
 import type { Egress, GuestPolicy, Traffic } from "../policy.js";
-import { isLoopbackHost } from "./addresses.js";
+import { isLoopbackHost, machineAddresses } from "./addresses.js";
 import { Connections, type GuestConnection } from "./connections.js";
 import { authority, type Destination, parseAuthority } from "./destination.js";
 import { type Dial, Dialler } from "./dialler.js";
@@ -31,7 +30,7 @@ const dial: Dial = (host, port) =>
 const DEFAULTS = {
   resolve,
   dial,
-  ownAddresses: () => Object.values(networkInterfaces()).flatMap((all = []) => all.map(({ address }) => address)),
+  ownAddresses: machineAddresses,
   connectMs: 30_000,
   /** How long a refused connection has to show that it speaks HTTP. */
   patienceMs: 500,

@@ -92,7 +92,8 @@ export class Job {
     if (!container) return;
     const tree = () => container.members().filter(({ pid }) => container.tagOf(pid) === this.launch.tag);
     const isGoneAfter = (signal: "SIGTERM" | "SIGKILL") => {
-      const found = tree();
+      // Oldest first, or a shell could see its child die, and go on to its next command or exit as if by itself.
+      const found = tree().sort((a, b) => Number(a.startTicks) - Number(b.startTicks) || a.pid - b.pid);
       for (const { pid } of found) container.signal(pid, signal);
       return found.length === 0;
     };

@@ -11,6 +11,8 @@ import { fileRoutes } from "./files.js";
 import { fsckRoutes } from "./fsck.js";
 import { gatewayRoutes } from "./gateway.js";
 import { historyRoutes } from "./history.js";
+import { imageRoutes } from "./images.js";
+import { templateRoutes } from "./templates.js";
 import { jobRoutes } from "./jobs.js";
 import { linkRoutes } from "./links.js";
 import { networkRoutes } from "./network.js";
@@ -29,6 +31,8 @@ export const routes = [
   ...fsckRoutes,
   ...connectorGrantRoutes,
   ...workspaceRoutes,
+  ...imageRoutes,
+  ...templateRoutes,
   ...overviewRoutes,
   ...jobRoutes,
   ...terminalRoutes,

@@ -19,7 +19,7 @@ export function actionOf({ method, path }: Route): string {
 /** Only these are kept, so that a new field that holds a value or a file's content never gets into the log. */
 const named = new Set(
   `name user key key_id role label expires_in_ms workspaces administrator disabled device session secret secrets hosts
-   server tool service job exec_id batch_id port access mode snapshot count path discard credits connector
+   server tool service job exec_id batch_id port access mode snapshot count path discard credits connector image template shared
    max_workspaces max_concurrent exec_max_concurrent disk_bytes memory_bytes cpus processes reason note remove repair`.split(
     /\s+/,
   ),

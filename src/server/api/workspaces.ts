@@ -24,9 +24,20 @@ import { authorize } from "../../core/accounts/principal.js";
 import { cloneCommand } from "../../core/jobs/clone.js";
 import { writePolicy } from "../../core/network/policies.js";
 import { secretOf } from "../../core/secrets/terms.js";
-import { byId, requirePresent } from "../../core/workspaces/rows.js";
+import { byId, requireLive, requirePresent } from "../../core/workspaces/rows.js";
 import { refOf, stateAtRest } from "../../core/workspaces/views.js";
+import { taskEvents } from "../../contract/images.js";
+import { Setup, SetupRequest } from "../../contract/setup.js";
+import type { Beginning, SetUp } from "../../core/setup/setups.js";
+import type { Origins } from "../addresses.js";
+import { shareOf } from "./links.js";
 import { route } from "./route.js";
+import { taskStream } from "./task-stream.js";
+
+const setupOf = (setup: SetUp, origins: Origins): Setup => ({
+  ...setup,
+  links: setup.links.map((link) => shareOf(link, origins)),
+});
 
 export const workspaceRoutes = [
   route({
@@ -37,8 +48,12 @@ export const workspaceRoutes = [
     input: CreateRequest,
     answer: Created,
     status: 201,
-    async handle({ core, principal, input: { name, repo, ref, secrets, network } }) {
+    async handle({ core, principal, origins, input }) {
+      const { name, ref, secrets, network } = input;
+      let { repo } = input;
+      let beginning: Beginning | undefined;
       const workspace = await core.workspaces.create(principal.accountId, name ?? undefined, async (db, made) => {
+        beginning = await core.setups.begin(db, made, input);
         for (const secret of secrets ?? []) {
           const granted = secretOf(await core.secrets.writeGrant(db, made, secret, true));
           // Granting a written secret is as good as reading it.
@@ -48,15 +63,31 @@ export const workspaceRoutes = [
         // So that a clone which may not run leaves no empty workspace.
         if (repo) await core.admission.requireCommand(db, made);
       });
-      const clone =
-        repo &&
-        (await core.jobs.start(workspace, cloneCommand(repo, ref ?? undefined)).catch(async (error) => {
-          // Another request has taken the last place meanwhile.
-          await core.housekeeping.delete(workspace);
-          throw error;
-        }));
+      // As when another request has taken the last place meanwhile.
+      const undo = (error: unknown) => core.housekeeping.delete(workspace).then(() => Promise.reject(error));
+      if (input.setup && !beginning) {
+        const remote = repo ? { repo, ref: ref ?? undefined } : undefined;
+        beginning = await core.setups.fromCache(workspace, input.setup, remote).catch(undo);
+        if (beginning) repo = undefined;
+      }
+      const clone = repo && (await core.jobs.start(workspace, cloneCommand(repo, ref ?? undefined)).catch(undo));
+      const setup = beginning && setupOf(await core.setups.finish(principal, workspace, beginning), origins);
       const biscuit = core.credentials.biscuit(principal, workspace.id);
-      return { workspace: refOf(workspace), biscuit, ...(clone && { clone: { exec_id: clone.id } }) };
+      return { workspace: refOf(workspace), biscuit, setup, ...(clone && { clone: { exec_id: clone.id } }) };
+    },
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/setup",
+    summary: "Follow the devcontainer.json in a workspace's code. A new one is also put on its image",
+    // It brings one of the account's images in, and leaves a template.
+    action: "workspace.create",
+    input: Authority.extend(SetupRequest.shape),
+    answer: taskEvents(Setup),
+    stream: true,
+    async handle({ core, principal, workspace, input, origins, ...services }) {
+      requireLive(workspace);
+      return taskStream(services, async (task) => setupOf(await core.setups.run(principal, workspace, input, task), origins));
     },
   }),
   route({

@@ -1,3 +1,5 @@
+import { needFunctions } from "../../images/missing-programs.js";
+
 /**
  * What every script starts with. The store is a git directory outside the project. Its trees hold the working files
  * byte for byte, with those of submodules in line, so one comparison serves every kind of project. It gains a tree at
@@ -5,7 +7,8 @@
  *
  * A script answers with lines of `key value`, an empty line, and then any bytes.
  */
-export const store = `
+export const store = `${needFunctions}
+need git flock cmp coreutils findutils grep sed
 set -euo pipefail
 shopt -s inherit_errexit nullglob
 export LC_ALL=C GIT_OPTIONAL_LOCKS=0 GIT_TERMINAL_PROMPT=0

@@ -1,0 +1,27 @@
+import { type Devcontainer, localEnvNames } from "../../contract/devcontainer.js";
+import { configOf, type Profile } from "../images/profile.js";
+import type { ImageRow } from "../images/rows.js";
+
+/** What will not work as one would expect, said before it fails. */
+export function imageNotes(image: ImageRow, { user }: Profile, idCount: number): string[] {
+  const { lacks } = configOf(image);
+  const notes: string[] = [];
+  if (idCount === 1 && user && !/^(root|0)(:|$)/.test(user))
+    notes.push(`Commands run as root, not as ${user}: this server's workspaces have one user. See \`coppice doctor\`.`);
+  if (lacks.includes("sh"))
+    notes.push("The image has no shell. Commands run, but file operations, terminals, secrets' files, push, pull and diff do not.");
+  else if (lacks.length > 0)
+    notes.push(`The image has no ${lacks.join(" and no ")}. Until that is installed, push, pull and diff do not work.`);
+  return notes;
+}
+
+export function localEnvNotes(config: Devcontainer, given: Record<string, string>): string[] {
+  const names = localEnvNames(config).slice(0, 50);
+  const [passed, unset] = [true, false].map((wanted) => names.filter((name) => Object.hasOwn(given, name) === wanted));
+  return [
+    ...(passed?.length ? [`The workspace has these variables of your machine: ${passed.join(", ")}.`] : []),
+    ...(unset?.length
+      ? [`These localEnv variables were not given, and are empty or have their default: ${unset.join(", ")}.`]
+      : []),
+  ];
+}
