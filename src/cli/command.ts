@@ -32,7 +32,7 @@ export class SubcommandWithArgv extends Subcommand {
   withSetting(): this {
     return this.option("--cwd <dir>", "where to run; relative to $HOME/work if that exists, or else to $HOME")
       .option("--env <name=value>", "set a variable; may be repeated", variables)
-      .option("--user <user>", "a user of the workspace, by name or number (default: root)");
+      .option("--user <user>", "a user of the workspace, by name or number (default: root, or the image's)");
   }
 
   override parseOptions(args: string[]): ParseOptionsResult {

@@ -11,6 +11,7 @@ import { fsckCommands } from "./commands/fsck.js";
 import { gatewayCommands } from "./commands/gateway.js";
 import { historyCommands } from "./commands/history.js";
 import { housekeepingCommands } from "./commands/housekeeping.js";
+import { imageCommands } from "./commands/images.js";
 import { installCommands } from "./commands/install.js";
 import { jobCommands } from "./commands/jobs.js";
 import { keyCommands } from "./commands/keys.js";
@@ -24,8 +25,10 @@ import { secretCommands } from "./commands/secrets.js";
 import { serverCommands } from "./commands/server.js";
 import { externalServerCommands } from "./commands/servers.js";
 import { serviceCommands } from "./commands/services.js";
+import { setupCommands } from "./commands/setup.js";
 import { shellCommands } from "./commands/shell.js";
 import { statusCommands } from "./commands/status.js";
+import { templateCommands } from "./commands/templates.js";
 import { userCommands } from "./commands/users.js";
 import { workspaceCommands } from "./commands/workspaces.js";
 import type { Context } from "./context.js";
@@ -35,6 +38,7 @@ export type Family = (context: Context) => Subcommand[];
 /** Each heading of the help, with the families under it. */
 export const headings: Record<string, Family[]> = {
   "Workspaces:": [workspaceCommands, statusCommands, housekeepingCommands, exportCommands],
+  "Images and templates:": [imageCommands, templateCommands, setupCommands],
   "Jobs:": [runCommands, jobCommands, serviceCommands, shellCommands],
   "Snapshots:": [historyCommands],
   "Code and files:": [codeCommands, fileCommands],

@@ -5,9 +5,6 @@ import { refusal } from "./errors.js";
 import { imageLimits } from "./image-refusals.js";
 import { ConfigProblem, jsonTree } from "./jsonc.js";
 
-/** In the order in which they are tried. After them comes a file in a folder of .devcontainer, if it is the only one. */
-export const usualPlaces = [".devcontainer/devcontainer.json", ".devcontainer.json"];
-
 const mostAtOnce = 32;
 const mostPorts = 100;
 

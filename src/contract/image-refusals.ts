@@ -17,7 +17,8 @@ export const imageRefusals = {
   image_limit: { status: 429, remedy: "Wait for a pull to end, or remove an image." },
   program_missing: {
     status: 409,
-    remedy: "Commands still run. Install it as root with the image's package manager, or for the host image on the server's machine.",
+    remedy:
+      "Commands still run. Install it as root with the image's package manager, or for the host image on the server's machine.",
   },
 
   template_not_found: { status: 404, remedy: "`coppice template list` shows the names." },

@@ -19,7 +19,10 @@ export const ExecRequest = Authority.extend({
     .nullish(),
   cwd: Text.max(4095).nullish().describe("Relative to the default: $HOME/work if it exists, or else $HOME."),
   default_cwd: Text.max(4095).nullish().describe("Takes the default's place, if the workspace has this directory."),
-  user: Text.min(1).max(256).nullish().describe("A user of the workspace, by name or number. Default: root."),
+  user: Text.min(1)
+    .max(256)
+    .nullish()
+    .describe("A user of the workspace, by name or number. Default: root, or the image's."),
   stdin: z.string().nullish().describe("The command's input, as text. Default: none."),
   stdin_b64: z.base64().nullish(),
   stdin_follows: z.boolean().nullish().describe("The input comes in a request of its own, to the job's /stdin."),

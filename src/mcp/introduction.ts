@@ -5,7 +5,7 @@ import type { Caller, Reach } from "./caller.js";
 import { catalogue } from "./catalogue.js";
 
 const instructions = `Coppice gives you Linux environments whose files persist and that fork in milliseconds. The loop:
-1. push_code brings the local working tree to /root/work, if that tool is listed. Or create_environment, with \`repo\` to clone.
+1. push_code brings the local working tree to ~/work, if that tool is listed. Or create_environment, with \`repo\` to clone.
 2. run_command to install and build, once. It has no shell unless you pass ["sh", "-c", "..."]. After 50 s it gives a job for get_job.
 3. checkpoint_environment with \`count\` forks it for several attempts. Change each with edit_file and write_file; see it with read_file and search_files.
 4. run_many tests them all, as in environments "app-*", and gives one table. diff_environment shows what one changed.

@@ -2,7 +2,7 @@ import { PassThrough } from "node:stream";
 import type { ServerFile } from "../contract/local-home.js";
 import type { Environment } from "../contract/settings.js";
 import { Client } from "../sdk/client.js";
-import { configuredConnection } from "../sdk/local.js";
+import { configuredConnection, localCredentials } from "../sdk/local.js";
 import type { Fetch } from "../sdk/transport.js";
 import { callerOf } from "./caller.js";
 import { httpSettings } from "./http-settings.js";
@@ -18,9 +18,10 @@ export async function runMcp(options: {
   port?: number;
   host?: string;
 }): Promise<void> {
-  const { env, fetch } = options;
-  const startServer = options.startServer && oneAtATime(options.startServer);
-  const clientFor = (token?: string) => new Client(configuredConnection({ env, startServer, token }), fetch);
+  const { env, fetch, startServer } = options;
+  // Someone who brings a token of their own is not lent this user's registry credentials.
+  const clientFor = (token?: string) =>
+    new Client(configuredConnection({ env, startServer, token }), fetch, token ? undefined : localCredentials(env));
 
   const http = httpSettings(env, options);
   if (http) return (await import("./listener.js")).listen(http, clientFor);
@@ -35,15 +36,4 @@ export async function runMcp(options: {
   // The streams of commands that the client left running would keep this process for as long as they run.
   await new Promise((flushed) => process.stdout.write("", flushed));
   process.exit(0);
-}
-
-/** Calls that find no server at the same moment share one start. */
-function oneAtATime(start: StartServer): StartServer {
-  let starting: Promise<ServerFile> | undefined;
-  return () => {
-    starting ??= start().finally(() => {
-      starting = undefined;
-    });
-    return starting;
-  };
 }

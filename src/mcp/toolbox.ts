@@ -11,6 +11,7 @@ import { runCommand } from "./tools/commands.js";
 import { getCreditBalance } from "./tools/credits.js";
 import { fileTools } from "./tools/files.js";
 import { historyTools } from "./tools/history.js";
+import { imageTools } from "./tools/images.js";
 import { getEnvironment, listEnvironments } from "./tools/inspect.js";
 import { jobTools } from "./tools/jobs.js";
 import { checkpointEnvironment, createEnvironment, deleteEnvironment, pauseEnvironment } from "./tools/lifecycle.js";
@@ -35,6 +36,7 @@ const tools = [
   ...jobTools,
   ...serviceTools,
   ...historyTools,
+  ...imageTools,
 ];
 
 /**

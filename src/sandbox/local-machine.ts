@@ -53,9 +53,7 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
   const overlays = new Overlays(layout, identity, usr);
   const cgroups = new Cgroups(hierarchiesIn(layout.cgroups));
   const guests = new LocalGuests({ layout, identity, programs, grounds, overlays, supervisor, network, cgroups });
-  const disks = new LocalDisks(layout, identity, grounds, (guest, work) =>
-    guests.whileFrozen(guest, work),
-  );
+  const disks = new LocalDisks(layout, identity, grounds, (guest, work) => guests.whileFrozen(guest, work));
   const processes = new LocalProcesses({
     supervisor,
     findGuest: (id) => guests.find(id),

@@ -7,30 +7,19 @@ import type { NetworkPolicy, NetworkPolicyInput } from "../contract/network.js";
 import type { OverviewPage, WorkspaceOverview } from "../contract/overview.js";
 import { isPattern } from "../contract/patterns.js";
 import type { DiskUsage } from "../contract/snapshots.js";
-import type { Created, WorkspacePage, WorkspaceSummary } from "../contract/workspaces.js";
+import type { WorkspacePage, WorkspaceSummary } from "../contract/workspaces.js";
 import { Batches } from "./batches.js";
-import { CloneFailed } from "./clone-failed.js";
 import { Connectors } from "./connectors.js";
+import { type CreateOptions, create } from "./create.js";
 import { Exports } from "./exports.js";
 import { ExternalServers } from "./external-servers.js";
-import type { FollowOptions } from "./job.js";
+import { Images } from "./images.js";
 import { Plans } from "./plans.js";
 import { Secrets } from "./secrets.js";
-import { type Connect, type Fetch, queryOf, Transport } from "./transport.js";
+import { Templates } from "./templates.js";
+import { type Connect, type CredentialsFor, type Fetch, queryOf, Transport } from "./transport.js";
 import { Keys, Users } from "./users.js";
 import { Workspace } from "./workspace.js";
-
-export interface CreateOptions extends FollowOptions {
-  /** Made up when left out. */
-  name?: string | undefined;
-  /** An http(s) URL, cloned into `$HOME/work`. `onOutput` gets git's progress. */
-  repo?: string | undefined;
-  /** A branch, tag or commit of `repo`. */
-  ref?: string | undefined;
-  /** Names of secrets to grant, before any clone. */
-  secrets?: string[] | undefined;
-  network?: NetworkPolicyInput | undefined;
-}
 
 /** The typed client of `/v1`. It needs only `fetch`, so it runs in a browser too. */
 export class Client {
@@ -39,6 +28,8 @@ export class Client {
   readonly servers: ExternalServers;
   /** Workspaces as single files. */
   readonly exports: Exports;
+  readonly images: Images;
+  readonly templates: Templates;
   readonly batches: Batches;
   readonly secrets: Secrets;
   readonly users: Users;
@@ -46,8 +37,10 @@ export class Client {
   readonly plans: Plans;
   readonly connectors: Connectors;
 
-  constructor(connect: Connect, fetch?: Fetch) {
-    this.transport = new Transport(connect, fetch);
+  constructor(connect: Connect, fetch?: Fetch, credentialsFor?: CredentialsFor) {
+    this.transport = new Transport(connect, fetch, credentialsFor);
+    this.images = new Images(this.transport);
+    this.templates = new Templates(this.transport);
     this.exports = new Exports(this.transport);
     this.batches = new Batches(this.transport);
     this.secrets = new Secrets(this.transport);
@@ -58,29 +51,12 @@ export class Client {
     this.servers = new ExternalServers(this.transport);
   }
 
-  /** @throws CloneFailed when `repo` could not be cloned. The workspace exists all the same. */
-  async create({ name, repo, ref, secrets, network, onOutput, signal }: CreateOptions = {}): Promise<Workspace> {
-    const created = await this.transport.json<Created>("/workspaces", { name, repo, ref, secrets, network });
-    const workspace = new Workspace(this.transport, created.workspace.id, created.workspace.name);
-    if (!created.clone) return workspace;
-
-    const decoder = new TextDecoder();
-    let said = "";
-    const outcome = await workspace
-      .job(created.clone.exec_id)
-      .follow({
-        signal,
-        onOutput: (fd, data) => {
-          said = (said + decoder.decode(data, { stream: true })).slice(-4000);
-          return onOutput?.(fd, data);
-        },
-      })
-      .catch((cause: Error) => {
-        throw new CloneFailed(workspace, cause.message, { cause });
-      });
-    if (outcome.exit_code !== 0)
-      throw new CloneFailed(workspace, [said, ...(outcome.denied ?? []).map(({ reason }) => reason)].join("\n"));
-    return workspace;
+  /**
+   * An image that the account lacks is pulled first.
+   * @throws CloneFailed or SetupFailed, when the workspace exists all the same.
+   */
+  create(options: CreateOptions = {}): Promise<Workspace> {
+    return create(this.transport, options);
   }
 
   /** A handle on a workspace, by name or id. */

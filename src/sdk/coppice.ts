@@ -1,6 +1,6 @@
 import { Client } from "./client.js";
 import type { Forward, ForwardOptions } from "./forward.js";
-import { type ConnectOptions, configuredConnection } from "./local.js";
+import { type ConnectOptions, configuredConnection, localCredentials } from "./local.js";
 import type { Terminal, TerminalOptions } from "./terminal.js";
 import type { Connect, Fetch } from "./transport.js";
 
@@ -14,7 +14,7 @@ export class Coppice extends Client {
 
   constructor(options: CoppiceOptions = {}) {
     const connect = configuredConnection(options);
-    super(connect, options.fetch);
+    super(connect, options.fetch, localCredentials(options.env));
     this.connect = connect;
   }
 

@@ -15,6 +15,7 @@ export type {
 export type { Edited, FileContent, FileInfo, Found, Listing, TextPage, Written } from "../contract/file-messages.js";
 export type { Finding, FsckReport } from "../contract/fsck.js";
 export type { CallEvent, Device, KeptTerminal, OpenedSession, PairingCode, Session } from "../contract/gateway.js";
+export type { Image, RegistryCredentials, TaskProgress, Template } from "../contract/images.js";
 export type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js";
 export type { LinkAccess } from "../contract/link-terms.js";
 export type { EntryOptions, LinkEntry, PortCheck, PortShare } from "../contract/links.js";
@@ -24,6 +25,7 @@ export type { Estop, Granted, Limits, LimitsChange, Plan, Pruned, Usage } from "
 export type { Role } from "../contract/roles.js";
 export type { Secret, SecretRequest, SecretSource } from "../contract/secrets.js";
 export type { Service, ServiceRequest } from "../contract/services.js";
+export type { Setup } from "../contract/setup.js";
 export type { Connector } from "../contract/sign-in.js";
 export type { DiskUsage, Rewound, Snapshot } from "../contract/snapshots.js";
 export type { CreatedKey, Key, KeyRequest, User, UserWithCredential } from "../contract/users.js";
@@ -37,17 +39,22 @@ export type {
 } from "../contract/workspaces.js";
 export type { BatchOptions, BatchWait } from "./batches.js";
 export { BatchUnknown } from "./batches.js";
-export type { CreateOptions } from "./client.js";
 export { CloneFailed } from "./clone-failed.js";
 export { Coppice, type CoppiceOptions } from "./coppice.js";
 export { type Copied, type CopyOptions, copy, type Location } from "./copy.js";
+export type { CreateOptions } from "./create.js";
 export { ConnectionError, OutcomeUnknown } from "./errors.js";
 export type { Files, PageOptions, PathOptions, ReadOptions, SearchOptions, TransferOptions } from "./files.js";
 export type { Forward, ForwardOptions } from "./forward.js";
+export type { PullOptions } from "./images.js";
 export type { FollowOptions, Job } from "./job.js";
+export { SetupFailed, type SetupOptions } from "./setup.js";
+export type { TaskOptions } from "./task.js";
+export type { SaveTemplateOptions } from "./templates.js";
 export type { Terminal, TerminalOptions } from "./terminal.js";
 export { type Applied, applyChanges } from "./tree/apply.js";
 export { type BranchOptions, type PulledBranch, pullBranch } from "./tree/branch.js";
+export { type CreateFromTreeOptions, createFromTree } from "./tree/create.js";
 export { type PushOptions, type PushResult, pushTree } from "./tree/push.js";
 export type {
   ExecOptions,

@@ -3,7 +3,7 @@ import { localHome, offLinuxRemedy, type ServerFile } from "../contract/local-ho
 import { type Environment, setting } from "../contract/settings.js";
 import { ConnectionError } from "./errors.js";
 import { type Login, savedLogin } from "./login/saved.js";
-import { type Connect, parseEndpoint } from "./transport.js";
+import { type Connect, type CredentialsFor, parseEndpoint } from "./transport.js";
 
 export interface ConnectOptions {
   /** Default: `COPPICE_ENDPOINT`, or else the saved login's server, or else the one on this machine. */
@@ -31,6 +31,11 @@ export function runningServer(env: Environment): ServerFile | undefined {
     return undefined;
   }
 }
+
+export const localCredentials =
+  (env: Environment = process.env): CredentialsFor =>
+  async (registry) =>
+    (await import("./docker-credentials.js")).dockerCredentials(env, registry);
 
 export function configuredToken(env: Environment): string | undefined {
   return setting(env, "API_KEY") ?? setting(env, "IDENTITY_CREDENTIAL") ?? setting(env, "OPERATOR_TOKEN");

@@ -1,5 +1,6 @@
 import { Refusal, type RefusalBody } from "../contract/errors.js";
 import { headers } from "../contract/headers.js";
+import type { RegistryCredentials } from "../contract/images.js";
 import { isLoopback } from "../contract/settings.js";
 import { ConnectionError } from "./errors.js";
 
@@ -12,6 +13,9 @@ export interface Connection {
 
 /** Asked before every request, so that a client follows a server that has restarted on another port. */
 export type Connect = () => Connection | Promise<Connection>;
+
+/** What to log in to an image registry with. */
+export type CredentialsFor = (registry: string) => Promise<RegistryCredentials | undefined>;
 
 export type Bytes = Uint8Array | AsyncIterable<Uint8Array>;
 
@@ -50,6 +54,7 @@ export class Transport {
   constructor(
     private readonly connect: Connect,
     private readonly fetcher: Fetch = (url, init) => fetch(url, init),
+    readonly credentialsFor?: CredentialsFor,
   ) {}
 
   /** A GET, or a POST when there is a body. Resolves only to a successful response. */

@@ -4,15 +4,19 @@ import type { JobSummary, Outcome } from "../contract/jobs.js";
 import type { LinkAccess } from "../contract/link-terms.js";
 import type { EntryOptions, LinkEntry, PortCheck, PortShare } from "../contract/links.js";
 import type { Pruned } from "../contract/plans.js";
+import type { Setup } from "../contract/setup.js";
 import type { Rewound, Snapshot } from "../contract/snapshots.js";
 import type { Archived, Forked, Lineage, Released, WorkspaceEvent, WorkspaceStatus } from "../contract/workspaces.js";
 import { Code } from "./code.js";
 import { OutcomeUnknown } from "./errors.js";
 import { Files } from "./files.js";
+import { pullingIfMissing } from "./images.js";
 import { type FollowOptions, Job } from "./job.js";
 import { KeptTerminals } from "./kept-terminals.js";
 import { Network } from "./network.js";
 import { Services } from "./services.js";
+import { type SetupOptions, setupRequest } from "./setup.js";
+import { resultOf } from "./task.js";
 import { type Bytes, Interrupted, queryOf, type Transport } from "./transport.js";
 
 export interface StartOptions {
@@ -21,7 +25,7 @@ export interface StartOptions {
   /** Takes the default's place, if the workspace has this directory. */
   defaultCwd?: string | undefined;
   env?: Record<string, string> | undefined;
-  /** A user of the workspace, by name or number. Default: root. */
+  /** A user of the workspace, by name or number. Default: root, or the image's. */
   user?: string | undefined;
   /** The command's input. A stream is sent as the command reads it; if it fails part way, the command is killed. */
   stdin?: string | Bytes | undefined;
@@ -61,6 +65,8 @@ export class Workspace {
   /** The repository in `$HOME/work`. */
   readonly code: Code;
   readonly terminals: KeptTerminals;
+  /** What the create or the `setUp` of this handle made of the workspace, if it had an image, a template or code. */
+  lastSetup?: Setup | undefined;
 
   constructor(
     private readonly transport: Transport,
@@ -80,6 +86,19 @@ export class Workspace {
 
   status(): Promise<WorkspaceStatus> {
     return this.transport.json(this.path);
+  }
+
+  /**
+   * Follows the devcontainer.json in its code, as a create does. In a workspace that has been used, that ends its
+   * processes and runs the lifecycle commands again, on the image that it has.
+   */
+  async setUp(options: SetupOptions = {}): Promise<Setup> {
+    const unknown = `The set-up goes on. The status of ${this.name} shows when it is ready.`;
+    this.lastSetup = await pullingIfMissing(this.transport, options, async () => {
+      const stream = await this.transport.send(`${this.path}/setup`, setupRequest(options), options.signal);
+      return resultOf<Setup>(stream, options, unknown);
+    });
+    return this.lastSetup;
   }
 
   lineage(): Promise<Lineage> {

@@ -9,6 +9,7 @@ import { Failure } from "../../src/cli/failure.js";
 import { parseSshUrl } from "../../src/cli/login/ssh-url.js";
 import { Refusal } from "../../src/contract/errors.js";
 import { parseHostPattern } from "../../src/contract/host-patterns.js";
+import { ConfigProblem } from "../../src/contract/jsonc.js";
 import { matches } from "../../src/contract/patterns.js";
 import { ask } from "../../src/core/code/answer.js";
 import { parseStat } from "../../src/core/code/stat.js";
@@ -32,7 +33,6 @@ import { parseNpmrc } from "../../src/sandbox/egress/npm-config.js";
 import { replyTo } from "../../src/sandbox/network/dns-message.js";
 import { findUser } from "../../src/sandbox/processes/users.js";
 import { readServers } from "../../src/sdk/client-configs/read-servers.js";
-import { ConfigProblem } from "../../src/contract/jsonc.js";
 import { isOurCookie, markIn, passesIn } from "../../src/server/preview/cookies.js";
 import { pathOnLink } from "../../src/server/preview/entry.js";
 

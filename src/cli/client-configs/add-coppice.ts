@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
+import { ConfigProblem } from "../../contract/jsonc.js";
 import { isServer } from "../../sdk/client-configs/find-entries.js";
 import { runsCoppice } from "../../sdk/client-configs/itself.js";
-import { ConfigProblem } from "../../contract/jsonc.js";
 import { isTable, parseJson, parseToml, valueAt, withValue } from "../../sdk/client-configs/syntax.js";
 import type { AgentClient } from "./clients.js";
 import { setInJson } from "./edit-json.js";

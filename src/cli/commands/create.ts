@@ -1,15 +1,18 @@
 import { Option } from "commander";
 import { networkModes } from "../../contract/network-terms.js";
-import type { NetworkPolicy, Workspace } from "../../sdk/index.js";
+import { describeSetup } from "../../contract/setup-wording.js";
+import type { CreateFromTreeOptions, CreateOptions, NetworkPolicy, Workspace } from "../../sdk/index.js";
+import { SetupFailed } from "../../sdk/setup.js";
 import { pushSummary } from "../../sdk/tree/summaries.js";
 import { repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { interruptible } from "../interrupt.js";
-import { printable } from "../text.js";
+import { type SetupFlags, setupFlags, setupOptions, showing } from "../setting-up.js";
 import { includeOption } from "./code.js";
 
-interface Options {
+interface Options extends SetupFlags {
+  template?: string;
+  cache: boolean;
   repo?: string;
   ref?: string;
   from?: string;
@@ -24,11 +27,12 @@ export function createCommand(context: Context): Subcommand {
   const { output } = context;
   const command: Subcommand = new Subcommand("create", {
     summary: "Create a workspace",
-    details: "Prints its name. It starts at its first use.",
+    details: "Prints its name. It starts at its first use. Code that has a devcontainer.json is set up as that says.",
     examples: [
       "coppice create app --from .",
       "coppice create app --repo https://github.com/vitejs/vite --ref main",
-      "coppice create scratch",
+      "coppice create api --image node:22",
+      "coppice create fix --template stack",
     ],
   })
     .argument("[name]", "made up when left out")
@@ -45,15 +49,32 @@ export function createCommand(context: Context): Subcommand {
     .addOption(new Option("--network <mode>", "its network policy (default: open)").choices(networkModes))
     .option("--allow <host>", "put this host on its allowlist; may be repeated", repeated)
     .option("--registries", "put the package registries on its allowlist")
-    .action(async (given: string | undefined, options: Options) => {
-      if (options.include && options.from === undefined)
-        command.error("option '--include <path>' needs '--from <dir>'");
-      const { workspace, push } = await (options.from === undefined ? plain : fromTree)(context, given, options);
-      const { id, name } = workspace;
-      output.result({ workspace: { id, name }, push }, name);
-      if (push) output.note(pushSummary(name, push, `\`coppice push ${name} --include PATH\``));
-      output.note(`Created. Run a command in it: coppice run ${name} -- ls`);
-    });
+    .addOption(
+      new Option("--template <name>", "start from a template, with its files and services").conflicts([
+        "repo",
+        "image",
+        "user",
+        "devcontainer",
+        "localEnv",
+      ]),
+    );
+  for (const option of setupFlags()) command.addOption(option);
+  command.option("--no-cache", "run the dev container's commands, even if their result is cached");
+  command.action(async (given: string | undefined, flags: Options) => {
+    const { from: dir, include, repo, ref, template, cache } = flags;
+    if (include && dir === undefined) command.error("option '--include <path>' needs '--from <dir>'");
+    if (flags.devcontainer && dir === undefined && !repo)
+      command.error("option '--devcontainer <path>' needs '--from <dir>' or '--repo <url>'");
+    const options = { name: given, template, cache, ...accessOf(flags), ...setupOptions(context, flags) };
+    const { workspace, push } = await (dir === undefined
+      ? plain(context, { ...options, repo, ref })
+      : fromTree(context, { ...options, dir, include }));
+    const { id, name, lastSetup: setup } = workspace;
+    output.result({ workspace: { id, name }, push, setup }, name);
+    if (push) output.note(pushSummary(name, push, `\`coppice push ${name} --include PATH\``));
+    for (const line of describeSetup(setup)) output.note(line);
+    output.note(`Created. Run a command in it: coppice run ${name} -- ls`);
+  });
   return command;
 }
 
@@ -62,34 +83,27 @@ function accessOf({ secret, network, allow, registries }: Options) {
   return { secrets: secret, network: mode && { mode, hosts: allow, registries } };
 }
 
-async function plain({ client, progress }: Context, name: string | undefined, options: Options) {
-  const { repo, ref } = options;
-  const workspace = await progress.during(repo ? "Cloning" : "Creating the workspace", (update) => {
-    const onOutput = (_: number, data: Uint8Array) => {
-      const latest = Buffer.from(data)
-        .toString()
-        .trim()
-        .split(/[\r\n]/)
-        .at(-1);
-      if (latest) update(`git: ${printable(latest)}`);
-    };
-    return interruptible((signal) => client.create({ name, repo, ref, onOutput, signal, ...accessOf(options) }));
-  });
+async function plain(context: Context, options: CreateOptions) {
+  const label = options.repo ? "Cloning" : "Creating the workspace";
+  const workspace = await showing(context, label, (task) => context.client.create({ ...options, ...task }));
   return { workspace, push: undefined };
 }
 
-async function fromTree({ client, progress, output }: Context, name: string | undefined, options: Options) {
-  const { from, include } = options;
-  const { pushTree } = await import("../../sdk/tree/push.js");
-  let workspace: Workspace | undefined;
-  const create = async () => (workspace = await client.create({ name, ...accessOf(options) }));
+async function fromTree(context: Context, options: CreateFromTreeOptions) {
+  const { createFromTree } = await import("../../sdk/tree/create.js");
+  let name: string | undefined;
+  const onCreated = (workspace: Workspace) => {
+    name = workspace.name;
+  };
   try {
-    const push = await progress.during("Pushing", (onProgress) =>
-      interruptible((signal) => pushTree(create, { dir: from, include, signal, onProgress })),
+    return await showing(context, "Pushing", (task) =>
+      createFromTree(context.client, { ...options, ...task, lookUpIn: context.env, onCreated }),
     );
-    return { workspace: workspace as Workspace, push };
   } catch (error) {
-    if (workspace) output.note(`${workspace.name} exists, but the push failed. Try again with \`coppice push\`.`);
+    if (name && !(error instanceof SetupFailed))
+      context.output.note(
+        `${name} exists, but the push failed or its set-up did not end. Try again with \`coppice push\`, and \`coppice setup\`.`,
+      );
     throw error;
   }
 }

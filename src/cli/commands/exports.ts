@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { createReadStream } from "node:fs";
 import { open, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { size } from "../../contract/wording.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
+import { counted, fileFailure, sendingFile } from "../file-transfer.js";
 import { interruptible } from "../interrupt.js";
 
 export function exportCommands(context: Context): Subcommand[] {
@@ -51,28 +51,16 @@ function importCommand({ client, output, progress }: Context) {
     .argument("[name]", "the new workspace's name (default: the one that it had)")
     .action(async (file: string, name: string | undefined) => {
       const workspace = await progress.during("Importing", (update) =>
-        interruptible(async (signal) => {
-          const source = file === "-" ? process.stdin : createReadStream(file);
-          const chunks = counted(source, (total) => update(`Importing: ${size(total)}`));
-          let unreadable: unknown;
-          source.on("error", (error: Error) => (unreadable ??= fileFailure(error, "read", file)));
-          return client.exports
-            .import(chunks, { name, signal })
-            .catch((error) => Promise.reject(unreadable ?? error))
-            .finally(() => source.destroy());
-        }),
+        interruptible((signal) =>
+          sendingFile(
+            file,
+            (total) => update(`Importing: ${size(total)}`),
+            (chunks) => client.exports.import(chunks, { name, signal }),
+          ),
+        ),
       );
       output.result({ workspace: { id: workspace.id, name: workspace.name } }, workspace.name);
     });
-}
-
-async function* counted(chunks: AsyncIterable<Uint8Array>, onTotal: (bytes: number) => void) {
-  let total = 0;
-  for await (const chunk of chunks) {
-    total += chunk.length;
-    onTotal(total);
-    yield chunk;
-  }
 }
 
 async function save(chunks: AsyncIterable<Uint8Array>, file: string): Promise<void> {
@@ -88,10 +76,4 @@ async function save(chunks: AsyncIterable<Uint8Array>, file: string): Promise<vo
   } finally {
     await rm(unfinished, { force: true });
   }
-}
-
-function fileFailure(error: NodeJS.ErrnoException, verb: string, file: string): Error {
-  if (!error.syscall) return error;
-  const detail = `Cannot ${verb} ${file} (${error.message.split(",")[0]}).`;
-  return new Failure("file_failed", detail, "Check the path, its permissions and the room on its disk.");
 }

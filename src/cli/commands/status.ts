@@ -79,7 +79,7 @@ async function showServer({ client, output }: Context) {
 async function showWorkspace({ client, output }: Context, name: string) {
   const workspace = client.workspace(name);
   const status = await workspace.status();
-  const { state, lease, log_seq, image, disk } = status;
+  const { state, lease, log_seq, image, disk, user, home, devcontainer } = status;
   const [lineage, links] = await Promise.all([workspace.lineage(), state === "archived" ? [] : linksOf(workspace)]);
   const { head_snapshot: head, ancestors, forks, descendants } = lineage;
   // A fork starts on a snapshot in its parent's log, and the parent may be deleted, or beyond a key's scope.
@@ -97,7 +97,11 @@ async function showWorkspace({ client, output }: Context, name: string) {
       ["Lease", lease ? `on ${lease.node}, fencing token ${lease.fencing_token}` : "none"],
       ["Head snapshot", head ? `${head.id}, at event ${head.log_seq} of ${headLog}` : "none"],
       ["Disk", disk ? `${size(disk.own_bytes)} of its own, ${size(disk.shared_bytes)} shared` : "not measured yet"],
-      ["Image", `${image.name}${changed}`],
+      ["Image", image.name === "host" ? `host${changed}` : `${image.name}, ${image.fingerprint}`],
+      ...(image.name === "host" ? [] : [["User", `${user}, at home in ${home}`]]),
+      ...(devcontainer
+        ? [["Dev container", `${devcontainer.file}${devcontainer.ready ? "" : "; its set-up has not finished"}`]]
+        : []),
       ["Fork of", ancestors.map((ancestor) => ancestor.name).join(", a fork of ") || "none"],
       ...field("Forks", [
         ...forks.map((fork) => `${fork.name} (${stateName(fork.state)})`),

@@ -81,7 +81,8 @@ export async function ask(place: Place, { script, args = [], env, input = [] }: 
   const output = (async function* (): AsyncGenerator<Buffer> {
     yield* errand.stdout;
     const outcome = await errand.ended;
-    if (outcome.exit_code !== 0) throw inputFailure ?? noRoom(outcome) ?? missingProgram("Push, pull and diff", outcome) ?? failure(outcome);
+    if (outcome.exit_code !== 0)
+      throw inputFailure ?? noRoom(outcome) ?? missingProgram("Push, pull and diff", outcome) ?? failure(outcome);
   })();
 
   let head = Buffer.from("\n");

@@ -24,7 +24,14 @@ const Manifest = z.object({
   name: Name,
   image_fingerprint: z.string().regex(/^[\w:.-]{1,200}$/),
   footing: z
-    .object({ image: z.string().max(500), image_layer: z.string().regex(/^\w{1,64}$/).nullable(), profile: Profile })
+    .object({
+      image: z.string().max(500),
+      image_layer: z
+        .string()
+        .regex(/^\w{1,64}$/)
+        .nullable(),
+      profile: Profile,
+    })
     .optional(),
   services: z
     .array(ServiceRequest)

@@ -68,7 +68,8 @@ export class Exports {
       const created = workspaces.create(accountId, manifest.name, async (db, { id }) => {
         await setFooting(db, id, await footingFrom(db, accountId, manifest));
         await addSnapshot(db, id, [layer], { cause: "import" });
-        for (const service of manifest.services) await db.insertInto("services").values(serviceRow(id, service)).execute();
+        for (const service of manifest.services)
+          await db.insertInto("services").values(serviceRow(id, service)).execute();
       });
       return created.catch(async (error) => {
         await machine.disks.remove(layer);

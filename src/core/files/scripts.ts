@@ -2,7 +2,7 @@ import { type Refusal, type RefusalCode, refusal } from "../../contract/errors.j
 import type { FileRequest } from "../../contract/file-messages.js";
 import { fileLimits } from "../../contract/files.js";
 import { noRoom } from "../failures.js";
-import { needFunctions, missingProgram } from "../images/missing-programs.js";
+import { missingProgram, needFunctions } from "../images/missing-programs.js";
 import type { Errand, Place } from "../jobs/errands.js";
 
 /** Gives every script `$path`, which is absolute, so that no program takes it for an option. */
@@ -90,7 +90,8 @@ export class Scripts {
   /** Waits for a script's end. */
   async check(errand: Errand): Promise<void> {
     const outcome = await errand.ended;
-    if (outcome.exit_code !== 0) throw noRoom(outcome) ?? missingProgram("Operations on files", outcome) ?? this.explain(outcome);
+    if (outcome.exit_code !== 0)
+      throw noRoom(outcome) ?? missingProgram("Operations on files", outcome) ?? this.explain(outcome);
   }
 
   refuse(code: RefusalCode, cause: string, facts = {}): Refusal {

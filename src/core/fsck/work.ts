@@ -78,7 +78,10 @@ export function missingKept(db: Db, disks: Disks): Promise<Fault[]> {
         workspaceIds: workspaces.map(({ id }) => id),
         ...(disks.canPutBack(layer)
           ? { remedy: "It is elsewhere in disk/. A repair puts it back.", repair: () => disks.putBack(layer) }
-          : { remedy: references.size > 0 ? "Pull or import the image again." : "Save the template again, or remove it." }),
+          : {
+              remedy:
+                references.size > 0 ? "Pull or import the image again." : "Save the template again, or remove it.",
+            }),
       });
     }
     return faults;

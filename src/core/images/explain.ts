@@ -9,14 +9,26 @@ const causes: [RegExp, RefusalCode, string][] = [
   [/digest did not match|digest mismatch|diffid mismatch|does not match/i, "image_damaged", "A digest is wrong"],
   [/unexpected EOF|unexpected end|size mismatch/i, "image_damaged", "The data was cut short"],
   [/toomanyrequests|too many requests/i, "registry_refused", "The registry limits how often it is asked"],
-  [/manifest unknown|name unknown|: not found|StatusCode: 404|404 \(Not/i, "registry_refused", "The registry has no such image"],
+  [
+    /manifest unknown|name unknown|: not found|StatusCode: 404|404 \(Not/i,
+    "registry_refused",
+    "The registry has no such image",
+  ],
   [
     /unauthorized|authentication required|invalid username|denied:|is denied|40[13] \(|StatusCode: 40[13]/i,
     "registry_refused",
     "The registry wants other credentials, or has no such image",
   ],
-  [/x509|HTTP response to HTTPS/, "registry_unreachable", "The registry's TLS is not trusted. To do without, pull with `--insecure`"],
-  [/pinging|dial tcp|connection re|proxyconnect|timeout|status.* 5\d\d/i, "registry_unreachable", "The registry does not answer"],
+  [
+    /x509|HTTP response to HTTPS/,
+    "registry_unreachable",
+    "The registry's TLS is not trusted. To do without, pull with `--insecure`",
+  ],
+  [
+    /pinging|dial tcp|connection re|proxyconnect|timeout|status.* 5\d\d/i,
+    "registry_unreachable",
+    "The registry does not answer",
+  ],
   [/chown.*invalid argument/, "image_damaged", "A file's owner is above 65535, which no workspace has"],
 ];
 

@@ -41,11 +41,16 @@ const here = `linux/${goNames[process.arch] ?? process.arch}`;
 const spelled = ({ os, architecture }: Platform) => `${os}/${architecture}`;
 
 /** The one that this machine runs. */
-export function forThisMachine<Each extends { platform?: Platform | null | undefined }>(all: Each[], name: string): Each {
+export function forThisMachine<Each extends { platform?: Platform | null | undefined }>(
+  all: Each[],
+  name: string,
+): Each {
   const found = all.find(({ platform }) => !platform || spelled(platform) === here);
   if (found) return found;
   // Attestations are listed as images for unknown/unknown.
-  const others = new Set(all.flatMap(({ platform }) => (platform && platform.os !== "unknown" ? spelled(platform) : [])));
+  const others = new Set(
+    all.flatMap(({ platform }) => (platform && platform.os !== "unknown" ? spelled(platform) : [])),
+  );
   const list = [...others].slice(0, 20).join(", ") || "no platform";
   throw refusal("image_wrong_platform", { detail: `${name} is for ${list}, and the server's machine is ${here}.` });
 }

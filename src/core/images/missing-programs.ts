@@ -23,7 +23,9 @@ need() {
 
 /** For an errand that ended for want of a program. `feature` is a plural. */
 export function missingProgram(feature: string, { exit_code, stderr }: Ended): Refusal | undefined {
-  const found = /^missing programs: (.{1,200})$|^coppice: cannot run "(\w+)"|: ([\w-]+): (?:command )?not found$/m.exec(stderr);
+  const found = /^missing programs: (.{1,200})$|^coppice: cannot run "(\w+)"|: ([\w-]+): (?:command )?not found$/m.exec(
+    stderr,
+  );
   const names = found?.[1] ?? found?.[2] ?? found?.[3];
   if (exit_code !== 127 || !names) return undefined;
   return refusal("program_missing", { detail: `${feature} need what this workspace's image lacks: ${names}.` });

@@ -82,7 +82,8 @@ export async function resolve(workshop: Workshop, source: Source, name: string):
   const isRemote = source.location.startsWith("docker://");
   const location = isRemote ? `${source.location.replace(/@.*|:[^/:]*$/, "")}@${chosen.digest}` : source.location;
   const layers = (top.manifests && isRemote ? await fetchManifest(location) : top).layers ?? [];
-  if (!top.manifests) forThisMachine([{ platform: read(Config, await inspect(location, "--config"), "configuration") }], name);
+  if (!top.manifests)
+    forThisMachine([{ platform: read(Config, await inspect(location, "--config"), "configuration") }], name);
   return {
     ...source,
     location,

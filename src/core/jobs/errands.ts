@@ -110,7 +110,9 @@ export class Errands {
     const { layers, unpin } = await this.layers.open(snapshotId);
     const unpinDraft = this.layers.pin([guest, base?.image ?? ""]);
     prepare?.(guest);
-    const booted = this.isClosed ? Promise.reject(refusal("node_draining")) : guests.boot(guest, layers, resources, base);
+    const booted = this.isClosed
+      ? Promise.reject(refusal("node_draining"))
+      : guests.boot(guest, layers, resources, base);
     let stopping: Promise<void> | undefined;
     const stop = () => (stopping ??= booted.catch(() => {}).then(() => guests.stop(guest)));
     this.throwaways.add(stop);

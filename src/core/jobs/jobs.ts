@@ -76,7 +76,8 @@ export class Jobs {
     manner: Manner = {},
   ): Promise<JobRow> {
     const { turn, guest, launch = (spec: JobSpec) => this.launch(spec, stdin), ...marks } = manner;
-    const admit = turn || marks.service || marks.hook ? undefined : (db: Db) => this.admission.requireCommand(db, workspace);
+    const admit =
+      turn || marks.service || marks.hook ? undefined : (db: Db) => this.admission.requireCommand(db, workspace);
     const { id } = requireLive(workspace);
     const row = await insertJob(
       this.db,

@@ -5,7 +5,9 @@ import type { Db, JobRow, WorkspaceRow } from "../store/schema.js";
 import { record } from "../workspaces/events.js";
 import { requirePresent, workspaceRow } from "../workspaces/rows.js";
 
-export type JobMarks = Partial<Pick<JobRow, "idempotency_key" | "request_hash" | "service" | "hook" | "batch_id" | "queued">>;
+export type JobMarks = Partial<
+  Pick<JobRow, "idempotency_key" | "request_hash" | "service" | "hook" | "batch_id" | "queued">
+>;
 
 /** A service's runs are left out of the event log, which one that keeps failing would fill. */
 export function insertJob(

@@ -65,7 +65,14 @@ export class Access implements BootSteps {
     await processes.mask(guest, masksOf(held));
     const id = newId(errandPrefix);
     processes
-      .startWithInput({ id, guest, argv: ["sh", "-c", filesScript], env: {}, onBehalf: true, timeoutMs: filesTimeoutMs })
+      .startWithInput({
+        id,
+        guest,
+        argv: ["sh", "-c", filesScript],
+        env: {},
+        onBehalf: true,
+        timeoutMs: filesTimeoutMs,
+      })
       .end(files);
     await processes.wait(id);
     await processes.forget(id);

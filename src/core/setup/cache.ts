@@ -43,7 +43,11 @@ export class SetupCache {
     const { source, image, user, devcontainer, local_env, local_folder } = request;
     if (!source || devcontainer === false) return undefined;
     const granted = this.parts.db.selectFrom("secrets").innerJoin("grants", "secret_id", "id");
-    const secrets = await granted.select(["id", "rotated_at_ms"]).where("workspace_id", "=", id).orderBy("id").execute();
+    const secrets = await granted
+      .select(["id", "rotated_at_ms"])
+      .where("workspace_id", "=", id)
+      .orderBy("id")
+      .execute();
     const local = [Object.entries(local_env ?? {}).sort(), local_folder?.split(/[\\/]/).at(-1)];
     return hashOf([source, image, user, devcontainer ?? true, local, secrets, network, this.parts.guests.idCount]);
   }

@@ -1,5 +1,5 @@
 // What a set-up does with the workspace's $HOME/work, each as an errand.
-import { usualPlaces } from "../../contract/devcontainer.js";
+import { usualPlaces } from "../../contract/devcontainer-places.js";
 import { refusal } from "../../contract/errors.js";
 import { imageLimits } from "../../contract/image-refusals.js";
 import { missingProgram } from "../images/missing-programs.js";
@@ -40,7 +40,9 @@ export async function findDevcontainer(place: Place, wanted: string | undefined)
     throw missingProgram("Dev containers", ended) ?? refusal("setup_failed", { detail });
   }
   const fields = output.toString("latin1").split("\0", 4);
-  const [file = "", several = "", commit = "", path = ""] = fields.map((text) => Buffer.from(text, "latin1").toString());
+  const [file = "", several = "", commit = "", path = ""] = fields.map((text) =>
+    Buffer.from(text, "latin1").toString(),
+  );
   if (wanted && !file) throw refusal("invalid_devcontainer", { detail: `The code has no file ${wanted}.` });
   const bytes = output.subarray(fields.join("\0").length + 1);
   return { file: file.slice(0, 500), several: several.slice(0, 1000), commit: commit.slice(0, 64), path, bytes };

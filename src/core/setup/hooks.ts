@@ -69,7 +69,9 @@ export class Hooks {
       const ends = await Promise.allSettled(
         stage.map(async (command) => {
           const job = await start(command);
-          return job ? this.follow(job, command.label, task) : `${command.label} did not run: the workspace was paused.`;
+          return job
+            ? this.follow(job, command.label, task)
+            : `${command.label} did not run: the workspace was paused.`;
         }),
       );
       for (const end of ends) {

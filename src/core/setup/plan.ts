@@ -46,7 +46,8 @@ export async function planSetup(db: Db, { workspace, isFresh, request, found, id
     const detail = `${workspace.name} is in use on the image ${workspace.image}, and keeps that image and its user.`;
     throw refusal("setup_too_late", { detail });
   }
-  if (!isFresh && name && name !== workspace.image) notes.push(`The workspace stays on ${workspace.image}, not ${name}.`);
+  if (!isFresh && name && name !== workspace.image)
+    notes.push(`The workspace stays on ${workspace.image}, not ${name}.`);
   const reference = isFresh ? name : workspace.image_layer && pinned(workspace.image, workspace.image_fingerprint);
   const image = reference && reference !== hostImage ? await findImage(db, workspace.account_id, reference) : undefined;
   if (!image && request.user) throw refusal("invalid_request", { detail: "`user` needs an image other than host." });
@@ -56,7 +57,9 @@ export async function planSetup(db: Db, { workspace, isFresh, request, found, id
   const plain = image ? profileFor(image, isFresh ? (request.user ?? named) : before.user) : plainProfile;
   if (image) notes.push(...imageNotes(image, plain, idCount));
   if (found?.several)
-    notes.push(`There are several dev containers (${found.several}). Choose: \`coppice setup ${workspace.name} --devcontainer PATH\`.`);
+    notes.push(
+      `There are several dev containers (${found.several}). Choose: \`coppice setup ${workspace.name} --devcontainer PATH\`.`,
+    );
   if (!config || !found) return { image, profile: plain, create: [], unsupported: [], notes };
 
   const implied = { HOME: plain.home, PATH: image ? usualPath : found.path };
@@ -70,8 +73,13 @@ export async function planSetup(db: Db, { workspace, isFresh, request, found, id
   };
   const unsupported = [
     ...unsupportedIn(config),
-    ...label.flatMap((entry) => unsupportedIn(entry, true)).map((each) => ({ ...each, key: `${each.key}, in the image's label` })),
-    ...otherHosts.map((port) => ({ key: `forwardPorts ${port}`, way_round: "Run that service in the workspace itself." })),
+    ...label
+      .flatMap((entry) => unsupportedIn(entry, true))
+      .map((each) => ({ ...each, key: `${each.key}, in the image's label` })),
+    ...otherHosts.map((port) => ({
+      key: `forwardPorts ${port}`,
+      way_round: "Run that service in the workspace itself.",
+    })),
     ...(image ? [] : lostOnHost(config)),
   ];
   if (!image && !name) notes.push("The file names no image, so the workspace is on the host image.");

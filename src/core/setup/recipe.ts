@@ -16,7 +16,10 @@ export function labelEntries(label: string | null): Devcontainer[] {
     return [JSON.parse(label ?? "[]")]
       .flat()
       .slice(0, 90)
-      .flatMap((entry) => Devcontainer.safeParse(entry).data ?? []);
+      .flatMap((entry): Devcontainer[] => {
+ const { data } = Devcontainer.safeParse(entry);
+ return data ? [data] : [];
+});
   } catch {
     return [];
   }
@@ -39,7 +42,9 @@ export function expander(config: Devcontainer, local: Local, container?: Record<
 
   // Docker would mount the code at `mountPoint`, which here is a link to it.
   const usual = `/workspaces/${known.localWorkspaceFolderBasename}`;
-  const target = /(?:^|,)(?:target|destination|dst)=([^,]+)/.exec(typeof config.workspaceMount === "string" ? config.workspaceMount : "")?.[1];
+  const target = /(?:^|,)(?:target|destination|dst)=([^,]+)/.exec(
+    typeof config.workspaceMount === "string" ? config.workspaceMount : "",
+  )?.[1];
   const mounted = posix.resolve("/", target ? expand(target) : usual);
   const folder = posix.resolve(mounted, expand(config.workspaceFolder ?? ""));
   const mountPoint = `${folder}/`.startsWith(`${mounted}/`) ? mounted : folder;

@@ -126,7 +126,12 @@ export class Setups {
       notes.push(`${mountPoint} could not be made a link to the code, which is in ${profile.home}/work.`);
       devcontainer.cwd = "~/work";
     }
-    const fail = (detail: string) => refusal("setup_failed", { detail, unsupported: unsupported.length > 0 ? unsupported : undefined, remedy: `The workspace is kept. Mend the cause, and run \`coppice setup ${workspace.name}\`.` });
+    const fail = (detail: string) =>
+      refusal("setup_failed", {
+        detail,
+        unsupported: unsupported.length > 0 ? unsupported : undefined,
+        remedy: `The workspace is kept. Mend the cause, and run \`coppice setup ${workspace.name}\`.`,
+      });
     const failure = await hooks.create(workspace, create, devcontainer.cwd, task);
     if (failure) throw fail(failure);
     devcontainer.ready = true;
@@ -136,7 +141,9 @@ export class Setups {
 
     let started: { failure: string | undefined } | undefined;
     const starting = async () => {
-      started = { failure: (await hooks.run(workspace.id, "start", task)) ?? (await hooks.run(workspace.id, "attach", task)) };
+      started = {
+        failure: (await hooks.run(workspace.id, "start", task)) ?? (await hooks.run(workspace.id, "attach", task)),
+      };
     };
     await atMost(this.parts.startWaitMs, starting());
     if (started?.failure) throw fail(started.failure);

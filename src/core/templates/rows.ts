@@ -34,7 +34,9 @@ export async function findTemplate(db: Db, accountId: string, given: string): Pr
   if (found) return found;
   const choices = all.slice(0, 20).map((row) => nameFor(accountId, row));
   const detail = choices.length > 0 ? `Several are called that: ${choices.join(", ")}.` : undefined;
-  throw refusal("template_not_found", { detail: detail ?? `No template is called ${JSON.stringify(given.slice(0, 200))}.` });
+  throw refusal("template_not_found", {
+    detail: detail ?? `No template is called ${JSON.stringify(given.slice(0, 200))}.`,
+  });
 }
 
 export const deleteTemplate = (db: Db, { account_id, name }: Named) =>

@@ -78,7 +78,10 @@ export class Templates {
       const old = all.find((row) => row.name === name);
       if (old && !replace) throw refusal("template_exists", { detail: `A template is called "${name}" already.` });
       if (!old && all.length >= imageLimits.templates)
-        throw refusal("entitlement_limit", { max_templates: imageLimits.templates, remedy: "Remove a template first." });
+        throw refusal("entitlement_limit", {
+          max_templates: imageLimits.templates,
+          remedy: "Remove a template first.",
+        });
       return old;
     };
     const old = await requirePlace(store.db);
@@ -150,7 +153,9 @@ export class Templates {
     const { store, vault, disks } = this.parts;
     const secrets = await store.db.selectFrom("secrets").selectAll().where("account_id", "=", row.account_id).execute();
     const places = {
-      "services or variables": () => [Buffer.from(`${servicesIn(row).map(({ command }) => command)} ${forOthers(row).profile}`)],
+      "services or variables": () => [
+        Buffer.from(`${servicesIn(row).map(({ command }) => command)} ${forOthers(row).profile}`),
+      ],
       files: () => disks.pack(layersOf(row), row.image_layer),
     };
     for (const [place, bytes] of Object.entries(places)) {

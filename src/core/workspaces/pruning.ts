@@ -53,7 +53,11 @@ export class Pruning {
     const { errands, disks } = this.parts;
     const place = await errands.at(workspace, workspace.head_snapshot_id);
     try {
-      const errand = await place.run({ argv: ["sh", "-c", removeAll, "sh", ...paths], onBehalf: true, timeoutMs: removalMs });
+      const errand = await place.run({
+        argv: ["sh", "-c", removeAll, "sh", ...paths],
+        onBehalf: true,
+        timeoutMs: removalMs,
+      });
       errand.stdin.end();
       errand.stdout.resume();
       const { exit_code, stderr } = await errand.ended;

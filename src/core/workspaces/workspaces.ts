@@ -17,10 +17,7 @@ import { madeUpName, numberedNames, requireFreeName } from "./names.js";
 import { byId, requireLive, workspaceRow, workspacesOf } from "./rows.js";
 import { findSnapshot } from "./snapshots.js";
 
-type Inherited = Pick<
-  WorkspaceRow,
-  "account_id" | "parent_id" | "key_id" | "head_snapshot_id" | "network"
-> & Footing;
+type Inherited = Pick<WorkspaceRow, "account_id" | "parent_id" | "key_id" | "head_snapshot_id" | "network"> & Footing;
 
 /** Makes and finds workspaces. A new one, fork or not, is only a row until its first use. */
 export class Workspaces {

@@ -1,12 +1,15 @@
 import { z } from "zod";
 import { Refusal } from "../../contract/errors.js";
+import { describeProgress, describeSetup, workOf } from "../../contract/setup-wording.js";
 import { idPattern } from "../../contract/workspaces.js";
 import { applyChanges } from "../../sdk/tree/apply.js";
 import { pullBranch } from "../../sdk/tree/branch.js";
-import { pushTree } from "../../sdk/tree/push.js";
+import { createFromTree } from "../../sdk/tree/create.js";
+import { type PushResult, pushTree } from "../../sdk/tree/push.js";
 import { applyLines, branchSummary, changeLine, diffSummary, pushSummary } from "../../sdk/tree/summaries.js";
 import { fitLines, listBytes } from "../text.js";
 import { environment, readOnly, type Tool, tool } from "../tool.js";
+import { setupArguments } from "./arguments.js";
 
 const path = z
   .string()
@@ -17,7 +20,7 @@ const pushCode = tool({
   name: "push_code",
   title: "Send local code to an environment",
   description:
-    "Sends a local working tree to /root/work, and creates the environment if there is none of that name. " +
+    "Sends a local working tree to ~/work, and creates the environment if there is none of that name, as its devcontainer.json says. " +
     "It brings git history, staged, unstaged and untracked files, and submodules, but nothing that git ignores. " +
     "A folder with no git works too. Nothing local changes. A second push sends only what changed, keeps " +
     "installed files, and refuses to overwrite work done in the environment that you have not applied, or another project.",
@@ -26,30 +29,42 @@ const pushCode = tool({
     path,
     include: z.array(z.string()).optional().describe("Ignored files or directories to send too, such as .env."),
     force: z.boolean().optional().describe("Take a snapshot, and then discard the work done in the environment."),
+    ...setupArguments,
   }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
   action: "workspace.write",
   local: true,
-  async run({ environment, path, include, force }, { client, roots, signal, progress }) {
+  async run({ environment, path, include, force, ...setup }, { client, roots, signal, progress }) {
+    const options = { dir: path, roots: await roots?.(), include, signal };
+    const workspace = client.workspace(environment);
+    const status = await workspace.status().catch((error) => {
+      if (!(error instanceof Refusal && error.code === "workspace_not_found") || idPattern.test(environment))
+        throw error;
+    });
+    const summary = (pushed: PushResult | undefined, work: string) =>
+      `${pushed ? `${pushSummary(environment, pushed, "`include`")}\n` : ""}The code is in ${work}, where commands start.`;
+    // An archived environment's name is free.
+    if (status && (status.state !== "archived" || idPattern.test(environment))) {
+      const unused =
+        setup.image || setup.user ? `\nIt existed already, and stays on ${status.image.name} as ${status.user}.` : "";
+      return summary(await pushTree(workspace, { ...options, force, onProgress: progress }), workOf(status)) + unused;
+    }
+
     let created = "";
-    const target = async () => {
-      const workspace = client.workspace(environment);
-      const status = await workspace.status().catch((error) => {
-        if (!(error instanceof Refusal && error.code === "workspace_not_found")) throw error;
-        if (idPattern.test(environment)) throw error;
-      });
-      // An archived environment's name is free.
-      if (status && (status.state !== "archived" || idPattern.test(environment))) return workspace;
-      const made = await client.create({ name: environment });
-      created = `Created ${made.name} (${made.id}), since no environment had that name.\n`;
-      return made;
-    };
-    const options = { dir: path, roots: await roots?.(), include, force, signal, onProgress: progress };
-    const pushed = await pushTree(target, options).catch((error: Error) => {
+    const made = await createFromTree(client, {
+      ...options,
+      ...setup,
+      name: environment,
+      onProgress: (step) => progress(describeProgress(step)),
+      onCreated({ name, id }) {
+        created = `Created ${name} (${id}), since no environment had that name.\n`;
+      },
+    }).catch((error: Error) => {
       error.message = created + error.message;
       throw error;
     });
-    return `${created}${pushSummary(environment, pushed, "`include`")}\nThe code is in /root/work, where commands start.`;
+    const { lastSetup } = made.workspace;
+    return [created + summary(made.push, workOf(lastSetup)), ...describeSetup(lastSetup)].join("\n");
   },
 });
 
@@ -57,7 +72,7 @@ const pullCode = tool({
   name: "pull_code",
   title: "Bring an environment's work home",
   description:
-    "With `apply`, merges what changed in /root/work since the push into your local working tree, three-way: " +
+    "With `apply`, merges what changed in ~/work since the push into your local working tree, three-way: " +
     "local edits are kept, conflicts are marked and named, and the index is untouched. Applying twice is harmless. " +
     "A later apply, also from a fork, brings only newer work, and undoes what was since taken back there; a rewind undoes nothing here. " +
     "Without it, makes a local git branch with the environment's commits and, on top, its uncommitted work, " +
@@ -92,7 +107,7 @@ const diffEnvironment = tool({
   name: "diff_environment",
   title: "Show what changed in an environment",
   description:
-    "Shows what changed in /root/work since the push, the clone or the fork, whichever is later, or against " +
+    "Shows what changed in ~/work since the push, the clone or the fork, whichever is later, or against " +
     "another environment: each file with its lines added and removed, and then the patch. " +
     "It covers committed, uncommitted and new files, but not what git ignores. A paused environment stays paused.",
   input: z.strictObject({
@@ -102,7 +117,7 @@ const diffEnvironment = tool({
       .optional()
       .describe("Default: whichever is later. pull_code applies the changes since the push."),
     against: z.string().optional().describe("Another environment, as the old side."),
-    paths: z.array(z.string()).optional().describe("Only these files, directories or globs, relative to /root/work."),
+    paths: z.array(z.string()).optional().describe("Only these files, directories or globs, relative to ~/work."),
     stat: z.boolean().optional().describe("List the files, with no patch."),
   }),
   annotations: readOnly,

@@ -12,7 +12,7 @@ export const runCommand = tool({
     "Runs a command in an environment, waking it if it is paused, and gives the exit code and the last " +
     `${tailBytes} bytes of stdout and of stderr. get_job reads or searches the rest. ` +
     'There is no shell unless you ask for one: ["sh", "-c", "npm ci && npm test"]. ' +
-    "It runs as the environment's root, with HOME=/root and no terminal. " +
+    "It runs with no terminal, as root with HOME=/root unless the environment's image names another user. " +
     "Files persist between commands; `cd` and variables do not. " +
     `After ${defaultWaitMs / 1000} s the call returns STILL RUNNING with a job id, and the command goes on: get_job waits for it. ` +
     "A command ends when its main process does. A background child lives on, but dies at a pause, which also comes " +

@@ -5,7 +5,9 @@ import { describeFound, describeListing, describePage, pathText } from "../file-
 import { counted } from "../text.js";
 import { environment, readOnly, type Tool, tool } from "../tool.js";
 
-const path = z.string().describe("Absolute, under ~, or relative to /root/work if it exists, or else to /root.");
+const path = z
+  .string()
+  .describe("Absolute, under ~, or relative to ~/work if it exists, or else to the image's WORKDIR or ~.");
 const from = (description: string) => z.int().optional().meta({ minimum: 1, description });
 const flag = (description: string) => z.boolean().optional().describe(description);
 const pageBytes = 8800;
@@ -100,7 +102,9 @@ const searchFiles = tool({
     environment,
     pattern: z.string().optional().describe("A Perl-compatible regular expression, matched within each line."),
     glob: z.string().optional().describe("Only these files: by name, as *.{ts,tsx}, or from path, as src/**/*.ts."),
-    path: path.optional().describe("The directory or file to search. Default: /root/work if it exists, or else /root."),
+    path: path
+      .optional()
+      .describe("The directory or file to search. Default: ~/work if it exists, or else the image's WORKDIR or ~."),
     literal: flag("Take pattern as plain text."),
     ignore_case: flag("In both pattern and glob."),
     include_ignored: flag("Also search .git, and what git ignores."),

@@ -58,7 +58,7 @@ export const getEnvironment = tool({
   async run({ environment }, { client }) {
     const handle = client.workspace(environment);
     const [
-      { workspace, state, log_seq, image },
+      { workspace, state, log_seq, image, user, home, devcontainer },
       { head_snapshot: head, ancestors, descendants },
       jobs,
       services,
@@ -84,6 +84,12 @@ export const getEnvironment = tool({
       `Head snapshot: ${head ? `${head.id}, at log position ${head.log_seq}${origin ? ` of ${origin}` : ""}` : "none yet"}`,
       `Log position: ${log_seq}`,
       `Image: ${image.name}${image.changed ? changed : ""}`,
+      ...(image.name === "host" ? [] : [`Commands run as ${clip(user, 300)}, with HOME=${clip(home, 300)}.`]),
+      ...(devcontainer
+        ? [
+            `Dev container: ${devcontainer.file}${devcontainer.ready ? "" : ". Its set-up has NOT finished: it still runs, or has failed. See the jobs."}`,
+          ]
+        : []),
       `Network: ${clip(describePolicy(network.policy), 500)}${network.ceiling.mode === "open" ? "" : `, within the server's ${clip(describePolicy(network.ceiling), 500)}`}`,
       ...section(
         "Secrets, each in the variable of its name; use a placeholder in a header as if it were the key",

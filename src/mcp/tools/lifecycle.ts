@@ -2,11 +2,12 @@ import { z } from "zod";
 import { refusal } from "../../contract/errors.js";
 import { limits } from "../../contract/limits.js";
 import type { Secret } from "../../contract/secrets.js";
+import { describeProgress, describeSetup, workOf } from "../../contract/setup-wording.js";
 import { CloneFailed } from "../../sdk/clone-failed.js";
 import { Tail } from "../tail.js";
 import { counted, fitLines } from "../text.js";
 import { environment, tool } from "../tool.js";
-import { environments } from "./arguments.js";
+import { environments, setupArguments } from "./arguments.js";
 
 const nameRule = `Up to ${limits.nameLength} letters, digits, dots, dashes and underscores.`;
 
@@ -14,10 +15,10 @@ export const createEnvironment = tool({
   name: "create_environment",
   title: "Create an environment",
   description:
-    "Creates a Linux environment whose files persist between calls, with the host's toolchain and internet access. " +
-    "With `repo`, clones it into /root/work, which is then the default directory of commands. " +
+    "Creates a Linux environment whose files persist between calls, with internet access and the toolchain of the host or of an `image`. " +
+    "With `repo`, clones it into ~/work, which is then the default directory of commands, and follows its devcontainer.json, which can take minutes. " +
     "If the clone fails, the environment still exists: clone again in it with run_command, or delete it. " +
-    "To start from one that is already prepared, use checkpoint_environment, which is much faster.",
+    "To start from one that is already prepared, use `template` or checkpoint_environment, which are much faster.",
   input: z.strictObject({
     name: z.string().optional().describe(`${nameRule} Made up if left out.`),
     repo: z.string().optional().describe("A git repository's http(s) URL."),
@@ -28,10 +29,12 @@ export const createEnvironment = tool({
       .describe(
         "Names of the user's brokered secrets to grant, such as one for a private `repo`. You get placeholders, never values.",
       ),
+    ...setupArguments,
+    template: z.string().optional().describe("Start from this template, with its files and services. See list_images."),
   }),
   annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: true },
   action: "workspace.create",
-  async run({ name, repo, ref, secrets }, { client, signal, progress }) {
+  async run({ name, repo, ref, secrets, ...setup }, { client, signal, progress }) {
     const brokered = async () => (await client.secrets.list()).filter(({ kind }) => kind === "brokered");
     const offer = (known: Secret[]) =>
       `Secrets that you may name: ${known.map((each) => `${each.name} (${each.hosts.join(", ")})`).join("; ") || "none"}. Only the user can add one.`;
@@ -50,7 +53,9 @@ export const createEnvironment = tool({
         repo,
         ref,
         secrets,
+        ...setup,
         signal,
+        onProgress: (step) => progress(describeProgress(step)),
         onOutput(_fd, data) {
           output.push(data);
           progress(output.latestLine() ?? "Cloning");
@@ -63,10 +68,15 @@ export const createEnvironment = tool({
           `${error.message}\nFor a private repository, create another environment with \`secrets\`. ${offer(await brokered())}`,
         );
       });
+    const work = workOf(workspace.lastSetup);
     const contents = repo
-      ? `The repository${ref ? `, at ${ref},` : ""} is in /root/work, where commands start.`
-      : "Commands start in /root, or in /root/work once that exists.";
-    return `Created ${workspace.name} (${workspace.id}). ${contents}`;
+      ? `The repository${ref ? `, at ${ref},` : ""} is in ${work}, where commands start.`
+      : workspace.lastSetup
+        ? `Commands start in ${work} if that exists, or else in the image's WORKDIR or the home.`
+        : "Commands start in /root, or in /root/work once that exists.";
+    return [`Created ${workspace.name} (${workspace.id}). ${contents}`, ...describeSetup(workspace.lastSetup)].join(
+      "\n",
+    );
   },
 });
 

@@ -10,7 +10,8 @@ export interface GuestUser {
 
 const rowsOf = (text: string) => text.split("\n").map((line) => line.split(":"));
 const isNumber = (text: string) => /^\d+$/.test(text);
-const findRow = (rows: string[][], wanted: string) => rows.find((fields) => fields[isNumber(wanted) ? 2 : 0] === wanted);
+const findRow = (rows: string[][], wanted: string) =>
+  rows.find((fields) => fields[isNumber(wanted) ? 2 : 0] === wanted);
 
 /**
  * `USER[:GROUP]` of the guest, by names or numbers.
@@ -29,7 +30,7 @@ export function findUser(container: Container, wanted: string, idCount: number):
   const exists = (id: string | undefined) => isNumber(id ?? "") && Number(id) < idCount;
   if (!exists(uid) || !exists(gid)) {
     const why =
-      idCount === 1 ? "a server run by a normal user gives workspaces only root" : `ids end at ${idCount - 1}`;
+      idCount === 1 ? "a server run by a normal user with no subordinate ids gives workspaces only root; see `coppice doctor`" : `ids end at ${idCount - 1}`;
     throw new Error(`cannot run as ${JSON.stringify(wanted)}: ${why}`);
   }
   const memberships = groups.filter(([, , id, members]) => exists(id) && members?.split(",").includes(name));

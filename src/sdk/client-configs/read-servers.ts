@@ -1,9 +1,9 @@
 import type { ServerConfig } from "../../contract/external.js";
+import { ConfigProblem } from "../../contract/jsonc.js";
 import { readFields } from "./entry-fields.js";
 import { type FoundEntry, findEntries } from "./find-entries.js";
 import { isAt, runsCoppice } from "./itself.js";
 import { toServerConfig } from "./server-config.js";
-import { ConfigProblem } from "../../contract/jsonc.js";
 import { parseJson, parseToml, valueAt } from "./syntax.js";
 import { References, type Variables } from "./variables.js";
 

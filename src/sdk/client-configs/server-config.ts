@@ -1,6 +1,6 @@
 import type { ServerConfig } from "../../contract/external.js";
-import type { Fields } from "./entry-fields.js";
 import { ConfigProblem } from "../../contract/jsonc.js";
+import type { Fields } from "./entry-fields.js";
 import type { References } from "./variables.js";
 
 export interface Reading {

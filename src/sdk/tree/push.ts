@@ -38,7 +38,7 @@ export interface PushResult extends Pushed {
  * @param target A function is called only once the directory has been read, so it can create the workspace.
  */
 export async function pushTree(
-  target: Workspace | (() => Promise<Workspace>),
+  target: Workspace | ((tree: { root: string; identify(): Promise<string> }) => Promise<Workspace>),
   options: PushOptions = {},
 ): Promise<PushResult> {
   const { include = [], force = false, signal, onProgress } = options;
@@ -57,7 +57,9 @@ export async function pushTree(
     const repositories = await treeOf(described, scratch);
 
     signal?.throwIfAborted();
-    const { code } = typeof target === "function" ? await target() : target;
+    const heads = described.map(({ files }) => `${files.head} ${files.branch}`);
+    const identify = async () => [await git.line("write-tree", "--missing-ok"), ...heads].join(" ");
+    const { code } = typeof target === "function" ? await target({ root: found.root, identify }) : target;
     const haves = async (repository: string) =>
       (await buffer(await code.haves({ repository, signal }))).toString("latin1");
     const last = await baseOf(code, signal);

@@ -14,7 +14,8 @@ export function eventStream<Event>(
   const relay = async (stream: ReadableStreamDefaultController<Uint8Array>) => {
     const write = (event: Event) => stream.enqueue(Buffer.from(`${JSON.stringify(event)}\n`));
     let isOver = false;
-    const send = (event: Event) => void (isOver || left.signal.aborted || Number(stream.desiredSize) <= 0 || write(event));
+    const send = (event: Event) =>
+      void (isOver || left.signal.aborted || Number(stream.desiredSize) <= 0 || write(event));
     const timer = setInterval(send, keepAliveMs, keepAlive);
     const last = await work(send, left.signal).finally(() => {
       clearInterval(timer);
@@ -28,5 +29,7 @@ export function eventStream<Event>(
     { start: (stream) => void relay(stream).catch((error) => stream.error(error)), cancel: () => left.abort() },
     { highWaterMark },
   );
-  return new Response(body, { headers: { ...headers, "x-accel-buffering": "no", "content-type": "application/x-ndjson" } });
+  return new Response(body, {
+    headers: { ...headers, "x-accel-buffering": "no", "content-type": "application/x-ndjson" },
+  });
 }

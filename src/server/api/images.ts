@@ -49,6 +49,8 @@ export const imageRoutes = [
     action: "image.manage",
     input: Named,
     answer: z.object({ image: Image }),
-    handle: async ({ core, principal, input }) => ({ image: await core.images.remove(principal.accountId, input.image) }),
+    handle: async ({ core, principal, input }) => ({
+      image: await core.images.remove(principal.accountId, input.image),
+    }),
   }),
 ];

@@ -5,7 +5,10 @@ import type { Services } from "../services.js";
 import { eventStream } from "./event-stream.js";
 
 /** Long work as NDJSON. The status is sent before it is known, so a refusal is the last line. */
-export function taskStream<Result>({ settings, log }: Pick<Services, "settings" | "log">, work: (task: Task) => Promise<Result>): Response {
+export function taskStream<Result>(
+  { settings, log }: Pick<Services, "settings" | "log">,
+  work: (task: Task) => Promise<Result>,
+): Response {
   return eventStream<TaskEvent<Result>>(
     async (send, signal) => {
       try {

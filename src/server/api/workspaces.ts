@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
+import { taskEvents } from "../../contract/images.js";
+import { Setup, SetupRequest } from "../../contract/setup.js";
 import { DiskUsage } from "../../contract/snapshots.js";
 import {
   Archived,
@@ -24,11 +26,9 @@ import { authorize } from "../../core/accounts/principal.js";
 import { cloneCommand } from "../../core/jobs/clone.js";
 import { writePolicy } from "../../core/network/policies.js";
 import { secretOf } from "../../core/secrets/terms.js";
+import type { Beginning, SetUp } from "../../core/setup/setups.js";
 import { byId, requireLive, requirePresent } from "../../core/workspaces/rows.js";
 import { refOf, stateAtRest } from "../../core/workspaces/views.js";
-import { taskEvents } from "../../contract/images.js";
-import { Setup, SetupRequest } from "../../contract/setup.js";
-import type { Beginning, SetUp } from "../../core/setup/setups.js";
 import type { Origins } from "../addresses.js";
 import { shareOf } from "./links.js";
 import { route } from "./route.js";
@@ -87,7 +87,9 @@ export const workspaceRoutes = [
     stream: true,
     async handle({ core, principal, workspace, input, origins, ...services }) {
       requireLive(workspace);
-      return taskStream(services, async (task) => setupOf(await core.setups.run(principal, workspace, input, task), origins));
+      return taskStream(services, async (task) =>
+        setupOf(await core.setups.run(principal, workspace, input, task), origins),
+      );
     },
   }),
   route({

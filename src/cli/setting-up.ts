@@ -1,0 +1,65 @@
+import { Option } from "commander";
+import type { TaskProgress } from "../contract/images.js";
+import { describeProgress } from "../contract/setup-wording.js";
+import type { TaskOptions } from "../sdk/index.js";
+import { repeated } from "./arguments.js";
+import type { Context } from "./context.js";
+import { Failure } from "./failure.js";
+import { offeringTools } from "./image-tools.js";
+import { interruptible } from "./interrupt.js";
+import { printable } from "./text.js";
+
+export interface SetupFlags {
+  image?: string;
+  user?: string;
+  devcontainer?: string | false;
+  localEnv?: string[];
+}
+
+export const setupFlags = () => [
+  new Option("--image <ref>", "an OCI image, pulled if need be, or host (default: the dev container's, or host)"),
+  new Option("--user <user>", "whom commands run as (default: the dev container's or the image's user)"),
+  new Option("--devcontainer <path>", "the devcontainer.json to follow (default: the one in a usual place)"),
+  new Option("--no-devcontainer", "leave the code's devcontainer.json aside"),
+  new Option("--local-env <name>", "give the dev container this variable of yours; may be repeated").argParser(
+    repeated,
+  ),
+];
+
+export function setupOptions({ env }: Context, { image, user, devcontainer, localEnv = [] }: SetupFlags) {
+  const unset = localEnv.find((name) => env[name] === undefined);
+  if (unset !== undefined)
+    throw new Failure(
+      "invalid_request",
+      `The variable ${unset} is not set.`,
+      "Give --local-env only a name, and export it.",
+    );
+  return {
+    image,
+    user,
+    devcontainer,
+    localEnv: Object.fromEntries(localEnv.map((name) => [name, env[name] as string])),
+  };
+}
+
+/** Shows long work on one line: its step, or the last that a command printed. It may be begun again, once tools are installed. */
+export function showing<Result>(context: Context, label: string, work: (options: TaskOptions) => Promise<Result>) {
+  return offeringTools(context, () =>
+    context.progress.during(label, (update) => {
+      let step = label;
+      const onProgress = (progress: TaskProgress) => {
+        step = progress.message;
+        update(describeProgress(progress));
+      };
+      const onOutput = (_: number, data: Uint8Array) => {
+        const latest = Buffer.from(data)
+          .toString()
+          .trim()
+          .split(/[\r\n]/)
+          .at(-1);
+        if (latest) update(`${step}: ${printable(latest)}`);
+      };
+      return interruptible((signal) => work({ signal, onProgress, onOutput }));
+    }),
+  );
+}
