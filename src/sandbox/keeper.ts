@@ -6,29 +6,84 @@ import type { Layout, Mode } from "./layout.js";
 import { poll } from "./linux/poll.js";
 import { identify, isAlive, type ProcessId, recordedProcess } from "./linux/process-id.js";
 import type { Programs } from "./programs.js";
+import { findIds, IdsRefused, mapIds, type SubordinateIds } from "./subordinate-ids.js";
 
-/** Starts a process that does nothing but hold new namespaces open. */
-export async function holdNamespaces(programs: Programs, flags: string[]): Promise<ProcessId> {
-  const child = spawn(programs.unshare, [...flags, "--", programs.init, "-P"], {
+interface Keeper extends ProcessId {
+  /** Why it has one id, though the user has more. */
+  refusal?: string | undefined;
+}
+
+/** Says that the namespaces are made, and ends unless it is told to go on. */
+const gate = 'echo && read -r _ && exec "$0" -P </dev/null >/dev/null';
+
+/**
+ * Starts a process that does nothing but hold new namespaces open. Until `prepare` has returned, it ends with this
+ * one: so it never lives on half made, or with no record of it.
+ */
+export async function holdNamespaces(
+  programs: Programs,
+  flags: string[],
+  prepare: (holder: ProcessId) => void = () => {},
+): Promise<ProcessId> {
+  const child = spawn(programs.unshare, [...flags, "--", "/bin/sh", "-c", gate, programs.init], {
     detached: true,
-    stdio: ["ignore", "ignore", "pipe"],
     cwd: "/",
     env: {},
   });
   await once(child, "spawn");
   const said = text(child.stderr).catch(() => "");
   const pid = child.pid as number;
-  const isHolding = () => readFileSync(`/proc/${pid}/cmdline`, "utf8").startsWith(`${programs.init}\0`);
-  await poll(() => child.exitCode !== null || child.signalCode !== null || isHolding(), 30_000);
-  const id = identify(pid);
-  if (!id) throw new Error((await said).trim());
-  child.stderr.destroy();
-  child.unref();
-  return id;
+  child.stdin.on("error", () => {});
+  try {
+    const id = (await child.stdout[Symbol.asyncIterator]().next()).done ? undefined : identify(pid);
+    if (id) {
+      prepare(id);
+      child.stdin.write("\n");
+      const isHolding = () => readFileSync(`/proc/${pid}/cmdline`, "utf8").startsWith(`${programs.init}\0`);
+      await poll(() => child.exitCode !== null || child.signalCode !== null || isHolding(), 30_000);
+    }
+    if (!id || !isAlive(id)) throw new Error((await said).trim());
+    return id;
+  } catch (error) {
+    if (child.kill("SIGKILL")) await once(child, "exit");
+    throw error;
+  } finally {
+    for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();
+    child.unref();
+  }
 }
 
-function keeperFlags(mode: Mode): string[] {
-  return [...(mode === "user" ? ["--user", "--map-root-user"] : []), "--mount", "--propagation", "slave"];
+interface Wanted {
+  ids?: SubordinateIds | undefined;
+  /** Whether to fail, and not make do with one id, if they cannot be mapped. */
+  needsIds?: boolean;
+}
+
+async function startKeeper(layout: Layout, mode: Mode, programs: Programs, { ids, needsIds }: Wanted) {
+  const mounts = ["--mount", "--propagation", "slave"];
+  const record = (keeper: Keeper) => writeFileSync(layout.keeperFile, JSON.stringify(keeper));
+  if (mode === "root") return holdNamespaces(programs, mounts, record);
+  let refusal: string | undefined;
+  if (ids) {
+    try {
+      return await holdNamespaces(programs, ["--user", ...mounts], (keeper) => {
+        mapIds(keeper.pid, ids);
+        record(keeper);
+      });
+    } catch (error) {
+      if (needsIds || !(error instanceof IdsRefused)) throw error;
+      refusal = error.message;
+    }
+  }
+  return holdNamespaces(programs, ["--user", "--map-root-user", ...mounts], (keeper) => record({ ...keeper, refusal }));
+}
+
+/** Why a normal user's keeper has only one id, and the cure. */
+export function whyOneId(layout: Layout): string {
+  const found = findIds();
+  if (!found.ids) return `${found.cure}; then run \`coppice stop\`, and start the server again.`;
+  const keeper: Keeper | undefined = recordedProcess(layout.keeperFile);
+  return keeper?.refusal ?? "The server was started without them. They come with the next start after `coppice stop`.";
 }
 
 /**
@@ -37,18 +92,13 @@ function keeperFlags(mode: Mode): string[] {
  *
  * Resolves to the command that runs a program in there.
  */
-export async function ensureKeeper(layout: Layout, mode: Mode, programs: Programs): Promise<[string, ...string[]]> {
-  let keeper = recordedProcess(layout.keeperFile);
-  if (!keeper) {
-    keeper = await holdNamespaces(programs, keeperFlags(mode));
-    try {
-      writeFileSync(layout.keeperFile, JSON.stringify(keeper));
-    } catch (error) {
-      // Nothing could find it again.
-      process.kill(keeper.pid, "SIGKILL");
-      throw error;
-    }
-  }
+export async function ensureKeeper(
+  layout: Layout,
+  mode: Mode,
+  programs: Programs,
+  wanted: Wanted,
+): Promise<[string, ...string[]]> {
+  const keeper = recordedProcess(layout.keeperFile) ?? (await startKeeper(layout, mode, programs, wanted));
   const user = mode === "user" ? ["--user", "--preserve-credentials"] : [];
   return [programs.nsenter, `--target=${keeper.pid}`, ...user, "--mount", "--"];
 }

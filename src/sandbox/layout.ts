@@ -1,6 +1,6 @@
 import { join } from "node:path";
 
-/** `root`: guests get a shifted range of ids. `user`: the server's own user is the only id that they have. */
+/** `root`: guests get a shifted range of ids. `user`: their root is the server's user, and the rest its subordinate ids. */
 export type Mode = "root" | "user";
 
 export interface Identity {
@@ -10,9 +10,15 @@ export interface Identity {
   idCount: number;
 }
 
-/** Root's range lies above those that useradd (to 600,100,000) and systemd-nspawn (to 1,879,048,191) hand out. */
+/** How many ids a guest has, unless it has only one. */
+export const guestIds = 65_536;
+
+/**
+ * What a new home records; subordinate ids add to a normal user's. Root's range lies above those that useradd
+ * (to 600,100,000) and systemd-nspawn (to 1,879,048,191) hand out.
+ */
 export function identityFor(mode: Mode): Identity {
-  return mode === "root" ? { mode, firstId: 1_900_000_000, idCount: 65_536 } : { mode, firstId: 0, idCount: 1 };
+  return mode === "root" ? { mode, firstId: 1_900_000_000, idCount: guestIds } : { mode, firstId: 0, idCount: 1 };
 }
 
 /** The prefix of overlayfs's own attributes: only the real root may use the trusted ones. */

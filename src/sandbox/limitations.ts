@@ -1,4 +1,4 @@
-import type { Mode } from "./layout.js";
+import type { Identity } from "./layout.js";
 import type { Resources } from "./machine.js";
 
 export interface Limitation {
@@ -32,21 +32,26 @@ export function withoutCgroups(unenforced: (keyof Resources)[]): Limitation[] {
   ];
 }
 
+/** The server's list has the cause and the cure after these words, since they differ from machine to machine. */
+export const oneUser =
+  "Workspaces have one user, root, since subordinate ids are not in use: chown and su to another fail.";
+
 /** What guests cannot do where the host's /usr cannot be id-mapped, as for a normal user it never can. */
-export function allLimitations(mode: Mode): Limitation[] {
+export function allLimitations({ mode, idCount }: Pick<Identity, "mode" | "idCount">): Limitation[] {
   const asRoot = "Run the server as root, with a home of its own.";
-  const packages = {
+  const packages = (ociImage: string) => ({
     name: "system packages",
-    detail:
-      "Workspaces can add to /usr/local, but the rest of /usr is read-only, so the system's package manager cannot install.",
-  };
+    detail: `On the \`host\` image, workspaces can add to /usr/local, but the rest of /usr is read-only, so the system's package manager cannot install. An OCI image has no such limit${ociImage}.`,
+  });
   if (mode === "root") {
     const cure = "Use Linux 5.19 or later, with /usr on a file system that has id-mapped mounts: ext4, XFS or Btrfs.";
-    return [{ ...packages, cure }];
+    return [{ ...packages(""), cure }];
   }
   return [
-    { ...packages, cure: `Install packages on the host: workspaces have them from their next start. Or: ${asRoot}` },
-    { name: "users", detail: "Workspaces have one user, root: chown and su to another fail.", cure: asRoot },
+    {
+      ...packages(idCount > 1 ? ", since subordinate ids are in use" : ", given subordinate ids"),
+      cure: `Use an OCI image, or install packages on the host: workspaces have them from their next start. Or: ${asRoot}`,
+    },
     {
       name: "renames",
       detail: "Renaming a directory from before the last pause or fork fails with EXDEV; mv copies it instead.",

@@ -9,9 +9,9 @@ import { EgressProxy } from "./egress/proxy.js";
 import { LocalGuests } from "./guests/guests.js";
 import { runtimeCommand } from "./guests/oci.js";
 import { HostImage } from "./image/host-image.js";
-import { hasGuests, releaseIfUnused } from "./keeper.js";
+import { hasGuests, releaseIfUnused, whyOneId } from "./keeper.js";
 import { type Identity, layoutOf } from "./layout.js";
-import { allLimitations, withoutCgroups } from "./limitations.js";
+import { allLimitations, oneUser, withoutCgroups } from "./limitations.js";
 import type { Machine } from "./machine.js";
 import { prepareNamespace } from "./namespace.js";
 import { GuestNetwork } from "./network/guest-network.js";
@@ -68,9 +68,12 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
 
   return {
     node: hostname(),
-    limitations: [...(usrIsWritable ? [] : allLimitations(identity.mode)), ...withoutCgroups(cgroups.unenforced)].map(
-      ({ detail }) => detail,
-    ),
+    limitations: [
+      ...(identity.idCount === 1 ? [`${oneUser} ${whyOneId(layout)}`] : []),
+      ...[...(usrIsWritable ? [] : allLimitations(identity)), ...withoutCgroups(cgroups.unenforced)].map(
+        ({ detail }) => detail,
+      ),
+    ],
     unenforced: cgroups.unenforced,
     disks,
     guests,

@@ -6,11 +6,16 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import type { Environment } from "../contract/settings.js";
-import { allLimitations, type Limitation, proxyOnly, withoutCgroups } from "../sandbox/limitations.js";
+import { whyOneId } from "../sandbox/keeper.js";
+import { guestIds, layoutOf } from "../sandbox/layout.js";
+import { allLimitations, type Limitation, oneUser, proxyOnly, withoutCgroups } from "../sandbox/limitations.js";
+import { recordedProcess } from "../sandbox/linux/process-id.js";
 import { findProgram, findPrograms } from "../sandbox/programs.js";
 import { runProgram } from "../sandbox/run-program.js";
+import { mappedIds } from "../sandbox/subordinate-ids.js";
 import { Coppice } from "../sdk/coppice.js";
 import { checkFormat, makeHome } from "./home.js";
+import { idsToMap } from "./home-ids.js";
 import { checkSettings } from "./launch.js";
 import { loadSettings } from "./settings/settings.js";
 
@@ -39,12 +44,17 @@ export async function examine(): Promise<Finding[]> {
     programs: async () => Object.values(findPrograms((await loadSettings(env)).environment)).join(", "),
     home() {
       const home = makeHome(env);
-      checkFormat(home, mode);
+      idsToMap(home, checkFormat(home, mode));
       return `${home.dir}, for ${mode === "root" ? "root" : "a normal user"}`;
     },
     async workspace() {
-      const { limited, cgroups } = await trial(makeHome(env).dir, (await loadSettings(env)).environment);
-      const limits = [...allLimitations(mode), proxyOnly, ...cgroups].filter(({ detail }) => limited.includes(detail));
+      const home = makeHome(env).dir;
+      const { limited, cgroups } = await trial(home, (await loadSettings(env)).environment);
+      if (mode === "user") findings.push(usersFinding(home, limited));
+      const possible = [1, guestIds].flatMap((idCount) => allLimitations({ mode, idCount }));
+      const limits = limited.flatMap(
+        (said) => [...possible, proxyOnly, ...cgroups].find(({ detail }) => detail === said) ?? [],
+      );
       findings.push(...limits.map((limit) => ({ ...limit, status: "limited" as const })));
       return "A trial workspace started, wrote a file, was forked, and the fork had the file.";
     },
@@ -67,6 +77,17 @@ export async function examine(): Promise<Finding[]> {
     });
   }
   return findings;
+}
+
+/** The trial had a new keeper. The real home's may be older than the user's subordinate ids. */
+function usersFinding(home: string, limited: string[]): Finding {
+  const layout = layoutOf(home, "user");
+  const keeper = recordedProcess(layout.keeperFile);
+  const inTrial = limited.find((said) => said.startsWith(oneUser))?.slice(oneUser.length + 1);
+  const cure = inTrial ?? (keeper && !mappedIds(keeper.pid) ? whyOneId(layout) : undefined);
+  return cure
+    ? { name: "users", status: "limited", detail: oneUser, cure }
+    : { name: "users", status: "ok", detail: "Subordinate ids are in use: workspaces have users 0 to 65535." };
 }
 
 /** What would put the trial on the real server's addresses, or over its files, or hold it to a plan. */
@@ -104,6 +125,7 @@ async function trial(realHome: string, env: Environment): Promise<{ limited: str
   } finally {
     await coppice.stopServer().catch(() => server.kill());
     await ended;
+    // Only the trial's root has written, so its files are this user's own even with subordinate ids.
     await runProgram("rm", ["-rf", "--", COPPICE_HOME]);
   }
 }

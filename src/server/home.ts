@@ -18,9 +18,17 @@ import type { Environment } from "../contract/settings.js";
 import { newCredential } from "../core/accounts/tokens.js";
 import type { OwnerToken } from "../core/accounts/users.js";
 import { type Identity, identityFor, layoutOf, type Mode } from "../sandbox/layout.js";
+import type { SubordinateIds } from "../sandbox/subordinate-ids.js";
 
 /** Raise it when an older release could misread a home. */
 const formatVersion = 1;
+
+export interface Format {
+  version: number;
+  /** For a normal user it always has one id, which is all that a release without subordinate ids can map. */
+  identity: Identity;
+  subordinateIds?: SubordinateIds;
+}
 
 export type Home = ReturnType<typeof makeHome>;
 
@@ -87,9 +95,9 @@ export function keyRing(file: string, loss: string) {
 }
 
 /** The ids that the home's layers hold. Refuses a home that this server would damage, before changing anything. */
-export function checkFormat(home: Home, mode: Mode): Identity {
+export function checkFormat(home: Home, mode: Mode): Format {
   const text = readOrCreate(home.format, () => JSON.stringify({ version: formatVersion, identity: identityFor(mode) }));
-  let format: { version: number; identity: Identity };
+  let format: Format;
   try {
     format = JSON.parse(text);
   } catch (cause) {
@@ -115,5 +123,5 @@ export function checkFormat(home: Home, mode: Mode): Identity {
       `${home.database} is missing, though the home has workspaces' files. Restore it, or use a new home.`,
     );
   }
-  return format.identity;
+  return format;
 }

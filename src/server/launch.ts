@@ -2,8 +2,10 @@ import { alreadyServing } from "../contract/local-home.js";
 import { layoutOf, type Mode } from "../sandbox/layout.js";
 import { explainNamespaceTrouble } from "../sandbox/namespace-trouble.js";
 import { findPrograms } from "../sandbox/programs.js";
+import { IdsRefused } from "../sandbox/subordinate-ids.js";
 import { runningServer } from "../sdk/local.js";
 import { checkFormat, makeHome } from "./home.js";
+import { adoptIds, idsLost, idsToMap } from "./home-ids.js";
 import { requireNativeModules } from "./native-modules.js";
 import type { LaunchOptions } from "./serve.js";
 import { cautionsAbout } from "./settings/listening.js";
@@ -48,7 +50,7 @@ export async function launch(options: LaunchOptions): Promise<void> {
     setInherited(handover.lock, false);
     const home = makeHome({ COPPICE_HOME: handover.home });
     const { serve } = await import("./serve.js");
-    return serve({ ...options, home, settings, identity: checkFormat(home, handover.mode) });
+    return serve({ ...options, home, settings, identity: adoptIds(home, checkFormat(home, handover.mode)) });
   }
 
   const programs = findPrograms(settings.environment);
@@ -61,10 +63,12 @@ export async function launch(options: LaunchOptions): Promise<void> {
     const message = `A server is running on ${home.dir} already${where}. Use it, or end it with \`coppice stop\`.`;
     throw Object.assign(new Error(message), { exitCode: alreadyServing });
   }
-  checkFormat(home, mode);
+  const format = checkFormat(home, mode);
+  const wanted = { ids: idsToMap(home, format), needsIds: format.subordinateIds !== undefined };
   (await import("./reserve.js")).releaseReserve(home);
   const { ensureKeeper } = await import("../sandbox/keeper.js");
-  const enter = await ensureKeeper(layoutOf(home.dir, mode), mode, programs).catch((error: Error) => {
+  const enter = await ensureKeeper(layoutOf(home.dir, mode), mode, programs, wanted).catch((error: Error) => {
+    if (error instanceof IdsRefused && wanted.ids) throw idsLost(home, wanted.ids, error.message);
     throw "code" in error ? error : new Error(explainNamespaceTrouble(error.message));
   });
   const next: Handover = { pid: process.pid, mode, lock, home: home.dir };

@@ -29,10 +29,10 @@ export function startChild(config: Config, serverEnv: NodeJS.ProcessEnv): ChildP
   return spawn(findProgram("setpriv", "") as string, args, { cwd, env, detached: true });
 }
 
-/** A normal user's Coppice is root in a namespace of one id. Its child is that user again, with no power over guests. */
+/** A normal user's Coppice is root in the keeper's namespace. Its child is that user again, with no power over guests. */
 function ownUser(): string[] {
   const [uid, gid] = ["uid_map", "gid_map"].map(
-    (map) => /^\s*0\s+(\d+)\s+1\s*$/.exec(readFileSync(`/proc/self/${map}`, "utf8"))?.[1],
+    (map) => /^\s*0\s+(\d+)\s+1$/m.exec(readFileSync(`/proc/self/${map}`, "utf8"))?.[1],
   );
   return uid && gid ? [`--map-user=${uid}`, `--map-group=${gid}`] : [];
 }

@@ -43,7 +43,9 @@ export function containerSpec(
   { runtime, init }: Programs,
   readOnly: { source: string; target: string }[],
 ) {
-  const ids = [{ containerID: 0, hostID: firstId, size: idCount }];
+  const span = (from: number, to: number) => ({ containerID: from, hostID: firstId + from, size: to - from });
+  // A line of a map must lie within one line of the parent's, and the keeper's has the user apart from the rest.
+  const ids = mode === "user" && idCount > 1 ? [span(0, 1), span(1, idCount)] : [span(0, idCount)];
   const safe = ["nosuid", "nodev"];
   const filesystem = (type: string, destination: string, ...options: string[]) => ({
     type,

@@ -11,7 +11,7 @@ import {
   writeSync,
 } from "node:fs";
 import { promisify } from "node:util";
-import { type Identity, parts } from "../../layout.js";
+import { guestIds, type Identity, parts } from "../../layout.js";
 import { errorCode } from "../../linux/libc.js";
 import { bytes, makeFifo, makeWhiteout, mark, markAsHoldingWhiteouts, setModified } from "../entries.js";
 import { pacer } from "../pacer.js";
@@ -22,7 +22,6 @@ import { badArchive, TarReader } from "./tar-reader.js";
 const writeAsync = promisify(write);
 /** For less, a trip to another thread costs more than the write. */
 const largeBytes = 32 * 1024;
-const mostIds = 65_536;
 
 /** What the kernel's errors say of an entry. */
 const faults: Record<string, string> = {
@@ -38,7 +37,7 @@ const faults: Record<string, string> = {
  * an earlier entry made, so no symlink is followed. For a hard link's target that rests on `into` being in the view.
  */
 export async function unpackLayer(tar: AsyncIterator<Buffer>, into: string, identity: Identity): Promise<void> {
-  const { mode, firstId } = identity;
+  const { mode, firstId, idCount } = identity;
   const reader = new TarReader(tar);
   const pace = pacer();
   const onDisk = (names: string[]) => [into, ...(names[0] === "usr" ? [] : ["root"]), ...names].join("/");
@@ -46,11 +45,12 @@ export async function unpackLayer(tar: AsyncIterator<Buffer>, into: string, iden
   const open: { names: string[]; entry: TarEntry }[] = [];
 
   function setMetadata(path: string, entry: TarEntry): void {
-    // A normal user's guest has one id, and that is the user's own on the host.
-    const [uid, gid] = mode === "root" ? [entry.uid, entry.gid] : [0, 0];
-    const allowed = mode === "root" || entry.type === "directory" ? 0o7777 : 0o1777;
+    const [uid, gid] = idCount > 1 ? [entry.uid, entry.gid] : [0, 0];
+    // A normal user's guest's root is that user on the host, to whom an archive may make nothing set-id.
+    const isGuarded = mode === "user" && entry.type !== "directory";
+    const dropped = isGuarded ? (uid === 0 ? 0o4000 : 0) | (gid === 0 ? 0o2000 : 0) : 0;
     lchownSync(bytes(path), firstId + uid, firstId + gid);
-    if (entry.type !== "symlink") chmodSync(bytes(path), entry.mode & allowed);
+    if (entry.type !== "symlink") chmodSync(bytes(path), entry.mode & 0o7777 & ~dropped);
     setModified(path, entry.mtimeNs);
   }
 
@@ -64,7 +64,7 @@ export async function unpackLayer(tar: AsyncIterator<Buffer>, into: string, iden
     closeDownTo(parent.length);
     if ((open.at(-1)?.names ?? []).join("/") !== parent.join("/"))
       throw badArchive("does not follow its directory", entry.path);
-    if (entry.uid >= mostIds || entry.gid >= mostIds)
+    if (entry.uid >= guestIds || entry.gid >= guestIds)
       throw badArchive("has an owner that no workspace has", entry.path);
     if (name.startsWith(whiteoutPrefix) && entry.comment !== literal) return hide(parent, name, entry);
     if (mountPoints.includes(names[0] as string)) throw badArchive("is where a workspace has a mount", entry.path);
