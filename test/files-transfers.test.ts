@@ -8,6 +8,7 @@ import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "v
 import { Coppice } from "../src/sdk/index.js";
 import { send } from "./support/rest.js";
 import { eventually, freshHome, inEachMode, inMode, sh, startServer } from "./support/server.js";
+import { hasOneUser } from "./support/subordinate.js";
 
 const tree = (app) => sh(app, "find . -mindepth 1 -printf '%P %y %m\\n' | sort; grep -r '' . | sort");
 const stages = (app) => sh(app, "find . -name '.coppice-*'");
@@ -44,7 +45,7 @@ inEachMode("transfers", (as) => {
   });
 
   test("a change keeps a file's mode and owner, and goes through symlinks as the guest sees them", async () => {
-    const owner = as === "root" ? "12:34" : "0:0";
+    const owner = (await hasOneUser(server)) ? "0:0" : "12:34";
     await sh(app, `mkdir d real; cd d; echo old | tee f ../real/g; chown ${owner} f ../real/g; chmod 4750 f ../real/g`);
     await sh(app, `ln -s /root/work/real/g d/g; ln -s real d/dir; ln -s ${server.dir}/escape out`);
     const facts = () => sh(app, "stat -c '%a %u:%g' d/f real/g; cat d/f real/g");

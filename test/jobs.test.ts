@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { connectStdio, gate, shell } from "./support/mcp.js";
 import { call, eventsOf, send } from "./support/rest.js";
 import { eventually, inEachMode, sh, startServer } from "./support/server.js";
+import { hasOneUser } from "./support/subordinate.js";
 
 let server;
 let agent;
@@ -146,7 +147,7 @@ inEachMode("a command's user", (as) => {
       exit_code: 126,
       stderr: expect.stringContaining('no user "absent"'),
     });
-    if (as === "user") return expect((await app.run(["id"], { user: "nobody" })).stderr).toContain("only root");
+    if (await hasOneUser(own)) return expect((await app.run(["id"], { user: "nobody" })).stderr).toContain("only root");
     await sh(app, "useradd -m -G audio dev");
     const { stdout } = await app.run(
       shell("id -Gn; echo $HOME; cat; grep CapEff /proc/self/status; touch /etc/x || echo denied"),

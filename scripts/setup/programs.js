@@ -30,6 +30,7 @@ const forTests = [
   },
   { programs: ["curl"], package: "curl" },
   { programs: ["openssl"], package: "openssl" },
+  { programs: ["newuidmap"], package: "uidmap", dnf: "shadow-utils", pacman: "shadow", zypper: "shadow" },
   { programs: ["ssh"], package: "openssh", "apt-get": "openssh-client", dnf: "openssh-clients" },
   // Debian starts a server's service as it installs it, so there daemons.js unpacks them instead.
   ...(exists("apt-get")

@@ -1,4 +1,4 @@
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -16,7 +16,7 @@ export const program = join(process.env.COPPICE_TEST_BUILD ?? "", "dist/coppice.
 export const modes = ["root", "user"];
 const isRoot = process.getuid() === 0;
 /** Tests that run as root play a normal user under this id, which needs no account. */
-const userId = 61_234;
+export const userId = 61_234;
 
 /** Declares the same tests for a server run by root, and by a normal user. */
 export function inEachMode(title, declare) {
@@ -51,12 +51,13 @@ function commandLine(pid) {
 
 export const isAlive = (pid) => commandLine(pid) !== "";
 
-/** A home with no server yet. `homeName` is its last path component; `node` runs the program. */
+/** A home with no server yet. `homeName` is its last path component; `node` runs the program, under `wrapper`. */
 export async function freshHome({
   as = isRoot ? "root" : "user",
   env = {},
   homeName = "home",
   node = process.env.COPPICE_TEST_NODE ?? process.execPath,
+  wrapper = [],
 } = {}) {
   const dir = mkdtempSync(join(tmpdir(), "coppice-test-"));
   const dropsRoot = isRoot && as === "user";
@@ -89,7 +90,7 @@ export async function freshHome({
 
     command(args) {
       const asUser = dropsRoot ? ["setpriv", `--reuid=${userId}`, `--regid=${userId}`, "--clear-groups"] : [];
-      const [command, ...rest] = [...asUser, node, program, ...args];
+      const [command, ...rest] = [...wrapper, ...asUser, node, program, ...args];
       return { command, args: rest, env: server.env, cwd: dir };
     },
 
@@ -144,8 +145,9 @@ export async function freshHome({
         expect(server.log).not.toMatch(/"msg":"(uncaught|internal_error)"/);
       } finally {
         for (const { pid } of started.filter(stillRuns)) process.kill(pid, "SIGKILL");
-        // Overlayfs leaves directories that even their owner may not enter.
-        if (!isRoot) execFileSync("chmod", ["-R", "u+rwX", dir]);
+        // Overlayfs leaves directories that even their owner may not enter, and subordinate ids own others.
+        if (!isRoot && spawnSync("unshare", ["--map-auto", "--map-root-user", "rm", "-rf", dir]).status !== 0)
+          execFileSync("chmod", ["-R", "u+rwX", dir]);
         execFileSync("rm", ["-rf", dir]);
       }
     },
