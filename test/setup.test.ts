@@ -30,7 +30,7 @@ const needed = [
   "curl",
   "setpriv",
   "script",
-].concat("openssl", "ssh", "sshd", "caddy");
+].concat("openssl", "ssh", "sshd", "caddy", "skopeo", "umoci", "mmdebstrap");
 
 /**
  * A fresh clone of a tiny project that has Coppice's set-up and npm scripts. Its PATH holds only Node, npm, a shell

@@ -10,14 +10,20 @@ const dir = resolve("node_modules/.cache/daemons");
 const daemons = {
   "/usr/bin/caddy": ["caddy"],
   "/usr/sbin/sshd": ["openssh-server", "libwrap0", "libnsl2"],
+  "/usr/bin/docker-registry": ["docker-registry"],
 };
 
-/** Unpacks them beside the packages. Installed, they would start listening on the machine's ports 22 and 80. */
+/** What tests put in their images. The machine's own builds would not do: its busybox may need its libc. */
+const ingredients = {
+  "/usr/share/doc/busybox-static": ["busybox-static"],
+  "/usr/share/doc/musl": ["musl"],
+};
+
+/** Unpacks them beside the packages. Installed, they would start listening on the machine's ports 22, 80 and 5000. */
 export function ensureDaemons() {
-  const missing = Object.entries(daemons).filter(
-    ([path]) => !exists(path) && !exists(basename(path)) && !existsSync(join(dir, path)),
-  );
-  if (missing.length === 0 || !exists("apt-get")) return;
+  const notInstalled = Object.entries(daemons).filter(([path]) => !exists(path) && !exists(basename(path)));
+  const missing = [...notInstalled, ...Object.entries(ingredients)].filter(([path]) => !existsSync(join(dir, path)));
+  if (missing.length === 0 || !exists("apt-get") || !exists("dpkg-deb")) return;
   const packages = missing.flatMap(([, names]) => names);
   const cwd = mkdtempSync(join(tmpdir(), "coppice-debs-"));
   try {

@@ -31,6 +31,9 @@ const forTests = [
   { programs: ["curl"], package: "curl" },
   { programs: ["openssl"], package: "openssl" },
   { programs: ["ssh"], package: "openssh", "apt-get": "openssh-client", dnf: "openssh-clients" },
+  { programs: ["skopeo"], package: "skopeo" },
+  { programs: ["umoci"], package: "umoci" },
+  ...(isDebian ? [{ programs: ["mmdebstrap"], package: "mmdebstrap" }] : []),
   // Debian starts a server's service as it installs it, so there daemons.js unpacks them instead.
   ...(exists("apt-get")
     ? []

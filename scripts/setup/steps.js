@@ -1,6 +1,7 @@
 import { parseArgs } from "node:util";
 import { ensureBuild } from "./build.js";
 import { ensureDaemons } from "./daemons.js";
+import { ensureDebianImage } from "./debian-image.js";
 import { ensurePackages } from "./packages.js";
 import { ensurePrograms } from "./programs.js";
 
@@ -10,6 +11,9 @@ export async function setUp(manifest, args) {
   // First, because it may ask a question. Elsewhere than on Linux only the clients run, and they need no program.
   if (process.platform === "linux") await ensurePrograms(values);
   ensurePackages();
-  if (process.platform === "linux" && values.tests) ensureDaemons();
+  if (process.platform === "linux" && values.tests) {
+    ensureDaemons();
+    ensureDebianImage();
+  }
   ensureBuild(manifest);
 }

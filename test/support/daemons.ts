@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { findProgram } from "../../src/sandbox/programs.js";
 
-const unpacked = resolve("node_modules/.cache/daemons");
+export const unpacked = resolve("node_modules/.cache/daemons");
 
 /** A server's program, installed or unpacked by the set-up, and the variables that it needs to find its libraries. */
 export function daemon(name) {
