@@ -18,9 +18,8 @@ const packages = ["ca-certificates", "git", "postgresql", "libatomic1"];
 
 // Without its JIT module PostgreSQL interprets every query, and has no use for LLVM.
 const leftOut = `
-  /usr/share/doc/* /usr/share/man/* /usr/share/info/* /usr/share/locale/* /usr/share/i18n/* /usr/share/postgresql/*/man/*1.gz
-  /usr/share/postgresql/*/man/man[37]/* /usr/lib/*/gconv/*.so /usr/lib/*/libLLVM* /usr/lib/*/libz3*
-  /usr/lib/postgresql/*/lib/bitcode/* /usr/lib/postgresql/*/lib/llvmjit*
+  /usr/share/doc/* /usr/share/man/* /usr/share/info/* /usr/share/locale/* /usr/share/i18n/* /usr/lib/*/gconv/*.so
+  /usr/lib/*/libLLVM* /usr/lib/*/libz3* /usr/lib/postgresql/*/lib/bitcode/* /usr/lib/postgresql/*/lib/llvmjit*
 `;
 
 /** Builds the Debian image that tests pull. Where it cannot be built, those tests say that they cannot run. */
