@@ -1,5 +1,6 @@
 import {
   chmodSync,
+  chownSync,
   existsSync,
   lstatSync,
   mkdirSync,
@@ -16,6 +17,7 @@ import { writeAttribute } from "../linux/xattrs.js";
 import { runProgram } from "../run-program.js";
 import { guestHome } from "./environment.js";
 import { hiddenUsrDirectories, isPublic, localDirectories, privateUsrFiles, wantedHostFiles } from "./host-files.js";
+import { daemonDirectories, shippedSettings } from "./host-packages.js";
 import type { Toolchains } from "./toolchains.js";
 
 // Those under /usr/local are the guest's own, so that it can add to them even where the host's /usr is read-only.
@@ -50,6 +52,9 @@ export async function buildSkeleton(
   for (const [parent, paths] of groupByParent(copied)) {
     await runProgram("cp", ["-RP", "--preserve=mode,timestamps", "--reflink=auto", "--", ...paths, at(parent)]);
   }
+  for (const { path, content, mode } of shippedSettings()) {
+    if (!lstatSync(at(path), { throwIfNoEntry: false })) writeFileSync(place(path), content, { mode });
+  }
 
   const links: Record<string, string> = { "/var/run": "/run", "/var/lock": "/run/lock", "/etc/mtab": "/proc/mounts" };
   for (const name of ["bin", "sbin", "lib", "lib32", "lib64", "libx32"].filter((name) => existsSync(`/${name}`))) {
@@ -76,7 +81,13 @@ export async function buildSkeleton(
   for (const path of privateUsrFiles().filter((path) => !existsSync(at(`/usr/${path}`)))) {
     await runProgram("mknod", [place(`/usr/${path}`), "c", "0", "0"]);
   }
-  if (mode === "root") await runProgram("chown", ["-hR", `${firstId}:${firstId}`, join(dir, "root"), join(dir, "usr")]);
+  if (mode !== "root") return;
+  await runProgram("chown", ["-hR", `${firstId}:${firstId}`, join(dir, "root"), join(dir, "usr")]);
+  for (const { path, uid, gid, mode } of daemonDirectories().filter(({ path }) => !existsSync(at(path)))) {
+    mkdirSync(at(path));
+    chownSync(at(path), firstId + uid, firstId + gid);
+    chmodSync(at(path), mode);
+  }
 }
 
 /** The largest subtrees of `path` in which everyone on the host may read everything. */
