@@ -1,5 +1,7 @@
 import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { cannotRun, eventually, inMode, program, sh, startServer } from "./support/server.js";
@@ -21,7 +23,9 @@ inMode("root", "a workspace set up as docs/stacks.md says", () => {
   }
 
   beforeAll(async () => {
-    server = await startServer({ as: "root" });
+    // Where the machine has a Rust of rustup's, the workspace need not install Debian's.
+    const RUSTUP_HOME = process.env.RUSTUP_HOME ?? join(homedir(), ".rustup");
+    server = await startServer({ as: "root", env: { RUSTUP_HOME } });
     await follow("Databases, browsers and compilers");
     app = server.client.workspace("app");
     // Only hosts that are containers have these. One keeps packages from starting daemons, the other slows apt down.

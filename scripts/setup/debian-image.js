@@ -1,6 +1,15 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { exists } from "./programs.js";
@@ -26,6 +35,8 @@ const leftOut = `
 export function ensureDebianImage() {
   if (existsSync(debianImageDir) || !exists("mmdebstrap") || !exists("apt-config")) return;
   const work = mkdtempSync(join(tmpdir(), "coppice-debian-"));
+  // For a normal user, mmdebstrap reads its settings under a subordinate id.
+  chmodSync(work, 0o755);
   try {
     if (!bootstrap(work) || !assemble(work)) console.error("The tests' Debian image was not built.");
   } finally {

@@ -10,7 +10,7 @@ const link = (from, to, paths) => execFileSync("cp", ["-al", "--parents", ...pat
  * certificate authority that it holds. A server replaces an image that does not fit, so a wrong guess only costs time.
  */
 export function imageCache({ mode, env, home, dir }) {
-  const bearing = Object.entries(env).filter(([name]) => /^PATH$|cert|proxy|egress|npm|apt/i.test(name));
+  const bearing = Object.entries(env).filter(([name]) => /^PATH$|cert|proxy|egress|npm|apt|rustup/i.test(name));
   const key = createHash("sha256")
     .update(JSON.stringify([mode, bearing]))
     .digest("hex")
