@@ -49,6 +49,7 @@ export const mainRoutes = table({
   "viewer+account": [
     ...v1("POST /identity/session", "POST /operator/session", "POST /credits/balance"),
     ...v1("GET /workspaces", "GET /overview", "GET /disk-usage", "GET /plan", "GET /credits/usage"),
+    ...v1("GET /images", "GET /templates"),
     ...ofWorkspace("POST /token"),
   ],
   "viewer+account+theirs": v1("GET /batches/:batch"),
@@ -64,11 +65,13 @@ export const mainRoutes = table({
   "collaborator+account+theirs": v1("POST /batches"),
   "collaborator+wide": [
     ...v1("POST /workspaces", "POST /imports", "GET /secrets", "GET /external-tools", "POST /external-tools/call"),
+    ...v1("POST /images/pull", "POST /images/import"),
+    ...ofWorkspace("POST /setup", "POST /templates"),
   ],
   owner: ofWorkspace("POST /port-shares", "GET /port-shares", "POST /port-shares/revoke", "POST /port-shares/entry"),
   "owner+account": ofWorkspace("POST /delete", "POST /prune"),
   "owner+wide": [
-    ...v1("POST /secrets", "GET /sessions"),
+    ...v1("POST /secrets", "GET /sessions", "POST /images/remove", "POST /templates/share", "POST /templates/remove"),
     ...ofWorkspace("POST /secrets/:secret/grant", "POST /secrets/:secret/revoke"),
     ...ofWorkspace("POST /network", "POST /network/allow"),
   ],
@@ -107,7 +110,7 @@ export const sockets = table({
 });
 
 export const tools = table({
-  "viewer+account": ["list_environments", "get_credit_balance"],
+  "viewer+account": ["list_environments", "list_images", "get_credit_balance"],
   "viewer+theirs": ["get_environment", "read_file", "search_files", "diff_environment", "get_job", "pull_code"],
   "collaborator+theirs": [
     ...["run_command", "kill_job", "write_file", "edit_file", "push_code", "set_service", "remove_service"],
@@ -115,6 +118,6 @@ export const tools = table({
     ...["pause_environment", "delete_environment"],
   ],
   "collaborator+account+theirs": ["run_many"],
-  "collaborator+wide": ["create_environment"],
+  "collaborator+wide": ["create_environment", "save_template"],
   "owner+theirs": ["expose_port", "list_ports", "revoke_port"],
 });

@@ -102,8 +102,12 @@ export class Container {
   }
 
   hasDirectory(path: string): boolean {
+    return this.has(path, constants.O_DIRECTORY);
+  }
+
+  has(path: string, flags = 0): boolean {
     try {
-      closeSync(this.open(path, O_PATH | constants.O_DIRECTORY));
+      closeSync(this.open(path, O_PATH | flags));
       return true;
     } catch {
       return false;

@@ -114,6 +114,8 @@ export class LocalProcesses implements Processes {
   startOnTerminal(job: JobSpec, size: TerminalSize): Terminal {
     const guest = this.parts.findGuest(job.guest);
     if (!guest) throw new Error("the workspace is not running");
+    if (!["/bin/sh", "/usr/bin/sh"].some((path) => guest.container.has(path)))
+      throw refusal("program_missing", { detail: "Terminals need what this workspace's image lacks: sh." });
     const pty = new Pty(guest.container, this.parts.identity.firstId, size);
     guest.terminals.add(pty.on("close", () => guest.terminals.delete(pty)));
     this.start({ ...job, argv: ["sh", "-c", onTerminal, pty.path, ...job.argv] });
