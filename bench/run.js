@@ -2,7 +2,7 @@
 import { parseArgs } from "node:util";
 import { startServer } from "./support/server.js";
 
-const suites = "commands attempts starts idle forks services links transfers network gateway accounts dashboard".split(
+const suites = "commands attempts starts idle images forks services links transfers network gateway accounts dashboard".split(
   " ",
 );
 

@@ -1,4 +1,4 @@
-import { refusal } from "../../contract/errors.js";
+import { Refusal, refusal } from "../../contract/errors.js";
 import { imageLimits } from "../../contract/image-refusals.js";
 import { parseReference, type Reference } from "../../contract/image-terms.js";
 import type { Image, PullRequest } from "../../contract/images.js";
@@ -52,11 +52,17 @@ export class Intake {
     // The second of two pulls then finds the work done.
     return this.pulls.run(`${principal.accountId} ${reference.name}`, async () => {
       task.progress({ message: `Asking ${reference.registry} for ${reference.name}` });
-      const opened = await this.open(principal.accountId, await this.policyFor(principal, reference), task.signal);
+      const policy = await this.policyFor(principal, reference);
+      const isLocal = isLoopbackHost(parseAuthority(reference.registry, 443)?.host ?? "");
+      const opened = await this.open(principal.accountId, policy, task.signal);
       try {
-        const isLocal = isLoopbackHost(parseAuthority(reference.registry, 443)?.host ?? "");
         const source = await fromRegistry(opened.workshop, reference, credentials ?? {}, !insecure && !isLocal);
         return await this.take(opened, source, reference.name, task);
+      } catch (error) {
+        // A guest's own loopback never reaches the proxy, which would have said this.
+        if (!isLocal || policy.inner || !(error instanceof Refusal && error.code === "registry_unreachable")) throw error;
+        const remedy = `Only an administrator pulls from the server's own machine, unless ${reference.registry} is in COPPICE_EGRESS_ALLOW.`;
+        throw new Refusal(error.status, { ...error.body, remedy });
       } finally {
         await opened.close();
       }

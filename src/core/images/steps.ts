@@ -25,8 +25,8 @@ export interface Source {
 export interface Resolved extends Source {
   digest: string;
   bytes: number;
-  /** umoci before 0.5 cannot read such layers. */
-  hasZstd: boolean;
+  /** umoci before 0.5 reads no zstd, and skopeo calls the layers of `docker save` gzipped though they are not. */
+  needsGzip: boolean;
 }
 
 const skopeo = `REGISTRY_AUTH_FILE=${authFile} skopeo --insecure-policy`;
@@ -89,7 +89,7 @@ export async function resolve(workshop: Workshop, source: Source, name: string):
     location,
     digest: top.digest,
     bytes: layers.reduce((sum, { size }) => sum + Math.max(Math.round(size), 0), 0),
-    hasZstd: layers.some(({ mediaType }) => mediaType?.includes("zstd")),
+    needsGzip: layers.some(({ mediaType }) => !/^application\/vnd\.oci\..*\.tar(\+gzip)?$/.test(mediaType ?? "")),
   };
 }
 
@@ -97,8 +97,8 @@ const layout = "/image/layout:image";
 
 /** skopeo checks each blob against the manifest, and umoci each layer against the configuration. */
 export async function unpack(workshop: Workshop, source: Resolved, name: string, idCount: number, task: Task) {
-  const { location, verifiesTls, bytes: total_bytes, hasZstd } = source;
-  const form = hasZstd ? "--dest-compress-format=gzip" : "--dest-oci-accept-uncompressed-layers";
+  const { location, verifiesTls, bytes: total_bytes, needsGzip } = source;
+  const form = needsGzip ? "--dest-compress-format=gzip --dest-compress-level=1" : "--dest-oci-accept-uncompressed-layers";
   const isRemote = location.startsWith("docker://");
   const downloaded = (bytes: number) =>
     task.progress({ message: `Downloading ${name}`, done_bytes: Math.min(bytes, total_bytes), total_bytes });
