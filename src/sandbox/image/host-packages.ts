@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync, lstatSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isPublic } from "./host-files.js";
 
@@ -17,7 +17,7 @@ export function shippedSettings(root = "/"): { path: string; content: Buffer; mo
   const conffiles = readFileSync(status, "utf8").matchAll(/^ (\/etc\/.+) ([0-9a-f]{32})$/gm);
   return [...conffiles].flatMap(([, path = "", md5]) => {
     const file = join(root, path);
-    if (leftOut.test(path) || !existsSync(file)) return [];
+    if (leftOut.test(path) || !existsSync(file) || realpathSync(file) !== file) return [];
     const stat = lstatSync(file);
     if (!stat.isFile() || !isReachable(file)) return [];
     const content = readFileSync(file);
