@@ -27,7 +27,11 @@ export async function measure({ client, dir }) {
   const common = { unit: "ms", against: "from `host`", atMost: 1.2 };
   const against = (options) => medians(60, { ours: create(options), baseline: create({}) });
   return [
-    { work: `Create to first output, from an image of ${Math.round(size_bytes / 2 ** 20)} MiB`, ...common, ...(await against({ image: "debian" })) },
+    {
+      work: `Create to first output, from an image of ${Math.round(size_bytes / 2 ** 20)} MiB`,
+      ...common,
+      ...(await against({ image: "debian" })),
+    },
     { work: "The same from a template of 50,000 files on it", ...common, ...(await against({ template: "prepared" })) },
   ];
 }

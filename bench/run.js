@@ -2,9 +2,8 @@
 import { parseArgs } from "node:util";
 import { startServer } from "./support/server.js";
 
-const suites = "commands attempts starts idle images forks services links transfers network gateway accounts dashboard".split(
-  " ",
-);
+const suites =
+  "commands attempts starts idle images forks services links transfers network gateway accounts dashboard".split(" ");
 
 const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !suites.includes(name));

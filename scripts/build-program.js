@@ -42,7 +42,8 @@ const commander = {
 /** With no chunks, esbuild would defer all that a lazy module imports, zod too, and then get the order wrong. */
 const nothingLazy = {
   name: "nothing-lazy",
-  setup: (bundler) => bundler.onResolve({ filter: /./ }, ({ kind }) => (kind === "dynamic-import" ? { external: true } : undefined)),
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /./ }, ({ kind }) => (kind === "dynamic-import" ? { external: true } : undefined)),
 };
 
 /** Puts the value of src/mcp/catalogue.ts in its place. */
@@ -50,7 +51,14 @@ const catalogue = {
   name: "catalogue",
   setup(bundler) {
     bundler.onLoad({ filter: /src[\\/]mcp[\\/]catalogue\.ts$/ }, async ({ path }) => {
-      const { outputFiles } = await build({ ...forNode, entryPoints: [path], alias, plugins: [nothingLazy], format: "cjs", write: false });
+      const { outputFiles } = await build({
+        ...forNode,
+        entryPoints: [path],
+        alias,
+        plugins: [nothingLazy],
+        format: "cjs",
+        write: false,
+      });
       const module = { exports: {} };
       new Function("module", "require", outputFiles[0].text)(module, createRequire(import.meta.url));
       return {

@@ -4,7 +4,7 @@ import { debianImage, noDebianImage } from "./support/debian-image.js";
 import { project } from "./support/projects.js";
 import { startRegistry } from "./support/registry.js";
 import { visit } from "./support/rest.js";
-import { cannotRun, inMode, sh } from "./support/server.js";
+import { cannotRun, inMode, sh, userId } from "./support/server.js";
 import { startWithSubordinateIds } from "./support/subordinate.js";
 
 // As the harder case: root's server takes the same steps, with a range of its own.
@@ -23,12 +23,19 @@ inMode("root", "Debian from a registry, on the server of a normal user with subo
   test("a Node API with PostgreSQL comes up from one create, and five forks serve five databases at five links", async () => {
     const { client } = server;
     const auth = btoa(`${registry.username}:${registry.password}`);
-    const tree = project(server, `mkdir ~/.docker; echo '{"auths":{"${registry.host}":{"auth":"${auth}"}}}' >~/.docker/config.json`);
+    const tree = project(
+      server,
+      `mkdir ~/.docker; echo '{"auths":{"${registry.host}":{"auth":"${auth}"}}}' >~/.docker/config.json`,
+    );
     cpSync("test/fixtures/shop", tree.dir, { recursive: true });
     tree.run("git init -q; git add .; git commit -qm First");
-    const { code, stdout } = await server.cli(["create", "shop", "--from", tree.dir, "--json"], { env: { SHOP_IMAGE: image } });
+    tree.run(`chown -R ${userId}:${userId} . ~/.docker`);
+    const { code, stdout } = await server.cli(["create", "shop", "--from", tree.dir, "--json"], {
+      env: { SHOP_IMAGE: image },
+    });
     expect(code, stdout).toBe(0);
-    const items = async (url, query = "") => (await visit(url + query, { headers: { "x-coppice-token": server.token } })).body.trim();
+    const items = async (url, query = "") =>
+      (await visit(url + query, { headers: { "x-coppice-token": server.token } })).body.trim();
     const [{ url }] = JSON.parse(stdout).setup.links;
     expect(await items(url, "?add=before")).toBe("before,seed");
 
@@ -42,8 +49,8 @@ inMode("root", "Debian from a registry, on the server of a normal user with subo
 
     await forks[0].files.write("notes.txt", "the winner\n");
     await forks[0].pause();
-    expect(await server.cli(["pull", "shop-1", "--apply", "--dir", tree.dir])).toMatchObject({ code: 0 });
-    expect(tree.run("git status --porcelain")).toBe("?? notes.txt");
+    expect(await server.cli(["pull", "shop-1", tree.dir, "--apply"])).toMatchObject({ code: 0 });
+    expect(tree.run("cat notes.txt")).toBe("the winner");
     expect(await items(links[0])).toBe("before,own-0,seed");
   }, 300_000);
 
@@ -51,7 +58,10 @@ inMode("root", "Debian from a registry, on the server of a normal user with subo
     const workspace = await server.client.create({ image });
     await sh(workspace, "apt-get update; apt-get install -y --no-install-recommends memcached");
     const fork = await workspace.fork();
-    const { stdout } = await fork.run(["sh", "-lc", 'id -un; memcached -V; [ "$PATH" = "$COPPICE_PATH" ] && echo kept'], { user: "memcache" });
+    const { stdout } = await fork.run(
+      ["sh", "-lc", 'id -un; memcached -V; [ "$PATH" = "$COPPICE_PATH" ] && echo kept'],
+      { user: "memcache" },
+    );
     expect(stdout).toMatch(/^memcache\nmemcached \d.*\nkept\n$/);
   }, 300_000);
 });

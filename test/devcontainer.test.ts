@@ -22,8 +22,14 @@ inMode("root", "a dev container", () => {
   let client;
   let repo;
   const bringImage = (mark) => {
-    const Labels = { "devcontainer.metadata": json([{ onCreateCommand: "echo label >>~/order", entrypoint: "/init" }]) };
-    const { dir } = writeLayout(join(scratch, mark), { layers: [busyboxLayer(), [{ path: "mark", content: mark }]], Env: ["PATH=/bin"], Labels });
+    const Labels = {
+      "devcontainer.metadata": json([{ onCreateCommand: "echo label >>~/order", entrypoint: "/init" }]),
+    };
+    const { dir } = writeLayout(join(scratch, mark), {
+      layers: [busyboxLayer(), [{ path: "mark", content: mark }]],
+      Env: ["PATH=/bin"],
+      Labels,
+    });
     return client.images.import(readFileSync(ociArchive(dir, join(scratch, "image.tar"))), "box");
   };
   const treeWith = (config) => {
@@ -53,7 +59,7 @@ inMode("root", "a dev container", () => {
       }),
       "index.html": "first",
     });
-    server = await startServer({ env: { COPPICE_EGRESS_ALLOW: repo.allow, COPPICE_SERVICE_WAIT_MS: "20000" } });
+    server = await startServer({ env: { COPPICE_EGRESS_ALLOW: repo.allow } });
     ({ client } = server);
     await bringImage("one");
   });
@@ -67,7 +73,9 @@ inMode("root", "a dev container", () => {
   const order = (workspace) => sh(workspace, "cat ~/order");
 
   test("gives a clone its image, user, variables, commands in their order and links", async () => {
-    const { code, stdout } = await server.cli(["create", "app", "--repo", repo.url, "--json"], { env: { MY_TOKEN: "not asked for" } });
+    const { code, stdout } = await server.cli(["create", "app", "--repo", repo.url, "--json"], {
+      env: { MY_TOKEN: "not asked for" },
+    });
     expect(code, stdout).toBe(0);
     const { setup } = JSON.parse(stdout);
     expect(setup).toMatchObject({ image: "box:latest", user: "dev", devcontainer: file, cached: false });
@@ -110,8 +118,13 @@ inMode("root", "a dev container", () => {
   });
 
   test("of a working tree is cached by its files, and gets the variables that it names, which no one else does", async () => {
-    const tree = treeWith({ image: "box", containerEnv: { TOKEN: "%{localEnv:MY_TOKEN}" }, postCreateCommand: "touch ~/made" });
-    const create = async (name) => (await server.cli(["create", name, "--from", tree.dir], { env: { MY_TOKEN: "personal" } })).stderr;
+    const tree = treeWith({
+      image: "box",
+      containerEnv: { TOKEN: "%{localEnv:MY_TOKEN}" },
+      postCreateCommand: "touch ~/made",
+    });
+    const create = async (name) =>
+      (await server.cli(["create", name, "--from", tree.dir], { env: { MY_TOKEN: "personal" } })).stderr;
     expect(await create("tree")).toMatch(/says\.\n.*variables of your machine: MY_TOKEN/s);
     expect(await create("tree-again")).toContain("from the cache");
     expect(await sh(client.workspace("tree-again"), "ls ~/made; echo $TOKEN")).toBe("/root/made\npersonal");
@@ -139,10 +152,20 @@ inMode("root", "a dev container", () => {
     });
     const mcp = await connectStdio(server);
     const { text } = await mcp.call("push_code", { environment: "odd", path: dir }).finally(mcp.close);
-    for (const key of ["build", "features", "dockerComposeFile", "initializeCommand", "mounts", "privileged", "remoteUser"])
+    for (const key of [
+      "build",
+      "features",
+      "dockerComposeFile",
+      "initializeCommand",
+      "mounts",
+      "privileged",
+      "remoteUser",
+    ])
       expect(text).toMatch(new RegExp(`^Not supported: ${key}\\. \\S`, "m"));
     expect(existsSync(witness)).toBe(false);
-    expect(await sh(client.workspace("odd"), 'ls ~/made; [ ! -e /mounted ]; ! mknod /disk b 254 0; echo "[$SECRET]"')).toBe("/root/made\n[]");
+    expect(
+      await sh(client.workspace("odd"), 'ls ~/made; [ ! -e /mounted ]; ! mknod /disk b 254 0; echo "[$SECRET]"'),
+    ).toBe("/root/made\n[]");
   });
 
   test("that is broken is refused with its line before there is a workspace, and can be left aside", async () => {
@@ -153,16 +176,22 @@ inMode("root", "a dev container", () => {
 
     const broken = client.workspace("broken");
     await expect(broken.setUp()).rejects.toThrow("at line 4");
-    await broken.files.edit(file, { old_text: '"box"', new_text: '"box",' });
+    await broken.files.edit(file, '"box"', '"box",');
     expect(await broken.setUp()).toMatchObject({ image: "box:latest", user: "dev" });
   });
 
   test("whose command fails stops there, says why, caches nothing, and can be run again", async () => {
-    const { dir } = treeWith({ image: "box", onCreateCommand: "cat /tmp/needed", postCreateCommand: "touch /tmp/later" });
+    const { dir } = treeWith({
+      image: "box",
+      onCreateCommand: "cat /tmp/needed",
+      postCreateCommand: "touch /tmp/later",
+    });
     const cached = await client.templates.list();
     const error = await createFromTree(client, { name: "failing", dir }).catch((error) => error);
     expect(error).toBeInstanceOf(SetupFailed);
-    expect(error.message).toMatch(/failing exists.*onCreateCommand failed \(exit 1\).*can't open '.tmp.needed'.*coppice setup failing/s);
+    expect(error.message).toMatch(
+      /failing exists.*onCreateCommand failed \(exit 1\).*can't open '.tmp.needed'.*coppice setup failing/s,
+    );
     expect((await error.workspace.status()).devcontainer.ready).toBe(false);
     await sh(error.workspace, "[ ! -e /tmp/later ]; touch /tmp/needed");
     expect(await server.cli(["setup", "failing"])).toMatchObject({ code: 0 });

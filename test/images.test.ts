@@ -1,5 +1,15 @@
 import { execFileSync } from "node:child_process";
-import { createReadStream, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
+import {
+  createReadStream,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  truncateSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -7,7 +17,15 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { addUser, allKeptBy } from "./support/accounts.js";
 import { connectStdio } from "./support/mcp.js";
 import { busyboxLayer, muslLayer, muslLoader } from "./support/oci-layers.js";
-import { dockerArchive, hostArchitecture, ociArchive, opaque, otherArchitecture, whiteout, writeLayout } from "./support/oci-layout.js";
+import {
+  dockerArchive,
+  hostArchitecture,
+  ociArchive,
+  opaque,
+  otherArchitecture,
+  whiteout,
+  writeLayout,
+} from "./support/oci-layout.js";
 import { project } from "./support/projects.js";
 import { startRegistry } from "./support/registry.js";
 import { eventually, inMode, sh, startServer } from "./support/server.js";
@@ -28,7 +46,10 @@ async function publish(name, image) {
 const layered = () => ({
   layers: [
     busyboxLayer(),
-    ["app/", "app/gone", "app/kept", "cache/", "cache/old", "usr/", "usr/share/", "usr/share/gone"].map((path) => ({ path, content: path.endsWith("/") ? "" : path })),
+    ["app/", "app/gone", "app/kept", "cache/", "cache/old", "usr/", "usr/share/", "usr/share/gone"].map((path) => ({
+      path,
+      content: path.endsWith("/") ? "" : path,
+    })),
     [whiteout("app/gone"), whiteout("usr/share/gone"), opaque("cache"), { path: "cache/new", uid: 1000, gid: 1000 }],
   ],
   Env: ["PATH=/opt/tool/bin:/bin", "GREETING=a=b c", "https_proxy=http://build-proxy.invalid"],
@@ -61,9 +82,17 @@ inMode("root", "images", () => {
 
   /** Resolves to the refusal, having checked that nothing of the attempt is left. */
   async function refused(attempt) {
-    const state = async () => [await client.images.list(), imageLayers(server), onDisk(server, "drafts"), onDisk(server, "scratch")];
+    const state = async () => [
+      await client.images.list(),
+      imageLayers(server),
+      onDisk(server, "drafts"),
+      onDisk(server, "scratch"),
+    ];
     const before = await state();
-    const error = await attempt().then(() => expect.unreachable("It was not refused."), (error) => error);
+    const error = await attempt().then(
+      () => expect.unreachable("It was not refused."),
+      (error) => error,
+    );
     await eventually(async () => expect(await state()).toEqual(before));
     return error;
   }
@@ -74,15 +103,29 @@ inMode("root", "images", () => {
 
     const DOCKER_CONFIG = mkdtempSync(join(scratch, "docker-"));
     const auth = btoa(`${registry.username}:${registry.password}`);
-    writeFileSync(join(DOCKER_CONFIG, "config.json"), `\uFEFF{"auths": {"http://${registry.host}/v2/": {"auth": "${auth}"},}}\r\n`);
+    writeFileSync(
+      join(DOCKER_CONFIG, "config.json"),
+      `\uFEFF{"auths": {"http://${registry.host}/v2/": {"auth": "${auth}"},}}\r\n`,
+    );
     const pulled = await server.cli(["image", "pull", app.ref, "--json"], { env: { DOCKER_CONFIG } });
-    expect(JSON.parse(pulled.stdout).image).toMatchObject({ name: app.ref, digest: app.digest, user: "dev", workdir: "/app" });
+    expect(JSON.parse(pulled.stdout).image).toMatchObject({
+      name: app.ref,
+      digest: app.digest,
+      user: "dev",
+      workdir: "/app",
+    });
 
     writeFileSync(join(DOCKER_CONFIG, "config.json"), JSON.stringify({ credHelpers: { [registry.host]: "test" } }));
     const answer = JSON.stringify({ Username: registry.username, Secret: registry.password });
-    writeFileSync(join(DOCKER_CONFIG, "docker-credential-test"), `#!/bin/sh\n[ "$(cat)" = ${registry.host} ] && echo '${answer}'`, { mode: 0o755 });
+    writeFileSync(
+      join(DOCKER_CONFIG, "docker-credential-test"),
+      `#!/bin/sh\n[ "$(cat)" = ${registry.host} ] && echo '${answer}'`,
+      { mode: 0o755 },
+    );
     registry.log = "";
-    const again = await server.cli(["image", "pull", app.ref], { env: { DOCKER_CONFIG, PATH: `${DOCKER_CONFIG}:${process.env.PATH}` } });
+    const again = await server.cli(["image", "pull", app.ref], {
+      env: { DOCKER_CONFIG, PATH: `${DOCKER_CONFIG}:${process.env.PATH}` },
+    });
     expect(again).toMatchObject({ code: 0, stdout: `${app.ref}\n` });
     expect(registry.log).not.toContain(app.images[0].layers[0]);
     expect((await server.cli(["image", "list"])).stdout).toContain(app.digest.slice(0, 19));
@@ -92,13 +135,18 @@ inMode("root", "images", () => {
   test("a workspace has the layers with their whiteouts applied, and the image's ENV, USER and WORKDIR", async () => {
     const workspace = await client.create({ name: "layered", image: app.ref });
     expect(workspace.lastSetup).toMatchObject({ image: app.ref, user: "dev", home: "/home/dev" });
-    expect(await sh(workspace, "echo $(id -un) $HOME $PWD $PATH $GREETING $(ls /app /cache /usr/share) $(stat -c %U /cache/new)")).toBe(
-      "dev /home/dev /app /opt/tool/bin:/bin a=b c /app: kept /cache: new /usr/share: dev",
-    );
+    expect(
+      await sh(
+        workspace,
+        "echo $(id -un) $HOME $PWD $PATH $GREETING $(ls /app /cache /usr/share) $(stat -c %U /cache/new)",
+      ),
+    ).toBe("dev /home/dev /app /opt/tool/bin:/bin a=b c /app: kept /cache: new /usr/share: dev");
     expect(await sh(workspace, "echo $https_proxy; cat /etc/resolv.conf")).toMatch(/^http:..127\S+\nnameserver 127/);
     expect((await workspace.run(["sh", "-c", "id -u; echo $HOME"], { user: "root" })).stdout).toBe("0\n/root\n");
     expect(await sh(await client.create({ image: app.ref, user: "0:1000" }), "id -u; id -g")).toBe("0\n1000");
-    await expect(client.create({ name: "never", image: app.ref, user: "nobody" })).rejects.toThrow(/has no user "nobody"/);
+    await expect(client.create({ name: "never", image: app.ref, user: "nobody" })).rejects.toThrow(
+      /has no user "nobody"/,
+    );
     await expect(client.workspace("never").status()).rejects.toThrow(/workspace_not_found/);
 
     await client.secrets.add({ name: "KEY", value: "written-value", kind: "written", file: "~/.config/key" });
@@ -147,7 +195,10 @@ inMode("root", "images", () => {
 
   test("a wrong digest, a cut download, a refusal and a silent registry each get their cause, and leave nothing", async () => {
     const pull = (ref, given = credentials) => refused(() => client.images.pull(ref, { credentials: given }));
-    const { ref, images, digest } = await publish("bad:1", { layers: [[{ path: "f", content: "x".repeat(5000) }]], gzip: false });
+    const { ref, images, digest } = await publish("bad:1", {
+      layers: [[{ path: "f", content: "x".repeat(5000) }]],
+      gzip: false,
+    });
     const blob = registry.blobFile(images[0].layers[0]);
     writeFileSync(blob, readFileSync(blob, "latin1").replace("xxx", "yyy"), "latin1");
     expect((await pull(ref)).message).toMatch(/^image_damaged: A digest is wrong/);
@@ -168,8 +219,18 @@ inMode("root", "images", () => {
     const docker = dockerArchive(app.dir, join(scratch, "docker.tar"));
     execFileSync("gzip", ["-1", docker]);
     const zstd = mkdtempSync(join(scratch, "zstd-"));
-    execFileSync("skopeo", ["--insecure-policy", "copy", "-q", "--dest-compress-format=zstd", `oci:${app.dir}`, `oci:${zstd}:latest`]);
-    expect(await server.cli(["image", "import", `${docker}.gz`, "saved"])).toMatchObject({ code: 0, stdout: "saved:latest\n" });
+    execFileSync("skopeo", [
+      "--insecure-policy",
+      "copy",
+      "-q",
+      "--dest-compress-format=zstd",
+      `oci:${app.dir}`,
+      `oci:${zstd}:latest`,
+    ]);
+    expect(await server.cli(["image", "import", `${docker}.gz`, "saved"])).toMatchObject({
+      code: 0,
+      stdout: "saved:latest\n",
+    });
     const other = await addUser(server, "importer");
     await other.client.images.import(createReadStream(ociArchive(zstd, join(scratch, "oci.tar"))), "mine:1");
     expect(imageLayers(server)).toEqual(stored);
@@ -186,11 +247,15 @@ inMode("root", "images", () => {
   test("only an administrator pulls from the server's own network, and an image counts towards its account's disk", async () => {
     const { client: theirs } = await addUser(server, "member");
     registry.log = "";
-    await expect(theirs.images.pull(app.ref, { credentials })).rejects.toThrow(/registry_unreachable.*COPPICE_EGRESS_ALLOW/s);
+    await expect(theirs.images.pull(app.ref, { credentials })).rejects.toThrow(
+      /registry_unreachable.*COPPICE_EGRESS_ALLOW/s,
+    );
     expect(registry.log).toBe("");
-    await client.plans.set("member", { disk_bytes: 4 * 2 ** 20 });
+    await client.plans.setLimits("member", { disk_bytes: 4 * 2 ** 20 });
     const bomb = layout({ layers: [[{ path: "zeros", content: Buffer.alloc(8 * 2 ** 20) }]] });
-    const error = await refused(() => theirs.images.import(readFileSync(ociArchive(bomb.dir, join(scratch, "bomb.tar"))), "bomb"));
+    const error = await refused(() =>
+      theirs.images.import(readFileSync(ociArchive(bomb.dir, join(scratch, "bomb.tar"))), "bomb"),
+    );
     expect(error.code).toBe("workspace_disk_full");
   });
 
@@ -206,11 +271,16 @@ inMode("root", "images", () => {
       { path: "var", target: outside },
       { path: "disk", type: "block", major: 254, minor: 0 },
     ];
-    const bring = (layers, name) => client.images.import(readFileSync(ociArchive(layout({ layers }).dir, join(scratch, name))), name);
+    const bring = (layers, name) =>
+      client.images.import(readFileSync(ociArchive(layout({ layers }).dir, join(scratch, name))), name);
     await bring([busyboxLayer(), hostile], "hostile");
     const workspace = await client.create({ image: "hostile" });
-    expect(await sh(workspace, `[ ! -b /disk ]; ls ${outside}; grep -c "host's own" $SSL_CERT_FILE || :`)).toBe("climbed\nfollowed\n0");
-    expect((await refused(() => bring([[{ path: "usr", target: outside }]], "linked"))).message).toMatch(/usr is not a directory/);
+    expect(await sh(workspace, `[ ! -b /disk ]; ls ${outside}; grep -c "host's own" $SSL_CERT_FILE || :`)).toBe(
+      "climbed\nfollowed\n0",
+    );
+    expect((await refused(() => bring([[{ path: "usr", target: outside }]], "linked"))).message).toMatch(
+      /usr is not a directory/,
+    );
     expect(readdirSync(outside, { recursive: true }).sort()).toEqual(["certs", "certs/ca-certificates.crt"]);
   });
 
@@ -221,7 +291,9 @@ inMode("root", "images", () => {
     expect(bare.lastSetup.notes.join()).toContain("The image has no shell");
     expect((await bare.run([muslLoader])).stderr).toContain("musl libc");
     await expect(bare.files.read("/etc/hosts")).rejects.toThrow(/program_missing: .* image lacks: sh\./);
-    await expect(client.terminal(bare.name, { cols: 80, rows: 24 })).rejects.toThrow(/program_missing: .* image lacks: sh\./);
+    await expect(client.terminal(bare.name, { cols: 80, rows: 24 })).rejects.toThrow(
+      /program_missing: .* image lacks: sh\./,
+    );
 
     const { dir } = project(server, "git init -q; echo mine >file; git add .; git commit -qm First");
     const created = await server.cli(["create", "slim", "--from", dir, "--image", app.ref]);
@@ -230,7 +302,9 @@ inMode("root", "images", () => {
     expect(await sh(slim, "echo $PWD $(cat file); touch new .git/new")).toBe("/home/dev/work mine");
     expect(JSON.stringify(await slim.files.read("file"))).toContain("mine");
     await expect(slim.code.diff()).rejects.toThrow(/Push, pull and diff need .* lacks: bash\./);
-    await expect(slim.files.search({ pattern: "mine" })).rejects.toThrow(/lacks: GNU coreutils, GNU findutils, GNU grep\./);
+    await expect(slim.files.search({ pattern: "mine" })).rejects.toThrow(
+      /lacks: GNU coreutils, GNU findutils, GNU grep\./,
+    );
   });
 
   test("an export holds only the changes, and imports where the image is", async () => {
@@ -249,10 +323,18 @@ inMode("root", "images", () => {
     const { ref, digest } = await publish("lost:1", { layers: [busyboxLayer(), marked("lost")] });
     await client.images.pull(ref, { credentials });
     const workspace = await client.create({ image: ref });
-    const layer = join(server.home, "disk/layers", imageLayers(server).find((name) => !before.includes(name)));
+    const layer = join(
+      server.home,
+      "disk/layers",
+      imageLayers(server).find((name) => !before.includes(name)),
+    );
     rmSync(layer, { recursive: true });
     const [finding] = (await client.fsck()).findings;
-    expect(finding).toMatchObject({ kind: "missing_layer", workspaces: [{ id: workspace.id }], detail: expect.stringContaining(digest) });
+    expect(finding).toMatchObject({
+      kind: "missing_layer",
+      workspaces: [{ id: workspace.id }],
+      detail: expect.stringContaining(digest),
+    });
     await client.images.pull(ref, { credentials });
     expect(existsSync(layer)).toBe(true);
     expect(await sh(workspace, "cat /mark")).toBe("lost");
@@ -264,7 +346,9 @@ inMode("root", "images", () => {
     writeFileSync(join(DOCKER_CONFIG, "config.json"), JSON.stringify({ auths: { [registry.host]: credentials } }));
     const mcp = await connectStdio(server, { env: { DOCKER_CONFIG } });
     try {
-      expect((await mcp.call("create_environment", { name: "agent", image: ref })).text).toContain(`on the image ${ref}, and commands run as 1000`);
+      expect((await mcp.call("create_environment", { name: "agent", image: ref })).text).toContain(
+        `on the image ${ref}, and commands run as 1000`,
+      );
       expect((await mcp.call("run_command", { environment: "agent", argv: ["cat", "/mark"] })).text).toContain("agent");
       expect((await mcp.call("get_environment", { environment: "agent" })).text).toContain("HOME=/home/dev");
       expect((await mcp.call("list_images")).text).toContain(ref);
@@ -284,7 +368,9 @@ inMode("user", "images", () => {
       const isAlone = await hasOneUser(server);
       expect(workspace.lastSetup.notes.join().includes("run as root, not as dev")).toBe(isAlone);
       await sh(workspace, "echo own >~/file");
-      expect(await sh(await workspace.fork(), "echo $(id -un) $(ls /cache) $(cat /home/dev/file)")).toBe(`${isAlone ? "root" : "dev"} new own`);
+      expect(await sh(await workspace.fork(), "echo $(id -un) $(ls /cache) $(cat /home/dev/file)")).toBe(
+        `${isAlone ? "root" : "dev"} new own`,
+      );
     } finally {
       await server.close();
     }

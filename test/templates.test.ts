@@ -22,7 +22,10 @@ describe("a template", () => {
   afterAll(() => server?.close());
 
   test("starts a workspace with the files, services and network policy that were saved, and no secret", async () => {
-    expect(await server.cli(["template", "save", "stack", "app", "--description", "Ready"])).toMatchObject({ code: 0, stdout: "stack\n" });
+    expect(await server.cli(["template", "save", "stack", "app", "--description", "Ready"])).toMatchObject({
+      code: 0,
+      stdout: "stack\n",
+    });
     await sh(client.workspace("app"), "echo later >file");
     const { stderr } = await server.cli(["create", "made", "--template", "stack"]);
     expect(stderr).toContain("brings none of them: KEY");
@@ -50,12 +53,18 @@ describe("a template", () => {
   test("is not shared while a secret's value is in its files or its services", async () => {
     const leaky = await client.workspace("app").fork("leaky");
     await sh(leaky, "cp -L ~/.key .env");
-    await expect(client.templates.save("leaky", "leaky", { shared: true })).rejects.toThrow(/secret KEY is in the template's files/);
+    await expect(client.templates.save("leaky", "leaky", { shared: true })).rejects.toThrow(
+      /secret KEY is in the template's files/,
+    );
     await sh(leaky, "rm .env");
     await client.templates.save("leaky", "leaky", { shared: true });
     await leaky.services.set({ name: "told", argv: ["sleep", "1000"], env: { PASTED: value } });
-    await expect(client.templates.save("leaky", "leaky", { replace: true })).rejects.toThrow(/in the template's services/);
-    expect(await client.templates.save("leaky", "leaky", { replace: true, force: true })).toMatchObject({ shared: true });
+    await expect(client.templates.save("leaky", "leaky", { replace: true })).rejects.toThrow(
+      /in the template's services/,
+    );
+    expect(await client.templates.save("leaky", "leaky", { replace: true, force: true })).toMatchObject({
+      shared: true,
+    });
     await client.templates.remove("leaky");
     await leaky.delete();
   });

@@ -52,6 +52,7 @@ export const PortCheck = z
     running: z.boolean(),
     listening: z.boolean(),
     service: z.string().nullable().describe("The service that has this port."),
+    start_command: z.boolean().describe("The port is a dev container's, whose postStartCommand runs at each start."),
   })
   .describe("A check wakes nothing: in a workspace that is not running, nothing listens.")
   .meta({ id: "PortCheck" });

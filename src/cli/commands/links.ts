@@ -41,11 +41,13 @@ function expose({ client, output }: Context) {
       const access = describeAccess(link);
       const check = await workspace.checkPort(port);
       output.result({ port_share: link, check, access }, link.url);
-      if (!check.listening && !check.service) output.note(silence(name, check));
+      if (!check.listening && !check.service && !check.start_command) output.note(silence(name, check));
       output.note(access);
       const atPause = check.service
         ? `After a pause, a visit starts the service ${check.service} again.`
-        : "A pause ends the app, unless it is a service.";
+        : check.start_command
+          ? "After a pause, a visit runs the postStartCommand again."
+          : "A pause ends the app, unless it is a service.";
       output.note(`It is an address, not a copy. ${atPause}`);
     });
 }

@@ -60,7 +60,8 @@ export class Intake {
         return await this.take(opened, source, reference.name, task);
       } catch (error) {
         // A guest's own loopback never reaches the proxy, which would have said this.
-        if (!isLocal || policy.inner || !(error instanceof Refusal && error.code === "registry_unreachable")) throw error;
+        if (!isLocal || policy.inner || !(error instanceof Refusal && error.code === "registry_unreachable"))
+          throw error;
         const remedy = `Only an administrator pulls from the server's own machine, unless ${reference.registry} is in COPPICE_EGRESS_ALLOW.`;
         throw new Refusal(error.status, { ...error.body, remedy });
       } finally {

@@ -98,7 +98,9 @@ const layout = "/image/layout:image";
 /** skopeo checks each blob against the manifest, and umoci each layer against the configuration. */
 export async function unpack(workshop: Workshop, source: Resolved, name: string, idCount: number, task: Task) {
   const { location, verifiesTls, bytes: total_bytes, needsGzip } = source;
-  const form = needsGzip ? "--dest-compress-format=gzip --dest-compress-level=1" : "--dest-oci-accept-uncompressed-layers";
+  const form = needsGzip
+    ? "--dest-compress-format=gzip --dest-compress-level=1"
+    : "--dest-oci-accept-uncompressed-layers";
   const isRemote = location.startsWith("docker://");
   const downloaded = (bytes: number) =>
     task.progress({ message: `Downloading ${name}`, done_bytes: Math.min(bytes, total_bytes), total_bytes });

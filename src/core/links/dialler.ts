@@ -3,11 +3,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { refusal } from "../../contract/errors.js";
 import type { PortCheck } from "../../contract/links.js";
 import type { Ports } from "../../sandbox/machine.js";
+import { profileOf } from "../images/profile.js";
 import { jobsOf } from "../jobs/rows.js";
 import { type ServiceRunner, servicesOf } from "../services/runner.js";
 import type { Hooks } from "../setup/hooks.js";
 import type { Db, ServiceRow } from "../store/schema.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
+import { workspaceRow } from "../workspaces/rows.js";
 
 const retryMs = 10;
 /** A service that has ended this often is not about to listen. */
@@ -62,7 +64,9 @@ export class PortDialler {
       guest && ((await this.ports.dial(guest, port)) ?? (await this.awaitService(workspaceId, port, waitMs)));
     if (socket) socket.destroy();
     const service = (await this.serviceOn(workspaceId, port))?.name ?? null;
-    return { port, running: guest !== undefined, listening: Boolean(socket), service };
+    const { devcontainer, start } = profileOf(await workspaceRow(this.db, workspaceId));
+    const start_command = start.length > 0 && Boolean(devcontainer?.ready && devcontainer.ports.includes(port));
+    return { port, running: guest !== undefined, listening: Boolean(socket), service, start_command };
   }
 
   private serviceOn(workspaceId: string, port: number): Promise<ServiceRow | undefined> {

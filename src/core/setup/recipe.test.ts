@@ -27,8 +27,15 @@ test.each([
 
 test("variables are replaced once, with their defaults, and a shell's own are left", () => {
   const file = config({
-    containerEnv: { A: "%{localEnv:TOKEN}|%{env:EMPTY:no}|%{localEnv:UNSET:http://x:1}|%{localEnv:constructor}", B: "%{A}" },
-    remoteEnv: { PATH: "%{containerEnv:PATH}:%{containerWorkspaceFolder}/bin", C: "%{containerEnv:B}%{containerEnv:D:d}", GONE: null },
+    containerEnv: {
+      A: "%{localEnv:TOKEN}|%{env:EMPTY:no}|%{localEnv:UNSET:http://x:1}|%{localEnv:constructor}",
+      B: "%{A}",
+    },
+    remoteEnv: {
+      PATH: "%{containerEnv:PATH}:%{containerWorkspaceFolder}/bin",
+      C: "%{containerEnv:B}%{containerEnv:D:d}",
+      GONE: null,
+    },
     onCreateCommand: "echo %{localWorkspaceFolder} %{containerWorkspaceFolderBasename} %{HOME:-x}",
     mounts: ["%{localEnv:HOME}"],
   });
@@ -43,8 +50,15 @@ test("variables are replaced once, with their defaults, and a shell's own are le
 });
 
 test("an image's label comes first: its commands and ports add up, and the file's values win", () => {
-  const label = labelEntries('[{"remoteUser":"vscode","onCreateCommand":["a"],"forwardPorts":[1],"containerEnv":{"X":"1"}},7]');
-  const file = config({ containerUser: "root", onCreateCommand: { b: "b", c: ["c"], d: "" }, forwardPorts: [1, "localhost:2", "db:3"], containerEnv: { X: 2 } });
+  const label = labelEntries(
+    '[{"remoteUser":"vscode","onCreateCommand":["a"],"forwardPorts":[1],"containerEnv":{"X":"1"}},7]',
+  );
+  const file = config({
+    containerUser: "root",
+    onCreateCommand: { b: "b", c: ["c"], d: "" },
+    forwardPorts: [1, "localhost:2", "db:3"],
+    containerEnv: { X: 2 },
+  });
   const recipe = recipeOf(label, file, local, {}, {});
   expect(recipe).toMatchObject({ env: { X: "2" }, ports: [1, 2], otherHosts: ["db:3"] });
   expect(recipe.create.map((stage) => stage.map(({ argv }) => argv.at(-1)))).toEqual([["a"], ["b", "c"]]);
@@ -61,6 +75,13 @@ test.each([
 });
 
 test("every key with no effect is named, unless it asks for nothing", () => {
-  const file = config({ name: "x", features: {}, privileged: false, build: { dockerfile: "D" }, toString: 1, runArgs: ["-v"] });
+  const file = config({
+    name: "x",
+    features: {},
+    privileged: false,
+    build: { dockerfile: "D" },
+    toString: 1,
+    runArgs: ["-v"],
+  });
   expect(unsupportedIn(file).map(({ key }) => key)).toEqual(["build", "toString", "runArgs"]);
 });

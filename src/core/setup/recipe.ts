@@ -17,9 +17,9 @@ export function labelEntries(label: string | null): Devcontainer[] {
       .flat()
       .slice(0, 90)
       .flatMap((entry): Devcontainer[] => {
- const { data } = Devcontainer.safeParse(entry);
- return data ? [data] : [];
-});
+        const { data } = Devcontainer.safeParse(entry);
+        return data ? [data] : [];
+      });
   } catch {
     return [];
   }

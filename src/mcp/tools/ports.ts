@@ -47,7 +47,12 @@ export const exposePort = tool({
 
 async function dial(workspace: Workspace, port: number): Promise<string> {
   try {
-    const { running, listening, service } = await workspace.checkPort(port, serviceMs);
+    const { running, listening, service, start_command } = await workspace.checkPort(port, serviceMs);
+    if (start_command && !service) {
+      if (running && !listening)
+        return `Nothing answers on port ${port}. get_environment shows the postStartCommand's job.`;
+      return `Port ${port} is ${listening ? "listening" : "not running"}. A visit wakes the environment, and waits for its postStartCommand.`;
+    }
     if (service && listening)
       return `Port ${port} is listening. It is the service ${service}'s, so the link works after a pause too.`;
     if (listening)

@@ -30,7 +30,9 @@ export function findUser(container: Container, wanted: string, idCount: number):
   const exists = (id: string | undefined) => isNumber(id ?? "") && Number(id) < idCount;
   if (!exists(uid) || !exists(gid)) {
     const why =
-      idCount === 1 ? "a server run by a normal user with no subordinate ids gives workspaces only root; see `coppice doctor`" : `ids end at ${idCount - 1}`;
+      idCount === 1
+        ? "a server run by a normal user with no subordinate ids gives workspaces only root; see `coppice doctor`"
+        : `ids end at ${idCount - 1}`;
     throw new Error(`cannot run as ${JSON.stringify(wanted)}: ${why}`);
   }
   const memberships = groups.filter(([, , id, members]) => exists(id) && members?.split(",").includes(name));
