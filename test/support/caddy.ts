@@ -17,7 +17,7 @@ export async function startBehindCaddy({ name = "coppice.test", previewDomain = 
   const names = { COPPICE_PUBLIC_URL: url, COPPICE_PREVIEW_DOMAIN: previewDomain };
   const env = { ...names, COPPICE_TRUSTED_PROXIES: "127.0.0.1", ...options.env };
   const server = await freshHome({ ...options, env });
-  await server.start();
+  await server.startSeeded();
   const certificate = makeCertificate(server.dir, [name, `*.${previewDomain}`]);
 
   const program = daemon("caddy");

@@ -76,6 +76,6 @@ export async function startServerWithHosts({ as, env = {} }) {
       outside.stdin.end();
       door.close();
     });
-  await server.start();
+  await server.startSeeded();
   return server;
 }

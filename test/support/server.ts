@@ -115,6 +115,16 @@ export async function freshHome({
       port = Number(new URL(server.url).port);
     },
 
+    /** Spares the first server of this home the building of an image. */
+    seed: () => imageCache(server, node).seed(),
+
+    /** A first start, on a shared image. */
+    async startSeeded() {
+      server.seed();
+      await server.start();
+      imageCache(server, node).keep();
+    },
+
     async kill(signal = "SIGKILL") {
       const { pid } = server;
       process.kill(pid, signal);
@@ -155,10 +165,7 @@ export async function freshHome({
 
 export async function startServer(options = {}) {
   const server = await freshHome(options);
-  const image = imageCache(server);
-  image.seed();
-  await server.start();
-  image.keep();
+  await server.startSeeded();
   return server;
 }
 
