@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { shellWords } from "../src/contract/wording.js";
 import { connectStdio } from "./support/mcp.js";
 import { project } from "./support/projects.js";
-import { inEachMode, startServer } from "./support/server.js";
+import { inMode, sh, startServer } from "./support/server.js";
 
 const files = {
   "package.json":
@@ -14,17 +14,19 @@ const files = {
   ".gitignore": "node_modules\n",
 };
 
+let lock;
+
 /** A repository with an unstaged change in the file that the attempts edit, a staged file and an untracked one. */
 async function dirtyProject(as) {
   const server = await startServer({ as });
   onTestFinished(() => server.close());
   const { dir, run } = project(server);
   for (const [name, text] of Object.entries(files)) run(`printf %s ${shellWords([text])} >${name}`);
-  await server.cli(["create", "lock", "--from", dir]);
-  const lock = await server.client
-    .workspace("lock")
-    .run(["sh", "-c", "npm install --silent --package-lock-only && cat package-lock.json"]);
-  run(`printf %s ${shellWords([lock.stdout])} >package-lock.json; git init -q; git add .; git commit -qm first
+  lock ??= await sh(
+    await server.client.create({ name: "lock" }),
+    `printf %s ${shellWords([files["package.json"]])} >package.json; npm install --silent --package-lock-only; cat package-lock.json`,
+  );
+  run(`printf %s ${shellWords([lock])} >package-lock.json; git init -q; git add .; git commit -qm first
     sed -i s/committed/unstaged/ answer.js; echo staged >staged.txt; git add staged.txt; echo untracked >notes.txt`);
   return { server, dir, run };
 }
@@ -34,9 +36,10 @@ function expectWinner(run, status) {
   expect([run("git status --porcelain"), run("cat notes.txt")]).toEqual([status, "edited meanwhile"]);
 }
 
-inEachMode("the attempt loop", (as) => {
+// The README's loop, below, is the same work on root's server.
+inMode("user", "the attempt loop", () => {
   test("takes an agent from a dirty tree, through twenty attempts, to the winner in that tree, in six calls", async () => {
-    const { server, dir, run } = await dirtyProject(as);
+    const { server, dir, run } = await dirtyProject("user");
     const status = run("git status --porcelain");
     const agent = await connectStdio(server);
     onTestFinished(agent.close);

@@ -1,10 +1,11 @@
+import { Agent, request } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { toolbox } from "../src/mcp/toolbox.js";
 import { addUser, clientWith } from "./support/accounts.js";
 import { listenerRoutes, mainRoutes, sockets, tools } from "./support/authority-table.js";
 import { oauthSteps } from "./support/connector.js";
-import { ask, eventsPath, listenerOf, openSocket, pair, toolCall, toolList } from "./support/gateway.js";
+import { eventsPath, listenerOf, openSocket, pair, toolCall, toolList } from "./support/gateway.js";
 import { connectStdio } from "./support/mcp.js";
 import { committed, project } from "./support/projects.js";
 import { call } from "./support/rest.js";
@@ -14,6 +15,8 @@ import { sh, startServer } from "./support/server.js";
 const ranks = ["anyone", "viewer", "collaborator", "owner", "person", "administrator", "session"];
 /** A name that no answer to an outsider may hold. */
 const name = "confidential";
+/** With a timeout, it drops an idle connection before the server would. */
+const agent = new Agent({ keepAlive: true, timeout: 60_000 });
 
 let server;
 let member;
@@ -115,6 +118,7 @@ beforeAll(async () => {
 });
 afterAll(() => server.close());
 
+const bearing = (token) => token && { authorization: `Bearer ${token}` };
 const batchBody = () => ({ commands: [{ workspaces: app.id, argv: ["true"] }] });
 
 function belongs({ rank = "anyone", to, outsider }, entry, { least, marks }) {
@@ -153,18 +157,40 @@ async function tryAll(entries, attempt, { alone = [], isAudience = () => false }
       const here = callers.map((caller) =>
         caller.audience && !isAudience(entry) ? { ...caller, rank: undefined } : caller,
       );
-      for (const caller of here.filter((caller) => belongs(caller, entry, rule) === expected)) {
+      const tryAs = async (caller) => {
         const { admitted, said = "" } = await attempt(entry, caller, expected, rule);
         const verdict = `${caller.title} at ${entry}: ${said.slice(0, 160)}`;
         if (admitted !== expected) wrong.push(`${admitted ? "let in" : "kept out"}: ${verdict}`);
         const reads = caller.rank === "administrator" && /\/(audit|users\/:user\/credits\/usage)$/.test(entry);
         const stranger = !caller.rank || (caller.outsider && !reads);
         if (stranger && said.toLowerCase().includes(name)) wrong.push(`told: ${verdict}`);
-      }
+      };
+      const group = here.filter((caller) => belongs(caller, entry, rule) === expected);
+      if (expected) for (const caller of group) await tryAs(caller);
+      else await Promise.all(group.map(tryAs));
     }
     if (!expected) expect(await holdings()).toEqual(before);
   }
   expect(wrong).toEqual([]);
+}
+
+/** Thousands of these are made, and `fetch` takes several times as long over each. */
+function exchange(url, { method, headers, body }) {
+  return new Promise((resolve, reject) => {
+    const length = { "content-length": Buffer.byteLength(body ?? "") };
+    const asked = request(url, { method, headers: { ...headers, ...length }, agent }, (response) => {
+      const answer = { status: response.statusCode, headers: response.headers, content: "" };
+      if (method === "GET" && /event-stream|tar|gzip|octet/.test(response.headers["content-type"])) {
+        response.destroy();
+        return resolve(answer);
+      }
+      response.setEncoding("utf8").on("data", (part) => {
+        answer.content += part;
+      });
+      response.on("error", reject).on("end", () => resolve(answer));
+    });
+    asked.on("error", reject).end(body);
+  });
 }
 
 /**
@@ -183,17 +209,14 @@ function overHttp(base) {
     const unfit = { count: 0, label: 0, name: 0, pause: 0, discard: 0, since: 0, hosts: 0, cwd: 0, cols: 0 };
     const bodies = { "/v1/batches": batchBody(), "/mcp": toolList, "/api/mcp/call": toolList };
     const body = bodies[pattern] ?? (spared ? unfit : { value: "a-new-long-value" });
-    const response = await fetch(base() + path, {
+    const { status, headers, content } = await exchange(base + path, {
       method,
-      headers: { "content-type": "application/json", cookie, ...(token && { authorization: `Bearer ${token}` }) },
+      headers: { "content-type": "application/json", accept: "*/*", cookie, ...bearing(token) },
       body: method === "GET" ? undefined : JSON.stringify(body),
-      redirect: "manual",
     });
-    const { status, headers } = response;
-    const endless = /event-stream|tar|gzip|octet/.test(headers.get("content-type")) && method === "GET";
-    const said = `${status} ${endless ? ((await response.body.cancel()) ?? "") : await response.text()}`;
+    const said = `${status} ${content}`;
     expect(status, `${entry}: ${said}`).toBeLessThan(500);
-    expect(headers.getSetCookie().join(), entry).not.toMatch(/session[^=]*=[^;]/);
+    expect(String(headers["set-cookie"]), entry).not.toMatch(/session[^=]*=[^;]/);
     if (least === "anyone") return { admitted: true, said };
     if (!rank) return { admitted: status !== 401, said };
     const unseen = status === 404 && (!expected || said.includes("workspace_not_found"));
@@ -225,18 +248,10 @@ describe("nobody gets in where they do not belong", () => {
   test("at the server's routes", () => {
     // With no input to spoil, these would take away what the other entries need.
     const alone = ["POST /v1/server/stop", "POST /v1/server/estop", "POST /v1/workspaces/:id/delete"];
-    return tryAll(
-      mainRoutes,
-      overHttp(() => server.url),
-      { alone, isAudience: (entry) => entry === "ALL /mcp" },
-    );
+    return tryAll(mainRoutes, overHttp(server.url), { alone, isAudience: (entry) => entry === "ALL /mcp" });
   });
 
-  test("at the MCP listener's", () =>
-    tryAll(
-      listenerRoutes,
-      overHttp(() => listenerOf(server)),
-    ));
+  test("at the MCP listener's", () => tryAll(listenerRoutes, overHttp(listenerOf(server))));
 
   test("at the sockets", () =>
     tryAll(sockets, async (entry, { token, cookie = "" }, _expected, { marks }) => {
@@ -290,14 +305,15 @@ describe("nobody gets in where they do not belong", () => {
     tryAll(
       [...tools].filter(([tool]) => !local.includes(tool)),
       async (tool, caller, expected, rule) => {
-        const send = (message) => ask(`${server.url}/mcp`, caller.token, message);
-        const response = await send(toolCall(tool, { ...argumentsOf(tool, expected) }));
-        if (!caller.rank) return { admitted: response.status !== 401, said: await response.text() };
-        caller.listed ??= (await (await send(toolList)).json()).result.tools.map(({ name }) => name);
+        const headers = { "content-type": "application/json", accept: "*/*", ...bearing(caller.token) };
+        const send = (message) =>
+          exchange(`${server.url}/mcp`, { method: "POST", headers, body: JSON.stringify(message) });
+        const { status, content: said } = await send(toolCall(tool, { ...argumentsOf(tool, expected) }));
+        if (!caller.rank) return { admitted: status !== 401, said };
+        caller.listed ??= JSON.parse((await send(toolList)).content).result.tools.map(({ name }) => name);
         expect(caller.listed.includes(tool), `${caller.title} lists ${tool}`).toBe(
           belongs({ ...caller, outsider: false }, tool, rule),
         );
-        const said = await response.text();
         return { admitted: !refused.test(said), said };
       },
       { alone: ["delete_environment"], isAudience: () => true },

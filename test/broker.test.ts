@@ -12,7 +12,7 @@ const newToken = () => `tok_${randomBytes(18).toString("hex")}`;
 /** The value, and what its base64 holds at each of the three alignments. */
 const formsOf = (value) => [value, ...[0, 1, 2].map((skip) => btoa(value.slice(skip)).slice(0, 40))];
 
-inEachMode("a brokered secret", (as) => {
+inEachMode("a brokered secret", (as, testOnce) => {
   let server;
   let site;
   let app;
@@ -31,7 +31,7 @@ inEachMode("a brokered secret", (as) => {
   });
   afterAll(() => Promise.all([server.close(), site.close()]));
 
-  test("lets create_environment clone a private repository, and git push to it, with no set-up", async () => {
+  testOnce("lets create_environment clone a private repository, and git push to it, with no set-up", async () => {
     const agent = await connectStdio(server);
     onTestFinished(agent.close);
     const repo = `${site.url}/repo.git`;
@@ -63,20 +63,20 @@ inEachMode("a brokered secret", (as) => {
     expect(Math.min(entry.sent_bytes, entry.received_bytes)).toBeGreaterThan(0);
   });
 
-  test("that is echoed, compressed, comes back as its placeholder", async () => {
+  testOnce("that is echoed, compressed, comes back as its placeholder", async () => {
     const placeholder = await sh(app, "echo $TOKEN");
     const answer = await get(app, "/echo", "--compressed -i");
     expect(answer.split(placeholder)).toHaveLength(3);
     await sh(app, `curl -s --compressed -u "me:$TOKEN" ${site.url}/echo | tee echoed`);
   });
 
-  test("streams events one by one", async () => {
+  testOnce("streams events one by one", async () => {
     const script = `curl -sN -H "Authorization: Bearer $TOKEN" ${site.url}/events`;
     const onOutput = (_fd, data) => Buffer.from(data).includes("first") && site.streams.pop().end("data: second\n\n");
     expect((await app.run(shell(script), { onOutput })).stdout).toBe("data: first\n\ndata: second\n\n");
   });
 
-  test("is of no use to another workspace, or through a link", async () => {
+  testOnce("is of no use to another workspace, or through a link", async () => {
     const placeholder = await sh(app, "echo $TOKEN");
     const other = await server.client.create();
     expect(await sh(other, `curl -s -H "Authorization: Bearer ${placeholder}" ${site.url}`)).toBe("who are you?");
@@ -88,7 +88,7 @@ inEachMode("a brokered secret", (as) => {
     expect([(await visit((await app.expose(443)).url, { headers })).status, site.seen.length]).toEqual([502, before]);
   });
 
-  test("can be narrowed to methods and paths", async () => {
+  testOnce("can be narrowed to methods and paths", async () => {
     await server.client.secrets.add({
       name: "NARROW",
       value: site.token,
@@ -104,7 +104,7 @@ inEachMode("a brokered secret", (as) => {
     await server.client.secrets.remove("NARROW");
   });
 
-  test("is rotated and revoked in running forks too, and lasts through a new key and a restart", async () => {
+  testOnce("is rotated and revoked in running forks too, and lasts through a new key and a restart", async () => {
     const fork = await (await app.fork()).fork();
     const placeholder = await sh(fork, "echo $TOKEN");
     site.token = newToken();
@@ -124,7 +124,7 @@ inEachMode("a brokered secret", (as) => {
     expect(await get(fork)).toBe("welcome");
   });
 
-  test("is found nowhere afterwards: not in the guest, the home, the logs, a route or an export", async () => {
+  testOnce("is found nowhere afterwards: not in the guest, the home, the logs, a route or an export", async () => {
     await sh(app, "sleep 300 >/dev/null 2>&1 &");
     const guest = await sh(
       app,

@@ -16,6 +16,12 @@ async function closing(opening) {
   return server;
 }
 
+async function seededHome() {
+  const idle = await closing(freshHome());
+  idle.seed();
+  return idle;
+}
+
 const serverPid = ({ home }) => JSON.parse(readFileSync(join(home, "server.json"), "utf8")).pid;
 
 function runs(pid) {
@@ -58,7 +64,7 @@ describe.each(modes)("as %s", (as) => {
 });
 
 test("commands that come at once share one server", async () => {
-  const idle = await closing(freshHome());
+  const idle = await seededHome();
   const results = await Promise.all([1, 2, 3, 4].map(() => idle.cli(["status", "--json"])));
   expect(results.map(({ code }) => code)).toEqual([0, 0, 0, 0]);
   expect(new Set(results.map(({ stdout }) => JSON.parse(stdout).server.url)).size).toBe(1);
@@ -66,7 +72,7 @@ test("commands that come at once share one server", async () => {
 
 test("two homes each get a server, though only one can have the default port", async () => {
   const urls = [];
-  for (const idle of [await closing(freshHome()), await closing(freshHome())]) {
+  for (const idle of [await seededHome(), await seededHome()]) {
     urls.push(JSON.parse((await idle.cli(["status", "--json"])).stdout).server.url);
   }
   expect(urls[0]).not.toBe(urls[1]);
@@ -104,7 +110,7 @@ test("a server that cannot start shows why, and doctor fails with a cure", async
 });
 
 test("serve prints lines that a shell can run: one connects Claude Code, and the others set the CLI up", async () => {
-  const idle = await closing(freshHome());
+  const idle = await seededHome();
   const printed = [];
   for await (const line of serve(idle).lines) {
     printed.push(line);
@@ -125,7 +131,7 @@ test("serve prints lines that a shell can run: one connects Claude Code, and the
 });
 
 test("serve --json prints one line, and a second server on the home exits with 3", async () => {
-  const idle = await closing(freshHome());
+  const idle = await seededHome();
   const { child, lines } = serve(idle, "--json");
   const [line] = await once(lines, "line");
   expect(JSON.parse(line)).toMatchObject({ url: expect.stringMatching(/^http:/), pid: child.pid, home: idle.home });

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { request } from "node:http";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { committed, gitFiles, gitState, listing, project } from "./support/projects.js";
 import { eventually, inEachMode, sh, startServer } from "./support/server.js";
 
@@ -23,42 +23,39 @@ const expectSame = async (workspace, home, script) => expect(await sh(workspace,
 
 inEachMode("a round trip", (mode) => {
   test("a dirty tree with submodules arrives as it is, and the work on it comes home", async () => {
-    const own = await startServer({ as: mode });
-    try {
-      const library = project(own, committed);
-      const home = project(
-        own,
-        `${committed}; git tag -a v1 -m v1; git branch other
+    const own = mode === server.mode ? server : await startServer({ as: mode });
+    if (own !== server) onTestFinished(() => own.close());
+    const library = project(own, committed);
+    const home = project(
+      own,
+      `${committed}; git tag -a v1 -m v1; git branch other
         git submodule -q add '${library.dir}' vendor/lib; git submodule -q add '${library.dir}' unused
         echo x >gone; echo x >moved; git add .; git commit -qm second; git submodule -q deinit unused
         echo staged >>a.txt; git add a.txt; echo unstaged >>a.txt; rm gone; git mv moved renamed
         echo soon >intended; git add -N intended; chmod +x b.txt; ln -s /etc/passwd link; head -c 5000 /dev/urandom >blob
         for name in '-rf' 'a b' 'é"*' "$(printf 'new\\nline')" "$(printf 'latin\\351')"; do printf 'x\\r\\n' >"./$name"; done
         echo dirty >>vendor/lib/a.txt; echo new >vendor/lib/new.txt`,
-      );
-      const before = home.run(gitFiles);
-      const result = await own.cli(["create", "app", "--from", home.dir]);
-      expect(result, result.stderr).toMatchObject({ code: 0, stdout: "app\n" });
-      expect(home.run(gitFiles)).toBe(before);
-      const app = own.client.workspace("app");
-      await expectSame(app, home, `${listing}; ${gitState}; git submodule status; cd vendor/lib; ${gitState}`);
-      await sh(app, "git fsck --connectivity-only");
+    );
+    const before = home.run(gitFiles);
+    const result = await own.cli(["create", "app", "--from", home.dir]);
+    expect(result, result.stderr).toMatchObject({ code: 0, stdout: "app\n" });
+    expect(home.run(gitFiles)).toBe(before);
+    const app = own.client.workspace("app");
+    await expectSame(app, home, `${listing}; ${gitState}; git submodule status; cd vendor/lib; ${gitState}`);
+    await sh(app, "git fsck --connectivity-only");
 
-      const fork = await app.fork("try");
-      await sh(
-        fork,
-        `sed -i 1s/1/one/ a.txt vendor/lib/a.txt; mv blob blob2; chmod -x b.txt; echo y >>latin*; echo y >>"$(echo new*)"; rm ./-rf`,
-      );
-      await fork.pause();
-      expect(await own.cli(["pull", "try", home.dir, "--apply"])).toMatchObject({ code: 0 });
-      expect(home.run(gitFiles)).toBe(before);
-      expect((await fork.status()).state).toBe("paused");
-      await expectSame(fork, home, listing);
-      const pulled = await own.cli(["pull", "try", home.dir]);
-      expect(pulled.stdout, pulled.stderr).toContain("Not on it: the changes and commits inside vendor/lib.");
-    } finally {
-      await own.close();
-    }
+    const fork = await app.fork("try");
+    await sh(
+      fork,
+      `sed -i 1s/1/one/ a.txt vendor/lib/a.txt; mv blob blob2; chmod -x b.txt; echo y >>latin*; echo y >>"$(echo new*)"; rm ./-rf`,
+    );
+    await fork.pause();
+    expect(await own.cli(["pull", "try", home.dir, "--apply"])).toMatchObject({ code: 0 });
+    expect(home.run(gitFiles)).toBe(before);
+    expect((await fork.status()).state).toBe("paused");
+    await expectSame(fork, home, listing);
+    const pulled = await own.cli(["pull", "try", home.dir]);
+    expect(pulled.stdout, pulled.stderr).toContain("Not on it: the changes and commits inside vendor/lib.");
   });
 });
 

@@ -7,7 +7,7 @@ import { eventually, inEachMode, sh, startServer } from "./support/server.js";
 
 const listener = (port) => `node -e 'require("net").createServer().listen(${port}, () => console.log("up"))'`;
 
-inEachMode("commands", (as) => {
+inEachMode("commands", (as, testOnce) => {
   let server;
   let app;
   beforeAll(async () => {
@@ -16,7 +16,7 @@ inEachMode("commands", (as) => {
   });
   afterAll(() => server.close());
 
-  test("each of 500 quick commands gets exactly its own output", async () => {
+  testOnce("each of 500 quick commands gets exactly its own output", async () => {
     const numbers = Array.from({ length: 500 }, (_, index) => index);
     const queue = [...numbers];
     const answers = [];
@@ -46,7 +46,7 @@ inEachMode("commands", (as) => {
     expect(await app.run(["sh", "-c", "yes | head -1"])).toMatchObject({ stdout: "y\n", stderr: "" });
   });
 
-  test("arguments and variables arrive byte for byte", async () => {
+  testOnce("arguments and variables arrive byte for byte", async () => {
     const odd = `cat <<'EOF'\n"a" 'b' $(id) \`id\` \\ \t é😀 %s\r\nEOF\n`;
     expect((await app.run(["printf", "%s|%s", odd, ""])).stdout).toBe(`${odd}|`);
     expect((await app.run(["printenv", "ODD"], { env: { ODD: odd } })).stdout).toBe(`${odd}\n`);
@@ -98,25 +98,28 @@ inEachMode("commands", (as) => {
     expect(await sh(fork, "cat note")).toBe("saved");
   });
 
-  test("a dropped stream kills nothing, and the job's output and outcome can be fetched after its end", async () => {
-    const drop = new AbortController();
-    const argv = ["sh", "-c", "echo first; until [ -e /tmp/go ]; do sleep 0.02; done; echo last >&2; exit 7"];
-    const response = await send(server, "POST", "/workspaces/app/exec", { argv }, { signal: drop.signal });
-    await response.body.getReader().read();
-    drop.abort();
-    const job = app.job(response.headers.get("x-coppice-exec-id"));
-    await sh(app, "touch /tmp/go");
-    await eventually(async () => expect((await job.status()).outcome).toMatchObject({ exit_code: 7 }));
-    const output = [];
-    const outcome = await job.follow({ onOutput: (fd, data) => output.push([fd, Buffer.from(data).toString()]) });
-    expect(outcome).toMatchObject({ exit_code: 7, truncated: false });
-    expect(output).toEqual([
-      [1, "first\n"],
-      [2, "last\n"],
-    ]);
-  });
+  testOnce(
+    "a dropped stream kills nothing, and the job's output and outcome can be fetched after its end",
+    async () => {
+      const drop = new AbortController();
+      const argv = ["sh", "-c", "echo first; until [ -e /tmp/go ]; do sleep 0.02; done; echo last >&2; exit 7"];
+      const response = await send(server, "POST", "/workspaces/app/exec", { argv }, { signal: drop.signal });
+      await response.body.getReader().read();
+      drop.abort();
+      const job = app.job(response.headers.get("x-coppice-exec-id"));
+      await sh(app, "touch /tmp/go");
+      await eventually(async () => expect((await job.status()).outcome).toMatchObject({ exit_code: 7 }));
+      const output = [];
+      const outcome = await job.follow({ onOutput: (fd, data) => output.push([fd, Buffer.from(data).toString()]) });
+      expect(outcome).toMatchObject({ exit_code: 7, truncated: false });
+      expect(output).toEqual([
+        [1, "first\n"],
+        [2, "last\n"],
+      ]);
+    },
+  );
 
-  test("a silent command's stream is kept alive", async () => {
+  testOnce("a silent command's stream is kept alive", async () => {
     const events = await eventsOf(await send(server, "POST", "/workspaces/app/exec", { argv: ["sleep", "1"] }));
     expect(new Set(events.slice(0, -1).map(({ ev }) => ev))).toEqual(new Set(["exec.keepalive"]));
     expect(events.at(-1)).toMatchObject({ ev: "exec.end", exit_code: 0 });
@@ -143,34 +146,37 @@ inEachMode("commands", (as) => {
     ]);
   });
 
-  test("a stalled reader holds the command back and loses nothing, while the log keeps its start and end", async () => {
-    const fork = await app.fork();
-    const script = "seq 6000000 | tee /tmp/numbers; touch /tmp/done";
-    const job = await fork.start(["sh", "-c", script]);
-    const size = async () => Number(await sh(fork, "cat /tmp/numbers 2>/dev/null | wc -c"));
-    await eventually(async () => {
-      const before = await size();
-      await sh(fork, "sleep 0.3");
-      expect([before > 2 ** 20, await size()]).toEqual([true, before]);
-    });
-    expect(await sh(fork, "ls /tmp")).not.toContain("done");
-    expect(readdirSync(join(server.home, "jobs", job.id)).length).toBeLessThanOrEqual(20);
+  testOnce(
+    "a stalled reader holds the command back and loses nothing, while the log keeps its start and end",
+    async () => {
+      const fork = await app.fork();
+      const script = "seq 6000000 | tee /tmp/numbers; touch /tmp/done";
+      const job = await fork.start(["sh", "-c", script]);
+      const size = async () => Number(await sh(fork, "cat /tmp/numbers 2>/dev/null | wc -c"));
+      await eventually(async () => {
+        const before = await size();
+        await sh(fork, "sleep 0.3");
+        expect([before > 2 ** 20, await size()]).toEqual([true, before]);
+      });
+      expect(await sh(fork, "ls /tmp")).not.toContain("done");
+      expect(readdirSync(join(server.home, "jobs", job.id)).length).toBeLessThanOrEqual(20);
 
-    const hash = createHash("sha256");
-    expect(await job.follow({ onOutput: (_fd, data) => hash.update(data) })).toMatchObject({ truncated: false });
-    expect(hash.digest("hex")).toBe(await sh(fork, "sha256sum </tmp/numbers | cut -c-64"));
+      const hash = createHash("sha256");
+      expect(await job.follow({ onOutput: (_fd, data) => hash.update(data) })).toMatchObject({ truncated: false });
+      expect(hash.digest("hex")).toBe(await sh(fork, "sha256sum </tmp/numbers | cut -c-64"));
 
-    let kept = "";
-    const replay = await job.follow({
-      onOutput: (_fd, data) => {
-        kept += Buffer.from(data);
-      },
-    });
-    expect(replay).toMatchObject({ exit_code: 0, truncated: true });
-    expect([kept.slice(0, 4), kept.slice(-8), kept.length < 2 ** 21]).toEqual(["1\n2\n", "6000000\n", true]);
-  });
+      let kept = "";
+      const replay = await job.follow({
+        onOutput: (_fd, data) => {
+          kept += Buffer.from(data);
+        },
+      });
+      expect(replay).toMatchObject({ exit_code: 0, truncated: true });
+      expect([kept.slice(0, 4), kept.slice(-8), kept.length < 2 ** 21]).toEqual(["1\n2\n", "6000000\n", true]);
+    },
+  );
 
-  test("a reader that leaves no longer holds the command back", async () => {
+  testOnce("a reader that leaves no longer holds the command back", async () => {
     const drop = new AbortController();
     const argv = ["head", "-c", "50M", "/dev/zero"];
     const response = await send(server, "POST", "/workspaces/app/exec", { argv }, { signal: drop.signal });

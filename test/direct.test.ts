@@ -19,14 +19,17 @@ const prelude = `
 /** The value of an expression in a guest's Node. A list's promises are awaited. */
 async function inNode(workspace, list) {
   const script = `${prelude} (async () => { console.log(JSON.stringify(await Promise.all(${list}))); process.exit() })()`;
-  const { stdout, stderr } = await workspace.run(["node", "-e", script]);
+  // Nothing here speaks TLS, and with extra certificates Node takes three times as long to start.
+  const { stdout, stderr } = await workspace.run(["env", "-u", "NODE_EXTRA_CA_CERTS", "node", "-e", script]);
   expect(stderr).toBe("");
   return JSON.parse(stdout);
 }
 
 for (const runtime of ["crun", "runc"]) {
-  inEachMode(`programs that ignore the proxy, under ${runtime}`, (as) => {
+  inEachMode(`programs that ignore the proxy, under ${runtime}`, (as, testOnce) => {
     if (!findProgram(runtime, process.env.PATH)) return cannotRun(`${runtime} is not installed`);
+    // The runtime makes the namespace, and sets its capabilities and lowest port. The rest is the server's doing.
+    const underOneRuntime = (declare) => (runtime === "crun" ? declare : () => {});
     let server;
     let app;
     beforeAll(async () => {
@@ -55,7 +58,7 @@ for (const runtime of ["crun", "runc"]) {
       ]);
     });
 
-    test("get a stand-in over UDP and TCP, and no other record", async () => {
+    underOneRuntime(testOnce)("get a stand-in over UDP and TCP, and no other record", async () => {
       const udp = await sh(app, "getent ahostsv4 one.test | head -1");
       expect(udp).toMatch(/^29\./);
       expect(await sh(app, "RES_OPTIONS=use-vc getent ahosts one.test | head -1")).toBe(udp);
@@ -70,7 +73,7 @@ for (const runtime of ["crun", "runc"]) {
       expect(server.questions.join()).not.toMatch(/leak|localhost/);
     });
 
-    test("are held by the address guard, and fail at once where there is no way", async () => {
+    underOneRuntime(test)("are held by the address guard, and fail at once where there is no way", async () => {
       expect(
         await inNode(
           app,
@@ -103,7 +106,7 @@ for (const runtime of ["crun", "runc"]) {
       await expect(app.expose(61128)).rejects.toThrow(/61128/);
     });
 
-    test("are held to an allowlist, in look-ups and with an address from before", async () => {
+    underOneRuntime(testOnce)("are held to an allowlist, in look-ups and with an address from before", async () => {
       const held = await server.client.create();
       const [before] = await inNode(held, `await dns.resolve4("two.test")`);
       await held.network.set({ mode: "allowlist", hosts: ["one.test"] });
@@ -123,18 +126,21 @@ for (const runtime of ["crun", "runc"]) {
       expect((await app.run(["ip", "route", "del", "default"])).stderr).toContain("not permitted");
     });
 
-    test("keep a stand-in through a restart of the server, and are refused while none runs", async () => {
-      const [address] = await inNode(app, `await dns.resolve4("two.test")`);
-      const knock = `until bash -c ': </dev/tcp/${address}/5432' 2>&1 | grep -q refused; do sleep 0.02; done`;
-      await sh(app, `(${knock}; exec sleep 31338) >/dev/null 2>&1 &`);
-      await server.kill();
-      await eventually(() => expect(server.processes("sleep\u000031338")).toHaveLength(1));
-      await server.start();
-      expect(await inNode(app, `[greeting("${address}", 5432), await get("http://one.test")]`)).toEqual([
-        "203.0.113.2:5432",
-        "203.0.113.1 one.test",
-      ]);
-    });
+    underOneRuntime(test)(
+      "keep a stand-in through a restart of the server, and are refused while none runs",
+      async () => {
+        const [address] = await inNode(app, `await dns.resolve4("two.test")`);
+        const knock = `until bash -c ': </dev/tcp/${address}/5432' 2>&1 | grep -q refused; do sleep 0.02; done`;
+        await sh(app, `(${knock}; exec sleep 31338) >/dev/null 2>&1 &`);
+        await server.kill();
+        await eventually(() => expect(server.processes("sleep\u000031338")).toHaveLength(1));
+        await server.start();
+        expect(await inNode(app, `[greeting("${address}", 5432), await get("http://one.test")]`)).toEqual([
+          "203.0.113.2:5432",
+          "203.0.113.1 one.test",
+        ]);
+      },
+    );
   });
 }
 

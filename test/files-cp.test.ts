@@ -10,7 +10,7 @@ import { eventually, inEachMode, sh, startServer } from "./support/server.js";
 
 const describeTree = "find . -printf '%P %y %m %l\\n' | LC_ALL=C sort; find . -type f -exec cksum {} + | LC_ALL=C sort";
 
-inEachMode("coppice cp", (as) => {
+inEachMode("coppice cp", (as, testOnce) => {
   let server;
   let app;
   beforeAll(async () => {
@@ -47,7 +47,7 @@ inEachMode("coppice cp", (as) => {
   // The rest does not depend on who owns the files.
   if (as === "root") return;
 
-  test("follows cp's rules for a directory that exists, in both directions", async () => {
+  testOnce("follows cp's rules for a directory that exists, in both directions", async () => {
     local(
       "mkdir -p src/sub here/sub; echo new >src/sub/f; echo old | tee here/sub/f here/kept; echo c >a:b; chmod 700 a:b",
     );
@@ -61,7 +61,7 @@ inEachMode("coppice cp", (as) => {
     expect([await sh(app, `cd there; ${show}`), local(`cd here; ${show}`)]).toEqual([expected, expected]);
   });
 
-  test("reads standard input and writes standard output", async () => {
+  testOnce("reads standard input and writes standard output", async () => {
     const input = randomBytes(300_000).toString("hex");
     expect((await server.cli(["cp", "-", "app:piped"], { input })).code).toBe(0);
     expect(await cp("app:piped", "-")).toEqual({ code: 0, stdout: input, stderr: "" });
@@ -84,7 +84,7 @@ inEachMode("coppice cp", (as) => {
     expect(local("ls -A")).not.toMatch(/^(x|\.coppice.*)$/m);
   });
 
-  test("leaves the old file when Ctrl-C cuts a download", async () => {
+  testOnce("leaves the old file when Ctrl-C cuts a download", async () => {
     await sh(app, "truncate -s 20G endless");
     local("mkdir cut; echo old >cut/endless");
     const child = server.spawn(["cp", "app:endless", "cut"]);
@@ -94,7 +94,7 @@ inEachMode("coppice cp", (as) => {
     expect(local("ls -A cut; cat cut/endless")).toBe("endless\nold");
   });
 
-  test("shows progress on a terminal", () => {
+  testOnce("shows progress on a terminal", () => {
     const { command, args, ...options } = server.command(["cp", "slow", "app:slow"]);
     local("mkfifo slow");
     const line = `(printf abc; sleep 1.5) >slow & ${[command, ...args].join(" ")}`;

@@ -17,7 +17,7 @@ async function archiveOf(app, script) {
   return buffer(app.files.downloadArchive("/tmp/made"));
 }
 
-inEachMode("transfers", (as) => {
+inEachMode("transfers", (as, testOnce) => {
   let server;
   let app;
   beforeAll(async () => {
@@ -88,7 +88,7 @@ inEachMode("transfers", (as) => {
     expect(await tree(app)).toBe(before);
   });
 
-  test("an upload that is cut by its client, a pause or the server's death leaves the old state", async () => {
+  testOnce("an upload that is cut by its client, a pause or the server's death leaves the old state", async () => {
     await sh(app, "mkdir d; echo old | tee f d/f");
     const before = await tree(app);
     const archive = await archiveOf(app, "echo new >f");
@@ -114,7 +114,7 @@ inEachMode("transfers", (as) => {
     }
   });
 
-  test("a download that is cut fails, and one that its client leaves ends in the guest", async () => {
+  testOnce("a download that is cut fails, and one that its client leaves ends in the guest", async () => {
     await sh(app, "truncate -s 1G big");
     const left = app.files.download("big");
     await left.next();

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import {
   chmodSync,
@@ -8,7 +8,6 @@ import {
   mkdtempSync,
   readFileSync,
   realpathSync,
-  rmSync,
   writeFileSync,
 } from "node:fs";
 import { tmpdir } from "node:os";
@@ -94,12 +93,13 @@ inEachMode("a guest", (as) => {
 
   test("has the server's Node and npm when they live in a home, and nothing else of that home", async () => {
     const home = mkdtempSync(join(tmpdir(), "coppice-node-"));
-    onTestFinished(() => rmSync(home, { recursive: true }));
+    onTestFinished(() => void execFileSync("rm", ["-rf", home]));
     chmodSync(home, 0o755);
     const prefix = join(home, ".local");
     const npm = dirname(dirname(realpathSync(findProgram("npm", process.env.PATH))));
     cpSync(process.execPath, join(prefix, "bin/node"));
-    cpSync(npm, join(prefix, "lib/node_modules/npm"), { recursive: true });
+    mkdirSync(join(prefix, "lib/node_modules"), { recursive: true });
+    execFileSync("cp", ["-R", npm, join(prefix, "lib/node_modules/npm")]);
     const rust = join(home, ".rustup/toolchains/stable-test/bin");
     for (const dir of [rust, join(prefix, "etc"), join(prefix, "share")]) mkdirSync(dir, { recursive: true });
     writeFileSync(join(rust, "cargo"), "#!/bin/sh\necho the toolchain", { mode: 0o755 });

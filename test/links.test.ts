@@ -6,7 +6,7 @@ import { openSocket, serveApp } from "./support/link-app.js";
 import { visit } from "./support/rest.js";
 import { eventually, inEachMode, sh, startServer } from "./support/server.js";
 
-inEachMode("links", (as) => {
+inEachMode("links", (as, testOnce) => {
   let server;
   let browser;
   let app;
@@ -14,16 +14,17 @@ inEachMode("links", (as) => {
   const signed = (target, { headers = {}, ...more } = {}) =>
     visit(target, { headers: { "x-coppice-token": server.token, ...headers }, ...more });
   const newPage = async () => {
+    browser ??= await launchBrowser();
     const context = await browser.newContext();
     onTestFinished(() => context.close());
     return context.newPage();
   };
   beforeAll(async () => {
-    [server, browser] = await Promise.all([startServer({ as }), launchBrowser()]);
+    server = await startServer({ as });
     app = await server.client.create();
     url = await serveApp(app);
   });
-  afterAll(() => Promise.all([server.close(), browser.close()]));
+  afterAll(() => Promise.all([server.close(), browser?.close()]));
 
   test("a script needs a credential, which the app never sees, while the app's own headers arrive", async () => {
     expect((await visit(`${url}echo`)).status).toBe(401);
@@ -39,54 +40,60 @@ inEachMode("links", (as) => {
     expect(body + misplaced.body).not.toMatch(/cp[a-z]_|coppice/);
   });
 
-  test("a biscuit opens its own workspace's links alone", async () => {
+  testOnce("a biscuit opens its own workspace's links alone", async () => {
     const other = await server.client.create();
     const status = async (of) => (await signed(url, { headers: { "x-coppice-token": await of.token() } })).status;
     expect([await status(app), await status(other)]).toEqual([200, 403]);
   });
 
-  test("a browser signs in once, and then each link opens, with its assets and redirects on its own origin", async () => {
-    const page = await newPage();
-    const { url: signIn } = JSON.parse((await server.cli(["open", "--json"])).stdout);
-    await page.goto(signIn);
-    const second = await serveApp(await app.fork(), "::1");
-    expect(new URL(second).host).not.toBe(new URL(url).host);
-    for (const link of [url, second]) {
-      await page.goto(link, { waitUntil: "commit" });
-      await page.waitForURL(`${link}login`);
-      expect(await page.textContent("body")).not.toMatch(/cp[a-z]_|coppice/);
-    }
-    const socket = `new Promise((got) => { new WebSocket("ws://" + location.host).onmessage = (event) => got(event.data) })`;
-    expect(await page.evaluate(socket)).toBe("hello");
+  testOnce(
+    "a browser signs in once, and then each link opens, with its assets and redirects on its own origin",
+    async () => {
+      const page = await newPage();
+      const { url: signIn } = JSON.parse((await server.cli(["open", "--json"])).stdout);
+      await page.goto(signIn);
+      const second = await serveApp(await app.fork(), "::1");
+      expect(new URL(second).host).not.toBe(new URL(url).host);
+      for (const link of [url, second]) {
+        await page.goto(link, { waitUntil: "commit" });
+        await page.waitForURL(`${link}login`);
+        expect(await page.textContent("body")).not.toMatch(/cp[a-z]_|coppice/);
+      }
+      const socket = `new Promise((got) => { new WebSocket("ws://" + location.host).onmessage = (event) => got(event.data) })`;
+      expect(await page.evaluate(socket)).toBe("hello");
 
-    const mine = (await page.context().cookies(url)).find(({ name }) => name === "coppice_link");
-    expect(mine).toMatchObject({ domain: new URL(url).hostname, httpOnly: true });
-    expect((await visit(second, { headers: { cookie: `${mine.name}=${mine.value}` } })).status).toBe(401);
-    const fromOtherLink = { cookie: `${mine.name}=${mine.value}`, origin: new URL(second).origin };
-    expect((await visit(url, { method: "POST", headers: fromOtherLink })).status).toBe(403);
+      const mine = (await page.context().cookies(url)).find(({ name }) => name === "coppice_link");
+      expect(mine).toMatchObject({ domain: new URL(url).hostname, httpOnly: true });
+      expect((await visit(second, { headers: { cookie: `${mine.name}=${mine.value}` } })).status).toBe(401);
+      const fromOtherLink = { cookie: `${mine.name}=${mine.value}`, origin: new URL(second).origin };
+      expect((await visit(url, { method: "POST", headers: fromOtherLink })).status).toBe(403);
 
-    const stranger = await newPage();
-    await stranger.goto(signIn);
-    expect(await stranger.textContent("[role=alert]")).toContain("used already");
-  });
+      const stranger = await newPage();
+      await stranger.goto(signIn);
+      expect(await stranger.textContent("[role=alert]")).toContain("used already");
+    },
+  );
 
-  test("a visitor who is not signed in gets a page that takes a credential, and then the page that they asked for", async () => {
-    const page = await newPage();
-    await page.goto(`${url}deep/path?x=1`);
-    for (const credential of ["wrong", ` ${server.token} `]) {
-      await page.getByLabel("Credential").fill(credential);
-      await page.getByRole("button").click();
-      if (credential === "wrong") expect(await page.textContent("[role=alert]")).toContain("does not know");
-    }
-    await page.waitForURL(`${url}deep/path?x=1`);
-    expect(JSON.parse(await page.textContent("body")).url).toBe("/deep/path?x=1");
-  });
+  testOnce(
+    "a visitor who is not signed in gets a page that takes a credential, and then the page that they asked for",
+    async () => {
+      const page = await newPage();
+      await page.goto(`${url}deep/path?x=1`);
+      for (const credential of ["wrong", ` ${server.token} `]) {
+        await page.getByLabel("Credential").fill(credential);
+        await page.getByRole("button").click();
+        if (credential === "wrong") expect(await page.textContent("[role=alert]")).toContain("does not know");
+      }
+      await page.waitForURL(`${url}deep/path?x=1`);
+      expect(JSON.parse(await page.textContent("body")).url).toBe("/deep/path?x=1");
+    },
+  );
 
-  test("an app can set neither Coppice's cookies nor one for other links", async () => {
+  testOnce("an app can set neither Coppice's cookies nor one for other links", async () => {
     expect((await signed(`${url}cookies`)).headers["set-cookie"]).toEqual(["mine=1"]);
   });
 
-  test("a WebSocket needs sign-in, and a revocation cuts it and kills the link for good", async () => {
+  testOnce("a WebSocket needs sign-in, and a revocation cuts it and kills the link for good", async () => {
     const fork = await app.fork();
     const link = await serveApp(fork);
     expect((await fork.expose(3000)).url).toBe(link);
@@ -111,7 +118,7 @@ inEachMode("links", (as) => {
     expect((await signed(link)).status).toBe(200);
   });
 
-  test("an answer streams, and a visitor who leaves frees the app's connection", async () => {
+  testOnce("an answer streams, and a visitor who leaves frees the app's connection", async () => {
     const { host, port } = new URL(url);
 
     const headers = { host, "x-coppice-token": server.token };

@@ -164,7 +164,7 @@ test("discovery follows its file, which can be moved, and which goes at shutdown
   onTestFinished(() => moved.close());
   const file = join(moved.dir, ".revka/mcp.json");
   moved.env.COPPICE_DISCOVERY_FILE = "~/.revka/mcp.json";
-  await moved.start();
+  await moved.startSeeded();
   const discover = async () => (await answerOf(ask(`${moved.url}/api/mcp/discovery`, moved.token))).body;
   const own = readFileSync(file, "utf8");
   expect([existsSync(join(moved.home, "mcp.json")), (await discover()).available]).toEqual([false, true]);

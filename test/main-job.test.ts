@@ -2,14 +2,15 @@ import { expect, onTestFinished, test } from "vitest";
 import { launchBrowser } from "./support/browser.js";
 import { serveRepo } from "./support/git-server.js";
 import { connectStdio, shell } from "./support/mcp.js";
-import { eventually, inEachMode, startServer } from "./support/server.js";
+import { eventually, inMode, startServer } from "./support/server.js";
 import { viteApp } from "./support/vite-app.js";
 
-inEachMode("the main job", (as) => {
+// The harder mode: overlayfs cannot rename a lower layer's directory for a normal user.
+inMode("user", "the main job", () => {
   test("an agent clones an app, installs once, forks it twenty times, and shows one fork at a link", async () => {
     const repo = await serveRepo(viteApp);
     onTestFinished(() => repo.close());
-    const server = await startServer({ as, env: { COPPICE_EGRESS_ALLOW: repo.allow } });
+    const server = await startServer({ as: "user", env: { COPPICE_EGRESS_ALLOW: repo.allow } });
     onTestFinished(() => server.close());
     const agent = await connectStdio(server);
     onTestFinished(() => agent.close());

@@ -20,6 +20,7 @@ const line = (id, name, args) =>
 test("the first calls start a server when none runs", async () => {
   const idle = await freshHome();
   onTestFinished(() => idle.close());
+  idle.seed();
   const { call } = await connect(idle);
   const results = await Promise.all(["a", "b", "c"].map((name) => call("create_environment", { name })));
   for (const { text } of results) expect(text).toMatch(/^Created/);

@@ -4,7 +4,7 @@ import { afterEach, beforeEach, expect, test } from "vitest";
 import { visit } from "./support/rest.js";
 import { eventually, inEachMode, isAlive, sh, startServer } from "./support/server.js";
 
-inEachMode("when the server dies", (as) => {
+inEachMode("when the server dies", (as, testOnce) => {
   let server;
   let app;
   beforeEach(async () => {
@@ -40,7 +40,7 @@ inEachMode("when the server dies", (as) => {
     expect(await app.status()).toMatchObject({ state: "running", lease: { fencing_token: 1 } });
   });
 
-  test("jobs end, and time out, while it is down", async () => {
+  testOnce("jobs end, and time out, while it is down", async () => {
     const ends = await app.start(["sh", "-c", "sleep 1.5; echo while-down; exit 4"]);
     const hangs = await app.start(["sleep", "300"], { timeoutMs: 2000 });
     await eventually(() => expect(server.processes("sleep\0").length).toBe(2));

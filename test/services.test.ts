@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { get } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { openSocket } from "./support/gateway.js";
 import { connectStdio, shell } from "./support/mcp.js";
 import { visit } from "./support/rest.js";
-import { eventually, inEachMode, sh, startServer } from "./support/server.js";
+import { eventually, sh, startServer } from "./support/server.js";
 
 /** It takes a while to listen, answers with the file `page`, and never ends an answer to /stream. */
 const web = [
@@ -14,10 +14,10 @@ const web = [
   `setTimeout(() => require("http").createServer(({ url }, r) => url === "/stream" ? r.write("-") : r.end(require("fs").readFileSync("page"))).listen(3000, () => console.log("up")), 300)`,
 ];
 
-inEachMode("a service", (as) => {
+describe("a service", () => {
   let server;
   beforeAll(async () => {
-    server = await startServer({ as });
+    server = await startServer();
   });
   afterAll(() => server.close());
   const open = async (workspace) =>

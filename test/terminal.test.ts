@@ -6,7 +6,7 @@ import { shellWords } from "../src/contract/wording.js";
 import { openSocket } from "./support/gateway.js";
 import { eventually, inEachMode, sh, startServer } from "./support/server.js";
 
-inEachMode("a terminal", (as) => {
+inEachMode("a terminal", (as, testOnce) => {
   let server;
   beforeAll(async () => {
     server = await startServer({ as });
@@ -39,7 +39,7 @@ inEachMode("a terminal", (as) => {
     expect(await sh(app, "cat note")).toBe("é😀");
   });
 
-  test("sends text whole, however it is cut, and other bytes as they are", async () => {
+  testOnce("sends text whole, however it is cut, and other bytes as they are", async () => {
     const { socket, shows } = await open();
     socket.send(
       "printf '\\342\\202'; sleep 0.2; printf '\\254 '; sleep 0.2; printf '\\377\\376'; sleep 0.2; echo d''one\r",
@@ -48,7 +48,7 @@ inEachMode("a terminal", (as) => {
     expect(socket.frames.filter((frame) => typeof frame !== "string")).toEqual([Buffer.of(0xff, 0xfe)]);
   });
 
-  test("takes a large paste, and a program that reads nothing holds up no one else", async () => {
+  testOnce("takes a large paste, and a program that reads nothing holds up no one else", async () => {
     const { app, socket, shows } = await open();
     socket.send("stty raw -echo; echo re''ady; until [ -e go ]; do sleep 0.05; done; head -c 3000000 | wc -c\r");
     await shows(/ready/);
@@ -93,7 +93,7 @@ inEachMode("a terminal", (as) => {
     await shows(/pts\/0/);
   });
 
-  test("is what coppice shell opens, at the size of the user's own, or on piped input", async () => {
+  testOnce("is what coppice shell opens, at the size of the user's own, or on piped input", async () => {
     const { name } = await server.client.create();
     const { command, args, ...options } = server.command(["shell", name]);
     const line = `stty cols 101 rows 33; ${shellWords([command, ...args])}; echo "code $?"; stty -a`;

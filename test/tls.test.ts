@@ -28,6 +28,7 @@ beforeAll(async () => {
     request_arrival_secs = 2
     tls = { cert_file = "site.pem", key_file = "site.key", check_secs = 1 }`;
   writeFileSync(join(server.dir, "team.toml"), settings);
+  server.seed();
   firstCommand = await server.cli(["create", "app"]);
 });
 afterAll(() => server?.close());

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { serveRepo } from "./support/git-server.js";
 import { eventually, inEachMode, sh, startServer } from "./support/server.js";
 
-inEachMode("workspaces", (as) => {
+inEachMode("workspaces", (as, testOnce) => {
   let server;
   let repo;
   const create = (options) => server.client.create(options);
@@ -54,7 +54,7 @@ inEachMode("workspaces", (as) => {
     expect(await job.follow()).toMatchObject({ ended_by: "cancel" });
   });
 
-  test("twenty forks share one new layer, and one that changed nothing adds none", async () => {
+  testOnce("twenty forks share one new layer, and one that changed nothing adds none", async () => {
     const app = await create({ name: "many" });
     await sh(app, "echo base >file; sleep 300 >/dev/null 2>&1 &");
     const before = layers();
@@ -96,7 +96,7 @@ inEachMode("workspaces", (as) => {
     await check(app, acknowledged);
   });
 
-  test("a stale fencing token releases nothing, and a discard drops only what is unsealed", async () => {
+  testOnce("a stale fencing token releases nothing, and a discard drops only what is unsealed", async () => {
     const app = await create();
     await sh(app, "echo sealed >file");
     await app.pause({ fencingToken: 1 });
@@ -107,7 +107,7 @@ inEachMode("workspaces", (as) => {
     expect(await sh(app, "cat file")).toBe("sealed");
   });
 
-  test("lineage and the event log tell a workspace's story", async () => {
+  testOnce("lineage and the event log tell a workspace's story", async () => {
     const root = await create({ name: "root" });
     await sh(root, "touch file");
     await root.pause();
@@ -127,7 +127,7 @@ inEachMode("workspaces", (as) => {
     expect(await root.events(6)).toEqual([events[6]]);
   });
 
-  test("an archived workspace keeps its history and its forks, runs nothing, and frees its name", async () => {
+  testOnce("an archived workspace keeps its history and its forks, runs nothing, and frees its name", async () => {
     const old = await create({ name: "again" });
     await sh(old, "echo kept >file");
     const fork = await old.fork();
@@ -142,7 +142,7 @@ inEachMode("workspaces", (as) => {
     expect((await server.client.workspace("again").status()).workspace.id).toBe(again.id);
   });
 
-  test("a repository is cloned at a branch, a tag, a commit or another ref", async () => {
+  testOnce("a repository is cloned at a branch, a tag, a commit or another ref", async () => {
     const first = repo.git("rev-parse", "HEAD");
     repo.git("tag", "v1");
     repo.git("branch", "feature/x");
@@ -153,7 +153,7 @@ inEachMode("workspaces", (as) => {
     expect(await Promise.all(refs.map(subject))).toEqual(["Second", "Start", "Start", "Start", "Proposed"]);
   });
 
-  test("a clone that fails says why, and that the workspace exists", async () => {
+  testOnce("a clone that fails says why, and that the workspace exists", async () => {
     await expect(create({ name: "gone", repo: `${repo.url}/missing` })).rejects.toThrow(/gone exists.*not found/s);
     await expect(create({ repo: repo.url, ref: "$(id)" })).rejects.toThrow("no branch, tag or commit '$(id)'");
     expect(await sh(server.client.workspace("gone"), "echo usable")).toBe("usable");
@@ -179,7 +179,7 @@ inEachMode("workspaces", (as) => {
     ).toBeLessThan(500);
   });
 
-  test("running minutes are metered, and the meter stops at a pause", async () => {
+  testOnce("running minutes are metered, and the meter stops at a pause", async () => {
     const alone = await startServer({ as });
     onTestFinished(() => alone.close());
     const used = async () => (await alone.client.balance()).used_millicredits;

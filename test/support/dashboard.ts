@@ -1,6 +1,6 @@
-import { mkdirSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
-import AxeBuilder from "@axe-core/playwright";
 import { afterAll, afterEach, beforeAll, expect } from "vitest";
 import { launchBrowser } from "./browser.js";
 import { startServer } from "./server.js";
@@ -9,6 +9,19 @@ import { startServer } from "./server.js";
 const shots = process.env.COPPICE_TEST_SHOTS;
 const desktop = { width: 1280, height: 800 };
 const phone = { width: 390, height: 800 };
+
+const axe = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
+
+async function seriousFindings(page) {
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(`${axe};0`);
+  return page.evaluate(async () => {
+    const isSerious = ({ impact }) => impact === "serious" || impact === "critical";
+    const lesser = window.axe._audit.rules.filter((rule) => rule.impact && !isSerious(rule));
+    const rules = Object.fromEntries(lesser.map(({ id }) => [id, { enabled: false }]));
+    const { violations } = await window.axe.run({ iframes: false, resultTypes: ["violations"], rules });
+    return violations.filter(isSerious).map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+  });
+}
 
 /**
  * A server and a browser for one test file. `page` is signed in as the first account. A test fails on any error in a
@@ -48,15 +61,7 @@ export function startDashboard(options = {}) {
     /** Fails on a serious finding of axe, and on a view that is wider than a phone. */
     async review(name, page = dashboard.page) {
       await page.locator("main .loading").first().waitFor({ state: "detached" });
-      const { violations } = await new AxeBuilder({ page })
-        .setLegacyMode()
-        .options({ iframes: false, resultTypes: ["violations"] })
-        .analyze();
-      const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
-      expect(
-        serious.map(({ id, nodes }) => `${id}: ${nodes[0].html} ${nodes[0].failureSummary}`),
-        name,
-      ).toEqual([]);
+      expect(await seriousFindings(page), name).toEqual([]);
 
       for (const [size, viewport] of Object.entries({ phone, desktop })) {
         await page.setViewportSize(viewport);

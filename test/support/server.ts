@@ -17,10 +17,14 @@ export const modes = ["root", "user"];
 const isRoot = process.getuid() === 0;
 /** Tests that run as root play a normal user under this id, which needs no account. */
 const userId = 61_234;
+const defaultMode = isRoot ? "root" : "user";
 
-/** Declares the same tests for a server run by root, and by a normal user. */
+/**
+ * Declares the same tests for a server run by root, and by a normal user. `declare` gets the mode, and `testOnce` for
+ * a test whose subject has nothing to do with ids, overlays, namespaces or the network's set-up.
+ */
 export function inEachMode(title, declare) {
-  for (const mode of modes) inMode(mode, title, () => declare(mode));
+  for (const mode of modes) inMode(mode, title, () => declare(mode, mode === defaultMode ? test : () => {}));
 }
 
 export function inMode(mode, title, declare) {
@@ -53,7 +57,7 @@ export const isAlive = (pid) => commandLine(pid) !== "";
 
 /** A home with no server yet. `homeName` is its last path component; `node` runs the program. */
 export async function freshHome({
-  as = isRoot ? "root" : "user",
+  as = defaultMode,
   env = {},
   homeName = "home",
   node = process.env.COPPICE_TEST_NODE ?? process.execPath,
