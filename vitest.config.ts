@@ -1,4 +1,17 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
+
+/** A long file that starts late leaves a core idle at the end. */
+const longest = /\/(code-(push|pull|property)|layers|main-job|attempt-loop|authority|progress|restart|isolation|cli-server|login-ssh|dashboard-\w+)\.test/;
+
+/** The unit tests are short, and so come last. */
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ moduleId, project }: TestSpecification) =>
+      moduleId.startsWith(`${project.config.root}/test/`) ? (longest.test(moduleId) ? 0 : 1) : 2;
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
 
 export default defineConfig({
   test: {
@@ -13,5 +26,6 @@ export default defineConfig({
     hookTimeout: 120_000,
     // More than two cores can run, since tests spend much of their time waiting.
     maxWorkers: 4,
+    sequence: { sequencer: LongestFirst },
   },
 });

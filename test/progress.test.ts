@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { launchBrowser } from "./support/browser.js";
 import { ask, eventsPath, gather, inSession, listenerOf, openSocket, toolCall } from "./support/gateway.js";
@@ -82,7 +83,10 @@ test("a reader that has stalled delays nobody, and later gets the newest events"
   stalled.pause();
   // Enough to fill the kernel's buffers: an unknown external tool's name is in each of its two events.
   const batch = Array.from({ length: 100 }, (_, id) => ({ ...toolCall(`absent__${"x".repeat(190)}`), id }));
-  for (let round = 0; round < 200; round++) await inSession(server, session, batch);
+  const largest = (name, column) => Number(readFileSync(`/proc/sys/net/ipv4/${name}`, "utf8").split(/\s+/)[column]);
+  // A socket that is not read keeps its first size. The margin is for the server's own queue.
+  const buffered = largest("tcp_wmem", 2) + largest("tcp_rmem", 1) + 2 ** 20;
+  while (quick.frames.length * (quick.frames[0]?.length ?? 0) < buffered) await inSession(server, session, batch);
   await inSession(server, session, toolCall("list_environments"));
   const last = (socket) =>
     expect(JSON.parse(socket.frames.at(-1))).toMatchObject({ tool: "list_environments", message: "Finished" });
