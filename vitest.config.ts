@@ -2,7 +2,8 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** A long file that starts late leaves a core idle at the end. */
-const longest = /\/(code-(push|pull|property)|layers|main-job|attempt-loop|authority|progress|restart|isolation|cli-server|login-ssh|dashboard-\w+)\.test/;
+const longest =
+  /\/(code-(push|pull|property)|layers|main-job|attempt-loop|authority|progress|restart|isolation|cli-server|login-ssh|dashboard-\w+)\.test/;
 
 /** The unit tests are short, and so come last. */
 class LongestFirst extends BaseSequencer {

@@ -60,7 +60,7 @@ inMode("user", "the attempt loop", () => {
         new_text: `= ${attempt}`,
       });
     }
-    const table = await call("run_many", { environments: "app-*", argv: ["npm", "test"], wait_ms: 110_000 });
+    const table = await call("run_many", { environments: "app-*", argv: ["node", "check.js"], wait_ms: 110_000 });
     expect(table.match(/\| \+1 -1 \| got \d+ \|/g)).toHaveLength(20);
     const [, winner] = /^1 of 20 exited with 0.*^(\S+) \| exit code 0/ms.exec(table);
     run("echo edited meanwhile >notes.txt");

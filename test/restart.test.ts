@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
 import { visit } from "./support/rest.js";
 import { eventually, inEachMode, isAlive, sh, startServer } from "./support/server.js";
 
@@ -8,10 +8,18 @@ inEachMode("when the server dies", (as, testOnce) => {
   let server;
   let app;
   beforeEach(async () => {
-    server = await startServer({ as });
+    server ??= await startServer({ as });
     app = await server.client.create({ name: "app" });
   });
-  afterEach(() => server.close());
+  // A server that came back serves the next test too.
+  afterEach(async ({ task }) => {
+    const isBack = task.result.state !== "fail" && existsSync(join(server.home, "keeper.json"));
+    if (isBack) return app.delete();
+    const ended = server;
+    server = undefined;
+    await ended.close();
+  });
+  afterAll(() => server?.close());
 
   const replay = async (job) => {
     let output = "";
