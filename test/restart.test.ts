@@ -1,17 +1,25 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
 import { visit } from "./support/rest.js";
 import { eventually, inEachMode, isAlive, sh, startServer } from "./support/server.js";
 
-inEachMode("when the server dies", (as) => {
+inEachMode("when the server dies", (as, testOnce) => {
   let server;
   let app;
   beforeEach(async () => {
-    server = await startServer({ as });
+    server ??= await startServer({ as });
     app = await server.client.create({ name: "app" });
   });
-  afterEach(() => server.close());
+  // A server that came back serves the next test too.
+  afterEach(async ({ task }) => {
+    const isBack = task.result.state !== "fail" && existsSync(join(server.home, "keeper.json"));
+    if (isBack) return app.delete();
+    const ended = server;
+    server = undefined;
+    await ended.close();
+  });
+  afterAll(() => server?.close());
 
   const replay = async (job) => {
     let output = "";
@@ -40,7 +48,7 @@ inEachMode("when the server dies", (as) => {
     expect(await app.status()).toMatchObject({ state: "running", lease: { fencing_token: 1 } });
   });
 
-  test("jobs end, and time out, while it is down", async () => {
+  testOnce("jobs end, and time out, while it is down", async () => {
     const ends = await app.start(["sh", "-c", "sleep 1.5; echo while-down; exit 4"]);
     const hangs = await app.start(["sleep", "300"], { timeoutMs: 2000 });
     await eventually(() => expect(server.processes("sleep\0").length).toBe(2));
