@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { sh, startServer } from "../test/support/server.js";
 import { randomFor, short } from "./support/run.js";
 import { judge } from "./support/serial-order.js";
-import { justStarted, nameStep, workspaceStep } from "./support/workspace-model.js";
+import { isOutOfReach, justStarted, nameStep, workspaceStep } from "./support/workspace-model.js";
 
 const clients = 50;
 const workspaces = 4;
@@ -34,16 +34,16 @@ const operations = {
       const ran = await app.run(["flock", "log", "sh", "-c", `cat log; echo ${word} >>log`]);
       // A delete may take the output before it is read.
       const after = ran.truncated ? undefined : ran.stdout;
-      if (ran.exit_code === 0) return [{ kind: "woke" }, { kind: "added", file: "log", word, after }];
+      if (ran.exit_code === 0) return [...mayHaveWoken(1), { kind: "added", file: "log", word, after }];
       expect(ran).toMatchObject({ ended_by: "pause" });
-      return [{ kind: "woke" }, mayHaveAdded("log", word)];
+      return [...mayHaveWoken(1), saw({ phase: "running" }), mayHaveAdded("log", word)];
     },
   },
   edit: {
     weight: 3,
     async run({ app }, word) {
       const { lines } = await app.files.edit("notes", "END", `${word}\nEND`);
-      return [{ kind: "woke" }, ...mayHaveWoken(2), { kind: "added", file: "notes", word, position: lines[0] }];
+      return [...mayHaveWoken(3), { kind: "added", file: "notes", word, position: lines[0] }];
     },
     ifRefused: (word, wasCut) => [...mayHaveWoken(4), ...(wasCut ? [mayHaveAdded("notes", word)] : [])],
   },
@@ -171,12 +171,13 @@ async function race(bout, naming) {
   return subjects.map(({ history }) => history);
 }
 
-test("the checker rejects a lost write, a stale read and a second delete, and accepts them where time allows", () => {
+test("the checker rejects a lost write, a stale read and work after a delete, and accepts them where time allows", () => {
   const verdict = (...history) =>
     judge(
       history.map(([start, end, event]) => ({ start, end, event })),
       justStarted,
       workspaceStep,
+      isOutOfReach,
     ).verdict === "serial";
   const write = (word, after) => ({ kind: "added", file: "log", word, after });
   expect(verdict([0, 3, write("b", "a\n")], [1, 2, write("a", "")])).toBe(true);
@@ -184,6 +185,12 @@ test("the checker rejects a lost write, a stale read and a second delete, and ac
   expect(verdict([0, 2, write("a", "")], [1, 4, saw({ log: "" })])).toBe(true);
   expect(verdict([0, 2, write("a", "")], [3, 4, saw({ log: "" })])).toBe(false);
   expect(verdict([0, 2, { kind: "deleted" }], [1, 3, { kind: "deleted" }])).toBe(false);
+  const edit = { kind: "added", file: "notes", word: "a", position: 1 };
+  expect(verdict([0, 2, { kind: "deleted" }], [1, 3, edit])).toBe(true);
+  expect(verdict([0, 1, { kind: "deleted" }], [2, 3, edit])).toBe(false);
+  const emptied = { kind: "rewound", files: { log: "", notes: "" } };
+  expect(verdict([0, 1, write("a", "")], [2, 5, emptied], [3, 4, saw({ log: "" })])).toBe(true);
+  expect(verdict([0, 1, write("a", "")], [5, 6, emptied], [3, 4, saw({ log: "" })])).toBe(false);
 });
 
 test(`${clients} clients on ${workspaces} workspaces get only results that some serial order allows`, async () => {
@@ -194,12 +201,12 @@ test(`${clients} clients on ${workspaces} workspaces get only results that some 
   } finally {
     await server.close();
   }
-  const judged = histories.map((history) => judge(history, justStarted, workspaceStep));
+  const judged = histories.map((history) => judge(history, justStarted, workspaceStep, isOutOfReach));
   const withVerdict = (wanted) => judged.filter(({ verdict }) => verdict === wanted);
   const steps = judged.map(({ steps, verdict }) => steps ?? verdict);
   console.log(`${bouts * clients * turns} operations. Steps to each history's serial order: ${steps.join(", ")}`);
   expect(withVerdict("not serial").map((each) => JSON.stringify(each))).toEqual([]);
-  expect(withVerdict("serial").length).toBeGreaterThanOrEqual(judged.length / 4);
+  expect(withVerdict("serial").length).toBeGreaterThanOrEqual(judged.length / 2);
   expect(judge(naming, null, nameStep)).toMatchObject({ verdict: "serial" });
   expect(histories.flat().filter(({ event }) => event.kind === "added").length).toBeGreaterThan(bouts);
 });

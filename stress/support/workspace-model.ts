@@ -5,7 +5,6 @@ import { isDeepStrictEqual } from "node:util";
 export const justStarted = { phase: "running", token: 1, log: "", notes: "" };
 
 const isLive = ({ phase }) => phase === "running" || phase === "paused";
-const awake = (now) => (now.phase === "paused" ? { ...now, phase: "running", token: now.token + 1 } : now);
 const added = (now, file, word) => ({ ...now, [file]: `${now[file]}${word}\n` });
 const fits = (now, seen) => isDeepStrictEqual({ ...now, ...seen }, now);
 
@@ -16,8 +15,7 @@ const rules = {
     now.phase === { workspace_not_found: "deleted", workspace_archived: "archived", lease_held: "running" }[error] &&
     now,
   // A command or an edit wakes the workspace at one instant, and has its effect at a later one.
-  woke: (now) => isLive(now) && awake(now),
-  mayHaveWoken: (now) => now.phase === "paused" && awake(now),
+  mayHaveWoken: (now) => now.phase === "paused" && { ...now, phase: "running", token: now.token + 1 },
   added: (now, { file, word, after = now[file], position = after.split("\n").length }) =>
     now.phase === "running" && now[file] === after && after.split("\n").length === position && added(now, file, word),
   mayHaveAdded: (now, { file, word }) => now.phase === "running" && added(now, file, word),
@@ -32,10 +30,19 @@ const rules = {
     const next = now.phase === "archived" ? { ...now, phase: "paused" } : now;
     return next.phase === state && next;
   },
-  deleted: (now) => now.phase !== "deleted" && { phase: "deleted" },
+  deleted: (now) => now.phase !== "deleted" && { ...justStarted, phase: "deleted" },
 };
 
 export const workspaceStep = (now, event) => [rules[event.kind](now, event)].filter(Boolean);
+
+/** Nothing follows a delete, a token never falls, and only a rewind takes words out of a file. */
+export function isOutOfReach(now, event, others) {
+  if (now.phase === "deleted") return !rules[event.kind](now, event);
+  const wanted = event.kind === "added" ? { [event.file]: event.after } : (event.seen ?? {});
+  const leadsThere = (files, file) => files && wanted[file].startsWith(files[file]);
+  const isGone = (file) => !leadsThere(now, file) && !others().some(({ files }) => leadsThere(files, file));
+  return wanted.token < now.token || ["log", "notes"].some((file) => wanted[file] !== undefined && isGone(file));
+}
 
 /** A name is free, or one workspace's. */
 export function nameStep(holder, { kind, id }) {
