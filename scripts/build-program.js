@@ -78,7 +78,7 @@ export async function buildPrograms(dir) {
     entryNames: "[name]-[hash]",
     outdir,
     splitting: true,
-    external: ["koffi", "libsql"],
+    external: ["koffi", "libsql", "pg-native"],
     alias,
     plugins: [oidcProvider, commander, catalogue],
     write: false,

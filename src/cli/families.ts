@@ -1,5 +1,6 @@
 import type { Subcommand } from "./command.js";
 import { auditCommands } from "./commands/audit.js";
+import { backupCommands } from "./commands/backups.js";
 import { codeCommands } from "./commands/code.js";
 import { completionCommands } from "./commands/completion.js";
 import { connectCommands } from "./commands/connect.js";
@@ -46,6 +47,6 @@ export const headings: Record<string, Family[]> = {
   "Secrets and the network:": [secretCommands, networkCommands],
   "Agents:": [connectCommands, mcpCommands, externalServerCommands, gatewayCommands, connectorCommands],
   "Teams:": [loginCommands, userCommands, keyCommands, planCommands, auditCommands],
-  "Server:": [serverCommands, fsckCommands, installCommands],
+  "Server:": [serverCommands, fsckCommands, backupCommands, installCommands],
   "Help:": [completionCommands],
 };

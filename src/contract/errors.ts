@@ -108,6 +108,12 @@ export const catalogue = {
   credits_exhausted: { status: 402, remedy: "Ask an administrator for more credits." },
   entitlement_limit: { status: 403, remedy: "Pause or archive a workspace, or ask an administrator for more room." },
   no_capacity: { status: 503, remedy: "Pause a workspace, or try again later." },
+  store_unavailable: {
+    status: 503,
+    remedy: "The server's database does not answer. What was asked may or may not be done: look, once it is back.",
+  },
+  backups_off: { status: 409, remedy: "Set COPPICE_BLOB_URL and COPPICE_BACKUP_PASSWORD, and restart the server." },
+  backup_failed: { status: 502, remedy: "Earlier backups are as they were. Check the storage, and try again." },
   node_draining: { status: 503, remedy: "The server is stopping. Try again once it is back." },
 
   invalid_name: {

@@ -24,6 +24,7 @@ export const Snapshot = z
       "import",
       "prune",
       "template",
+      "backup",
     ]),
     log_seq: z.int(),
     created_at_ms: z.int(),

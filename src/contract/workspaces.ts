@@ -111,6 +111,10 @@ export const WorkspaceStatus = z
       fingerprint: z.string().describe("For an OCI image, its digest."),
       changed: z.boolean().describe("The host's programs have changed since the workspace was created."),
     }),
+    backup: z
+      .object({ at_ms: z.int(), has_head: z.boolean().describe("The head snapshot was taken before it.") })
+      .nullable()
+      .describe("The server's newest backup, if that has this workspace."),
     user: z.string().describe("Whom commands run as."),
     home: z.string().describe("That user's."),
     devcontainer: z

@@ -5,6 +5,7 @@ import { Keys } from "./accounts/keys.js";
 import { Pairing, type PairingTimes } from "./accounts/pairing.js";
 import { Signer } from "./accounts/signer.js";
 import { type OwnerToken, Users } from "./accounts/users.js";
+import { Backups, type Storage } from "./backups/backups.js";
 import { Bus } from "./bus.js";
 import { doChores } from "./chores.js";
 import { Code } from "./code/code.js";
@@ -64,6 +65,8 @@ export interface CoreOptions {
   encryptionKey: Buffer;
   secretsKeys: KeyRing;
   ownerToken: OwnerToken;
+  /** For backups. */
+  storage: Storage | undefined;
   /** The server's own variables. */
   env: NodeJS.ProcessEnv;
   settings: {
@@ -98,6 +101,7 @@ export async function openCore({
   encryptionKey,
   secretsKeys,
   ownerToken,
+  storage,
   env,
   settings,
 }: CoreOptions) {
@@ -132,6 +136,7 @@ export async function openCore({
   const external = new ExternalServers({ store, log, encryptionKey, env });
   const links = new Links(store, machine.ports, bus);
   const images = new Images(store, layers, disk);
+  const backups = new Backups({ store, machine, layers, leases, lifecycle, log, storage });
   const hooks = new Hooks(db, jobs, lifecycle, log);
   const cache = new SetupCache({ db, guests, lifecycle, leases, errands, access });
   const startWaitMs = Math.min(settings.serviceWaitMs, longestStartWaitMs);
@@ -165,6 +170,7 @@ export async function openCore({
     { everyMs: collectMs, work: () => layers.collect() },
     { everyMs: collectMs, work: () => audit.expire(Date.now() - settings.auditRetentionMs) },
     { everyMs: Math.min(collectMs, logRetentionMs / 4), work: () => logs.expire(Date.now() - logRetentionMs) },
+    ...(storage?.everyMs ? [{ everyMs: Math.min(reviewMs, storage.everyMs), work: () => backups.makeIfDue() }] : []),
     ...(idleMs > 0 ? [{ everyMs: Math.min(reviewMs, idleMs / 4), work: () => housekeeping.pauseIdle(idleMs) }] : []),
   ]);
 
@@ -193,7 +199,7 @@ export async function openCore({
       code.linesChanged(workspace),
     ),
     services: new Services(store, lifecycle, runner, admission),
-    fsck: new Fsck({ db, machine, layers, lifecycle, logs }),
+    fsck: new Fsck({ db, store, machine, layers, lifecycle, logs }),
     files: new Files(errands),
     exports: new Exports({ store, machine, lifecycle, layers, workspaces, admission, disk }),
     keys: new Keys(store, credentials, workspaces),
@@ -202,6 +208,7 @@ export async function openCore({
     views: new Views(db, guests, leases, disk),
     links,
     images,
+    backups,
     intake: new Intake({ store, machine, errands, layers, access, admission, images }),
     templates: new Templates({ store, disks, lifecycle, layers, vault, disk }),
     setups: new Setups({ store, guests, lifecycle, leases, errands, links, hooks, cache, startWaitMs }),

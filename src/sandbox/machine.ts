@@ -44,8 +44,10 @@ export interface Disks {
   capture(guest: string, layer: string): Promise<string[]>;
   /** Makes one layer that stands for several adjacent ones, given bottom first, on whatever lies below them. */
   merge(layers: string[], into: string): Promise<void>;
-  /** All that these layers, given bottom first, change in the image: an OCI layer's tar, with the guest's ids. */
-  pack(layers: string[], image: string | null): AsyncIterable<Buffer>;
+  /** All that these layers, given bottom first, change in the image: an OCI layer's tar, with the guest's ids. Those `between` count as the image. */
+  pack(layers: string[], image: string | null, between?: string[]): AsyncIterable<Buffer>;
+  /** The same for an image's own layer, which lies on nothing. */
+  packImage(layer: string): AsyncIterable<Buffer>;
   /** Makes a layer from such a tar, which may be hostile. If it is refused, or fails at its very end, nothing is left. */
   unpack(tar: AsyncIterable<Buffer>, layer: string): Promise<void>;
   /**
@@ -157,6 +159,8 @@ export interface Processes {
   output(job: string, signal: AbortSignal): AsyncIterable<Output>;
   /** What the log holds now: all of it, or only some of its end. */
   written(job: string, part?: "end"): AsyncIterable<Output>;
+  /** Gives an ended job, of another machine, the log that `written` gave there. */
+  putLog(job: string, pieces: Output[]): Promise<void>;
   /** Deletes an ended job's log and outcome. */
   forget(job: string): Promise<void>;
   /** The jobs that have a log. */

@@ -1,5 +1,6 @@
 import type { Balance, ServerInfo, SignIn } from "../contract/accounts.js";
 import type { AuditPage, AuditQuery } from "../contract/audit.js";
+import type { Backup } from "../contract/backups.js";
 import type { FsckReport } from "../contract/fsck.js";
 import type { Device, OpenedSession, PairingCode, Session, SessionRequest } from "../contract/gateway.js";
 import { limits } from "../contract/limits.js";
@@ -16,6 +17,7 @@ import { ExternalServers } from "./external-servers.js";
 import { Images } from "./images.js";
 import { Plans } from "./plans.js";
 import { Secrets } from "./secrets.js";
+import { resultOf, type TaskOptions } from "./task.js";
 import { Templates } from "./templates.js";
 import { type Connect, type CredentialsFor, type Fetch, queryOf, Transport } from "./transport.js";
 import { Keys, Users } from "./users.js";
@@ -151,6 +153,17 @@ export class Client {
   /** Checks the server's rows against its files. For an administrator. */
   fsck({ repair }: { repair?: boolean | undefined } = {}): Promise<FsckReport> {
     return this.transport.json("/server/fsck", { repair });
+  }
+
+  /** Copies the whole home to the server's blob storage. For an administrator. */
+  async backUp(options: TaskOptions = {}): Promise<Backup> {
+    const stream = await this.transport.send("/server/backups", {}, options.signal);
+    return resultOf(stream, options, "The list of backups shows whether this one was made.");
+  }
+
+  /** Oldest first. */
+  async backups(): Promise<Backup[]> {
+    return (await this.transport.json<{ backups: Backup[] }>("/server/backups")).backups;
   }
 
   /** Pauses every workspace; the server then ends. */

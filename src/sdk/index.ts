@@ -1,5 +1,6 @@
 export type { Action, Balance, ServerInfo, SignIn } from "../contract/accounts.js";
 export type { AuditEntry, AuditPage, AuditQuery } from "../contract/audit.js";
+export type { Backup } from "../contract/backups.js";
 export type { Batch } from "../contract/batches.js";
 export type { Diff, DiffRequest } from "../contract/code-schemas.js";
 export { Refusal, type RefusalBody, type RefusalCode } from "../contract/errors.js";

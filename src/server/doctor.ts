@@ -92,7 +92,7 @@ function usersFinding(home: string, limited: string[]): Finding {
 
 /** What would put the trial on the real server's addresses, or over its files, or hold it to a plan. */
 const notForTrial =
-  /^COPPICE_(CONFIG|HOST|LOCAL_PORT|MCP_LISTEN|TLS_\w+|DISCOVERY_FILE|SECRETS_KEY_FILE|DRAIN_SECS|DEFAULT_(WORKSPACES|RUNNING|COMMANDS|DISK|CREDITS))$/;
+  /^COPPICE_(CONFIG|DATABASE_URL|BLOB_URL|HOST|LOCAL_PORT|MCP_LISTEN|TLS_\w+|DISCOVERY_FILE|SECRETS_KEY_FILE|DRAIN_SECS|DEFAULT_(WORKSPACES|RUNNING|COMMANDS|DISK|CREDITS))$/;
 
 /** Runs a real server on a scratch home inside the real one. Resolves to its limitations. */
 async function trial(realHome: string, env: Environment): Promise<{ limited: string[]; cgroups: Limitation[] }> {

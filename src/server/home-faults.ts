@@ -3,9 +3,12 @@ import type { Fault } from "../core/fsck/fault.js";
 import type { Home } from "./home.js";
 
 /** What is wrong with the files that hold the home's keys and its rows. */
-export function homeFaults(home: Home, secretsKey = home.secretsKey): Fault[] {
+export function homeFaults(home: Home, isPostgres: boolean, secretsKey = home.secretsKey): Fault[] {
   const losses: [string, string][] = [
-    [home.database, "the next start will refuse this home. Export every workspace now, while this server runs"],
+    [
+      isPostgres ? home.postgresId : home.database,
+      "the next start will refuse this home. Export every workspace now, while this server runs",
+    ],
     [home.format, "the next start writes it anew"],
     [home.ownerToken, "the next start gives the first account a new credential"],
     [home.signingKey, "the next start ends all biscuits and identity tokens"],

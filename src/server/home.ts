@@ -50,6 +50,7 @@ export function makeHome(env: Environment) {
     reserve: join(home.dir, "reserve"),
     format: join(home.dir, "format.json"),
     database: join(home.dir, "coppice.db"),
+    postgresId: join(home.dir, "postgres.id"),
     signingKey: join(home.dir, "signing.key"),
     secretsKey: join(home.dir, "secrets.key"),
     encryptionKey: join(home.dir, "encryption.key"),
@@ -116,12 +117,15 @@ export function checkFormat(home: Home, mode: Mode): Format {
     );
   }
   // A new database would name no layer, and layers that nothing names are swept.
-  const { layers, drafts } = layoutOf(home.dir, mode);
-  const hasWork = [layers, drafts].some((dir) => existsSync(dir) && readdirSync(dir).length > 0);
-  if (hasWork && !statSync(home.database, { throwIfNoEntry: false })?.size) {
+  if (hasWork(home) && !existsSync(home.postgresId) && !statSync(home.database, { throwIfNoEntry: false })?.size) {
     throw new Error(
       `${home.database} is missing, though the home has workspaces' files. Restore it, or use a new home.`,
     );
   }
   return format;
+}
+
+export function hasWork(home: Home): boolean {
+  const { layers, drafts } = layoutOf(home.dir, "root");
+  return [layers, drafts].some((dir) => existsSync(dir) && readdirSync(dir).length > 0);
 }

@@ -7,6 +7,7 @@ import { runningServer } from "../sdk/local.js";
 import { checkFormat, makeHome } from "./home.js";
 import { adoptIds, idsLost, idsToMap } from "./home-ids.js";
 import { requireNativeModules } from "./native-modules.js";
+import type { RestoreOptions } from "./restore.js";
 import type { LaunchOptions } from "./serve.js";
 import { cautionsAbout } from "./settings/listening.js";
 import { loadSettings } from "./settings/settings.js";
@@ -34,11 +35,21 @@ export async function checkSettings(options: Omit<LaunchOptions, "onReady">) {
   };
 }
 
+export async function launch(options: LaunchOptions): Promise<void> {
+  const entered = await enterHome(options);
+  return (await import("./serve.js")).serve({ ...options, ...entered });
+}
+
+export async function restore(options: RestoreOptions) {
+  const { home, identity, settings } = await enterHome(options);
+  return (await import("./restore.js")).restoreHome(home, identity, settings, options);
+}
+
 /**
- * Starts the server, in two stages. A process with threads cannot enter the keeper's namespaces, so the first stage
+ * Takes the home, in two stages. A process with threads cannot enter the keeper's namespaces, so the first stage
  * replaces itself with nsenter, which runs the same command line again. The pid stays the same throughout.
  */
-export async function launch(options: LaunchOptions): Promise<void> {
+async function enterHome(options: Omit<LaunchOptions, "onReady">) {
   const { env } = process;
   const handover = JSON.parse(env[handoverVariable] ?? "null") as Handover | null;
   delete env[handoverVariable];
@@ -49,8 +60,7 @@ export async function launch(options: LaunchOptions): Promise<void> {
   if (handover?.pid === process.pid) {
     setInherited(handover.lock, false);
     const home = makeHome({ COPPICE_HOME: handover.home });
-    const { serve } = await import("./serve.js");
-    return serve({ ...options, home, settings, identity: adoptIds(home, checkFormat(home, handover.mode)) });
+    return { home, settings, identity: adoptIds(home, checkFormat(home, handover.mode)) };
   }
 
   const programs = findPrograms(settings.environment);
@@ -75,5 +85,5 @@ export async function launch(options: LaunchOptions): Promise<void> {
   const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
   // nsenter leaves the working directory at the root, and a relative path in a setting must still work.
   const back = ["/usr/bin/env", `--chdir=${process.cwd()}`, "--"];
-  replaceProgram([...enter, ...back, ...again], { ...env, [handoverVariable]: JSON.stringify(next) }, [lock]);
+  return replaceProgram([...enter, ...back, ...again], { ...env, [handoverVariable]: JSON.stringify(next) }, [lock]);
 }

@@ -1,4 +1,4 @@
-import { closeSync, openSync, rmSync, statfsSync } from "node:fs";
+import { closeSync, existsSync, openSync, rmSync, statfsSync } from "node:fs";
 import { bind } from "../sandbox/linux/libc.js";
 import type { Home } from "./home.js";
 
@@ -18,7 +18,7 @@ export function releaseReserve(home: Home): void {
 /** The way out of a full disk is a pause and a delete. Those take a server and rows, so room is kept for both. */
 export function keepReserve(home: Home): void {
   const topUp = () => {
-    allocate(`${home.database}-wal`, journalBytes);
+    if (existsSync(home.database)) allocate(`${home.database}-wal`, journalBytes);
     allocate(home.reserve, startBytes);
   };
   topUp();

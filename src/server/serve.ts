@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openCore } from "../core/core.js";
-import { openStore } from "../core/store/store.js";
+import { migrate } from "../core/store/migrate.js";
 import { armCrashPoints } from "../sandbox/crash-points.js";
 import { releaseIfUnused } from "../sandbox/keeper.js";
 import { type Identity, layoutOf } from "../sandbox/layout.js";
@@ -10,6 +10,8 @@ import { dispatcher } from "./dispatch.js";
 import { openDoors } from "./doors/doors.js";
 import { giveBackMemoryAtRest } from "./give-back-memory.js";
 import { type Home, keyRing, ownerTokenOf, writePrivately } from "./home.js";
+import { openStorage } from "./home-backups.js";
+import { claimStore, openStore } from "./home-store.js";
 import { devServerVariables } from "./preview/dev-servers.js";
 import { keepReserve } from "./reserve.js";
 import { buildRoutes } from "./routes.js";
@@ -56,7 +58,10 @@ async function run({ home, identity, settings, onReady, fallbackPort, signIn }: 
   const doors = await openDoors(settings, log, fallbackPort);
   const { addresses, localUrl: url, certificate } = doors;
 
-  const store = await openStore(home.database);
+  const store = await openStore(home, settings.storage.databaseUrl);
+  await migrate(store);
+  const homeId = await claimStore(home, store, Boolean(settings.storage.databaseUrl));
+  const storage = await openStorage(home, settings);
   const machine = await openLocalMachine({
     home: home.dir,
     identity,
@@ -76,6 +81,7 @@ async function run({ home, identity, settings, onReady, fallbackPort, signIn }: 
     ).read()[0],
     secretsKeys: keyRing(settings.secretsKeyFile ?? home.secretsKey, "every secret must then be given its value anew"),
     ownerToken: ownerTokenOf(home),
+    storage: storage && { ...storage, homeId },
     env: settings.environment,
     settings,
   });

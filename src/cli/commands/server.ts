@@ -114,7 +114,7 @@ function doctor({ output, progress }: Context) {
   });
 }
 
-function requireLinux(): void {
+export function requireLinux(): void {
   if (process.platform === "linux") return;
   throw new Failure("linux_required", "The server needs Linux.", offLinuxRemedy);
 }

@@ -79,7 +79,7 @@ async function showServer({ client, output }: Context) {
 async function showWorkspace({ client, output }: Context, name: string) {
   const workspace = client.workspace(name);
   const status = await workspace.status();
-  const { state, lease, log_seq, image, disk, user, home, devcontainer } = status;
+  const { state, lease, log_seq, image, disk, user, home, devcontainer, backup } = status;
   const [lineage, links] = await Promise.all([workspace.lineage(), state === "archived" ? [] : linksOf(workspace)]);
   const { head_snapshot: head, ancestors, forks, descendants } = lineage;
   // A fork starts on a snapshot in its parent's log, and the parent may be deleted, or beyond a key's scope.
@@ -101,6 +101,9 @@ async function showWorkspace({ client, output }: Context, name: string) {
       ...(image.name === "host" ? [] : [["User", `${user}, at home in ${home}`]]),
       ...(devcontainer
         ? [["Dev container", `${devcontainer.file}${devcontainer.ready ? "" : "; its set-up has not finished"}`]]
+        : []),
+      ...(backup
+        ? [["Backup", `${ago(backup.at_ms)}, ${backup.has_head ? "with" : "without"} the head snapshot`]]
         : []),
       ["Fork of", ancestors.map((ancestor) => ancestor.name).join(", a fork of ") || "none"],
       ...field("Forks", [

@@ -1,4 +1,3 @@
-import { sql } from "kysely";
 import type { Finding, FsckReport } from "../../contract/fsck.js";
 import { count } from "../../contract/wording.js";
 import type { Machine } from "../../sandbox/machine.js";
@@ -6,6 +5,7 @@ import { asRefusal } from "../failures.js";
 import type { JobLogs } from "../jobs/logs.js";
 import { Locks } from "../locks.js";
 import type { Db } from "../store/schema.js";
+import type { Store } from "../store/store.js";
 import type { Layers } from "../workspaces/layers.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import type { Fault } from "./fault.js";
@@ -13,6 +13,7 @@ import { missingDrafts, missingKept, missingLayers, missingSnapshots, strayDraft
 
 interface Parts {
   db: Db;
+  store: Store;
   machine: Machine;
   layers: Layers;
   lifecycle: Lifecycle;
@@ -75,16 +76,7 @@ export class Fsck {
   }
 
   private async corruption(): Promise<Fault[]> {
-    const complaints = async () => {
-      const { db } = this.parts;
-      const pages = await sql<{ integrity_check: string }>`pragma integrity_check(5)`.execute(db);
-      const keys = await sql<{ table: string; parent: string }>`pragma foreign_key_check`.execute(db);
-      return [
-        ...pages.rows.map((row) => row.integrity_check).filter((text) => text !== "ok"),
-        ...new Set(keys.rows.map(({ table, parent }) => `rows of ${table} name ${parent} that are gone`)),
-      ];
-    };
-    const found = await complaints().catch((error: Error) => [error.message]);
+    const found = await this.parts.store.complaints().catch((error: Error) => [error.message]);
     if (found.length === 0) return [];
     return [
       {

@@ -182,6 +182,8 @@ export interface Tables extends ImageTables, PlanTables, SignInTables {
   grants: { workspace_id: string; secret_id: string };
   traffic: TrafficRow;
   server_settings: { name: string; value: Json };
+  /** Which blob holds a layer, or a job's log. */
+  blobs: { name: string; digest: string };
   accounts: AccountRow;
   credentials: CredentialRow;
   workspaces: WorkspaceRow;

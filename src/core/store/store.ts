@@ -1,86 +1,31 @@
-import { closeSync, openSync } from "node:fs";
-import { open } from "node:fs/promises";
-import { Kysely, type Migration, Migrator, SqliteAdapter, SqliteDialect, type SqliteStatement, sql } from "kysely";
-import Database from "libsql";
-import { statements as workspaces } from "./migrations/0001-workspaces.js";
-import { statements as gateway } from "./migrations/0002-gateway.js";
-import { statements as externalServers } from "./migrations/0003-external-servers.js";
-import { statements as attempts } from "./migrations/0004-attempts.js";
-import { statements as secrets } from "./migrations/0005-secrets.js";
-import { statements as teams } from "./migrations/0006-teams.js";
-import { statements as plans } from "./migrations/0007-plans.js";
-import { statements as sharedLinks } from "./migrations/0008-shared-links.js";
-import { statements as signIn } from "./migrations/0009-sign-in.js";
-import { statements as images } from "./migrations/0010-images.js";
-import type { Db, Tables } from "./schema.js";
+import type { Db } from "./schema.js";
 
-/** A released migration is never edited: add the next number. */
-const migrations = {
-  "0001-workspaces": migration(workspaces),
-  "0002-gateway": migration(gateway),
-  "0003-external-servers": migration(externalServers),
-  "0004-attempts": migration(attempts),
-  "0005-secrets": migration(secrets),
-  "0006-teams": migration(teams),
-  "0007-plans": migration(plans),
-  "0008-shared-links": migration(sharedLinks),
-  "0009-sign-in": migration(signIn),
-  "0010-images": migration(images),
-};
+export type Row = Record<string, string | number | null>;
 
-function migration(statements: string[]): Migration {
-  return {
-    async up(db) {
-      for (const statement of statements) await sql.raw(statement).execute(db);
-    },
-  };
-}
-
-export interface Store {
+/** All rows as of one instant, on a connection of its own, so that reading them holds nobody up. */
+export interface Reading {
   db: Db;
-  /**
-   * Resolves once every commit so far would survive a power cut. Commits survive a killed server without it. They do
-   * not wait for the disk themselves, because that wait would hold up the whole server while a guest writes heavily.
-   */
-  durable(): Promise<void>;
+  /** A table's rows, some at a time. */
+  pages(table: string): AsyncIterable<Row[]>;
   close(): Promise<void>;
 }
 
-/** SQLite can roll back a change of schema, though Kysely does not assume so. A crash then leaves no half migration. */
-class Dialect extends SqliteDialect {
-  override createAdapter() {
-    return Object.defineProperty(new SqliteAdapter(), "supportsTransactionalDdl", { value: true });
-  }
-}
-
-export async function openStore(file: string): Promise<Store> {
-  closeSync(openSync(file, "a", 0o600));
-  const sqlite = new Database(file);
-  sqlite.exec("pragma journal_mode = wal; pragma synchronous = normal; pragma foreign_keys = on");
-  const statements = new Map<string, SqliteStatement>();
-  const prepare = (text: string) => {
-    const statement = statements.get(text) ?? (sqlite.prepare(text) as unknown as SqliteStatement);
-    statements.set(text, statement);
-    return statement;
-  };
-  const database = {
-    prepare,
-    close: () => sqlite.close(),
-    // On a full disk SQLite rolls back by itself. Kysely's own rollback would then fail, and hide the cause.
-    get inTransaction() {
-      return sqlite.inTransaction;
-    },
-  };
-  const db = new Kysely<Tables>({ dialect: new Dialect({ database }) });
-
-  const { error } = await new Migrator({ db, provider: { getMigrations: async () => migrations } }).migrateToLatest();
-  if (error) throw new Error(`${file} cannot be opened: ${(error as Error).message}`, { cause: error });
-
-  // SQLite keeps no lock on this file, so a descriptor of our own cannot release one.
-  const journal = await open(`${file}-wal`);
-  return {
-    db,
-    durable: () => journal.datasync(),
-    close: () => journal.close().then(() => db.destroy()),
-  };
+/**
+ * SQLite or Postgres. Either is used through one connection, so a transaction runs alone: core relies on that wherever
+ * it reads a row and pins what the row names.
+ */
+export interface Store {
+  db: Db;
+  /** For messages. It holds no password. */
+  name: string;
+  /** A migration's statement, as this database must be given it to behave like the other. */
+  adapt(statement: string): string;
+  /** Resolves once every commit so far would survive a power cut. */
+  durable(): Promise<void>;
+  /** What the database finds wrong with itself. */
+  complaints(): Promise<string[]>;
+  read(): Promise<Reading>;
+  /** Call it in a transaction, whose rows may then come in any order. */
+  deferForeignKeys(db: Db): Promise<unknown>;
+  close(): Promise<void>;
 }

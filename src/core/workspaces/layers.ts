@@ -123,6 +123,11 @@ export class Layers {
     });
   }
 
+  /** No layer is collected or merged while `work` runs, so it can take its time to find what to pin. */
+  betweenCollections<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.work.run("", work);
+  }
+
   /** The drafts that nothing accounts for. A server that runs leaves none. */
   strayDrafts(): Promise<string[]> {
     // Listed again, since an empty one goes just before its lease ends.

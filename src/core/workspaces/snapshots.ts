@@ -1,7 +1,8 @@
+import type { SelectQueryBuilder } from "kysely";
 import { refusal } from "../../contract/errors.js";
 import type { Snapshot } from "../../contract/snapshots.js";
 import { newId } from "../ids.js";
-import type { Db, SnapshotRow, WorkspaceRow } from "../store/schema.js";
+import type { Db, SnapshotRow, Tables, WorkspaceRow } from "../store/schema.js";
 import { record } from "./events.js";
 import { workspaceRow } from "./rows.js";
 
@@ -89,6 +90,22 @@ export async function pruneSnapshots(db: Db): Promise<void> {
     .select("id")
     .where("workspace_id", "in", workspaces.select("id").where("deleted_at_ms", "is not", null))
     .where("id", "not in", origins);
+  await dropSnapshots(db, doomed);
+}
+
+/** Each backup takes one of a running workspace. Only those stay that something stands on. */
+export async function dropOldBackupSnapshots(db: Db, workspaceId: string): Promise<void> {
+  let doomed = db
+    .selectFrom("snapshots")
+    .select("id")
+    .where("workspace_id", "=", workspaceId)
+    .where("cause", "=", "backup");
+  for (const column of ["head_snapshot_id", "origin_snapshot_id"] as const)
+    doomed = doomed.where("id", "not in", db.selectFrom("workspaces").select(column).where(column, "is not", null));
+  await dropSnapshots(db, doomed);
+}
+
+async function dropSnapshots(db: Db, doomed: SelectQueryBuilder<Tables, "snapshots", { id: string }>): Promise<void> {
   await db.updateTable("snapshots").set({ parent_id: null }).where("parent_id", "in", doomed).execute();
   await db.deleteFrom("snapshots").where("id", "in", doomed).execute();
 }

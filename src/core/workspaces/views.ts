@@ -9,6 +9,7 @@ import type {
 } from "../../contract/workspaces.js";
 import type { Guests } from "../../sandbox/machine.js";
 import { inScope, type Principal } from "../accounts/principal.js";
+import { lastBackupAt } from "../backups/last.js";
 import { profileOf, userOf } from "../images/profile.js";
 import type { DiskWatch } from "../plans/disk-watch.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
@@ -47,6 +48,7 @@ export class Views {
       log_seq: workspace.log_seq,
       disk: this.disk.of(workspace),
       image: { name: workspace.image, fingerprint, changed: fingerprint !== workspace.image_fingerprint },
+      backup: await this.backupOf(workspace),
       user: userOf(profile, this.guests.idCount),
       home,
       devcontainer: devcontainer ? { file: devcontainer.file, ready: devcontainer.ready } : null,
@@ -130,6 +132,18 @@ export class Views {
 
   events(workspaceId: string, after: number): Promise<WorkspaceEvent[]> {
     return eventsAfter(this.db, workspaceId, after);
+  }
+
+  private async backupOf({ id, created_at_ms }: WorkspaceRow): Promise<WorkspaceStatus["backup"]> {
+    const at_ms = await lastBackupAt(this.db);
+    if (at_ms === undefined || at_ms < created_at_ms) return null;
+    const moves = this.db
+      .selectFrom("events")
+      .select("at_ms")
+      .where("workspace_id", "=", id)
+      .where("kind", "in", ["snapshot", "rewound"]);
+    const last = await moves.orderBy("seq", "desc").limit(1).executeTakeFirst();
+    return { at_ms, has_head: (last?.at_ms ?? 0) <= at_ms };
   }
 
   private stateOf(workspace: WorkspaceRow, leased: boolean): State {

@@ -91,13 +91,24 @@ export class LocalDisks implements Disks {
     });
   }
 
-  async *pack(layers: string[], image: string | null): AsyncGenerator<Buffer> {
+  async *pack(layers: string[], image: string | null, between: string[] = []): AsyncGenerator<Buffer> {
     const { dirs } = await this.grounds.of({ ...onHost, image });
-    const stackOf = (part: keyof typeof dirs) => {
-      const own = layers.map((layer) => this.shelf.viewed(this.layout.layers, layer, part)).reverse();
-      return new Stack(own.map(latin1), dirs[part].map(latin1), this.identity.mode);
-    };
-    yield* packLayers({ root: stackOf("root"), usr: stackOf("usr") }, this.identity);
+    yield* this.packOn(layers, (part) => [...this.viewsOf(between, part), ...dirs[part]]);
+  }
+
+  async *packImage(layer: string): AsyncGenerator<Buffer> {
+    yield* this.packOn([layer], () => []);
+  }
+
+  private packOn(layers: string[], below: (part: "root" | "usr") => string[]): Generator<Buffer> {
+    const stackOf = (part: "root" | "usr") =>
+      new Stack(this.viewsOf(layers, part).map(latin1), below(part).map(latin1), this.identity.mode);
+    return packLayers({ root: stackOf("root"), usr: stackOf("usr") }, this.identity);
+  }
+
+  /** Top first. */
+  private viewsOf(layers: string[], part: string): string[] {
+    return layers.map((layer) => this.shelf.viewed(this.layout.layers, layer, part)).reverse();
   }
 
   async unpack(tar: AsyncIterable<Buffer>, layer: string): Promise<void> {

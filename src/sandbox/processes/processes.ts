@@ -8,6 +8,7 @@ import type { Readable, Writable } from "node:stream";
 import { refusal } from "../../contract/errors.js";
 import type { TerminalSize } from "../../contract/gateway.js";
 import type { Outcome } from "../../contract/jobs.js";
+import { lostOutcome } from "../../contract/lost-outcome.js";
 import type { Cgroups } from "../cgroups/cgroups.js";
 import { pacer } from "../disks/pacer.js";
 import type { Guest } from "../guests/guests.js";
@@ -32,15 +33,6 @@ interface Parts {
   logs: string;
   logBytes: number;
 }
-
-const lost: Outcome = {
-  exit_code: null,
-  signal: null,
-  duration_ms: 0,
-  truncated: true,
-  timed_out: false,
-  ended_by: "lost",
-};
 
 /** Under runc a job leads a session, so opening a terminal makes that its controlling one. Under crun it does not. */
 const onTerminal = 'exec <>"$0" >&0 2>&0; (: </dev/tty) 2>/dev/null && exec "$@"; exec setsid -c "$@"';
@@ -129,7 +121,7 @@ export class LocalProcesses implements Processes {
     try {
       return JSON.parse(readFileSync(join(this.logDir(job), outcomeName), "utf8")) as Outcome;
     } catch {
-      return this.parts.supervisor.unsaved.get(job) ?? lost;
+      return this.parts.supervisor.unsaved.get(job) ?? lostOutcome;
     }
   }
 
@@ -197,6 +189,17 @@ export class LocalProcesses implements Processes {
     } finally {
       reader.close();
     }
+  }
+
+  async putLog(job: string, pieces: Output[]): Promise<void> {
+    await this.forget(job);
+    const log = new JobLog(this.logDir(job), this.parts.logBytes);
+    for (const piece of pieces) {
+      if (piece === "gap") log.leaveGap();
+      else log.append(piece.fd, piece.data);
+    }
+    // The job's row has its outcome.
+    if (log.finish(lostOutcome).truncated) throw new Error(`the log of ${job} cannot be written`);
   }
 
   forget(job: string): Promise<void> {

@@ -57,6 +57,12 @@ export class JobLog {
     for (let at = 0; at < data.length; at += largestFrame) this.writeFrame(fd, data.subarray(at, at + largestFrame));
   }
 
+  /** Skips a segment, which a reader takes for one that was dropped. */
+  leaveGap(): void {
+    this.newest++;
+    this.size = this.segmentBytes;
+  }
+
   private writeFrame(fd: 1 | 2, data: Uint8Array): void {
     const header = Buffer.allocUnsafe(headerBytes);
     header.writeUInt32BE(data.length, header.writeUInt8(fd));

@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import type { Services } from "../services.js";
 import { accountRoutes } from "./accounts.js";
 import { answerTo, type Bindings } from "./answer.js";
+import { backupRoutes } from "./backups.js";
 import { batchRoutes } from "./batches.js";
 import { codeRoutes } from "./code.js";
 import { connectorGrantRoutes } from "./connectors.js";
@@ -29,6 +30,7 @@ export const routes = [
   ...userRoutes,
   ...planRoutes,
   ...fsckRoutes,
+  ...backupRoutes,
   ...connectorGrantRoutes,
   ...workspaceRoutes,
   ...imageRoutes,

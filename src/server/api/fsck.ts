@@ -13,6 +13,9 @@ export const fsckRoutes = [
     input: Authority.extend({ repair: z.boolean().nullish().describe("Also mend what can be mended with no loss.") }),
     answer: FsckReport,
     handle: ({ core, home, settings, input }) =>
-      core.fsck.run(input.repair ?? false, homeFaults(home, settings.secretsKeyFile)),
+      core.fsck.run(
+        input.repair ?? false,
+        homeFaults(home, Boolean(settings.storage.databaseUrl), settings.secretsKeyFile),
+      ),
   }),
 ];

@@ -10,7 +10,7 @@ export type Reader = ReturnType<typeof readerOf>;
 export const keyOf = (name: string) => name.replace(/^COPPICE_/, "").toLowerCase();
 
 /** A setting whose name ends like this is never printed. */
-const secretName = /_(SECRET|TOKEN|PASSWORD)$/;
+const secretName = /_(SECRET|TOKEN|PASSWORD|DATABASE_URL|BLOB_URL)$/;
 
 const isText = (value: unknown) => typeof value === "string";
 const isNumber = (value: unknown) => typeof value === "number";

@@ -7,6 +7,7 @@ import { planSettings } from "./plans.js";
 import { reachSettings } from "./reach.js";
 import { keyOf, type Reader, readerOf } from "./reader.js";
 import { signInSettings } from "./sign-in.js";
+import { storageSettings } from "./storage.js";
 import { watchingSettings } from "./watching.js";
 
 export type Settings = ReturnType<typeof readSettings>;
@@ -46,6 +47,7 @@ function everySetting(read: Reader, env: Environment, flags: Flags) {
     logRetentionMs: 1000 * number("COPPICE_JOB_LOG_RETENTION_SECS", 7 * 24 * 3600, 1),
     auditRetentionMs: 24 * 3600_000 * number("COPPICE_AUDIT_RETENTION_DAYS", 90, 1, 36_500),
     plans: planSettings(read),
+    storage: storageSettings(read),
     signIn: signInSettings(read),
     serviceWaitMs: seconds("COPPICE_SERVICE_WAIT_SECS", 60_000),
     reach,

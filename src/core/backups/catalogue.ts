@@ -1,0 +1,101 @@
+import { randomBytes, scrypt } from "node:crypto";
+import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { z } from "zod";
+import { Backup } from "../../contract/backups.js";
+import { blobFolder } from "../blobs/blobs.js";
+import type { Bucket } from "../blobs/bucket.js";
+import { decrypt, encrypt } from "../cipher.js";
+
+const folder = "backups";
+const format = 1;
+const idPattern = /^\d{8}T\d{9}Z-\w+$/;
+/** A blob that no backup names may be of one that another server is making. */
+const orphanMs = 7 * 24 * 3600_000;
+
+/** What only the password opens. All that is restored is reached from here by digests. */
+export interface Contents {
+  /** The last one that its rows had. */
+  migration: string;
+  rows: { digest: string; key: string };
+  /** Each one's blob. */
+  layers: Record<string, string>;
+  logs: string[];
+  /** The home's keys, by the names that the server gives them. */
+  files: Record<string, string>;
+}
+
+const Entry = Backup.extend({ format: z.int(), blobs: z.array(z.string()), salt: z.string(), sealed: z.string() });
+
+const keyFrom = (password: string, salt: string) =>
+  new Promise<Buffer>((resolve, reject) =>
+    scrypt(password.normalize(), salt, 32, { N: 2 ** 16, maxmem: 2 ** 27 }, (error, key) =>
+      error ? reject(error) : resolve(key),
+    ),
+  );
+
+/** The backups in a bucket, of however many homes. Each is one object, written after the blobs that it names. */
+export class Catalogue {
+  constructor(
+    private readonly bucket: Bucket,
+    private readonly password: string,
+  ) {}
+
+  /** Oldest first. */
+  async ids(): Promise<string[]> {
+    const names = (await this.bucket.list(folder)).map(({ name }) => name);
+    return names.filter((name) => idPattern.test(name)).sort();
+  }
+
+  async list(): Promise<Backup[]> {
+    const all: Backup[] = [];
+    for (const id of await this.ids()) all.push(Backup.parse(await this.entry(id)));
+    return all;
+  }
+
+  async add(homeId: string, facts: Omit<Backup, "id">, contents: Contents): Promise<Backup> {
+    const id = `${new Date(facts.created_at_ms).toISOString().replace(/\W/g, "")}-${homeId}`;
+    const salt = randomBytes(16).toString("hex");
+    const sealed = encrypt(await keyFrom(this.password, salt), id, JSON.stringify(contents));
+    const blobs = [...new Set([contents.rows.digest, ...contents.logs, ...Object.values(contents.layers)])];
+    await this.bucket.put(
+      `${folder}/${id}`,
+      Readable.from(Buffer.from(JSON.stringify({ format, id, ...facts, blobs, salt, sealed }))),
+    );
+    return { id, ...facts };
+  }
+
+  async open(id: string): Promise<{ backup: Backup; contents: Contents }> {
+    const entry = await this.entry(id);
+    const opened = decrypt(await keyFrom(this.password, entry.salt), id, entry.sealed);
+    if (opened === undefined)
+      throw new Error(`COPPICE_BACKUP_PASSWORD is not the password that the backup ${id} was made with.`);
+    return { backup: Backup.parse(entry), contents: JSON.parse(opened) };
+  }
+
+  /** Keeps the home's newest backups, and all of other homes'. Then deletes the blobs that only the rest had. */
+  async prune(homeId: string, kept: number): Promise<void> {
+    const ids = await this.ids();
+    const doomed = ids.filter((id) => id.endsWith(`-${homeId}`)).slice(0, -kept);
+    const [needed, freed] = [new Set<string>(), new Set<string>()];
+    for (const id of ids)
+      for (const blob of (await this.entry(id)).blobs) (doomed.includes(id) ? freed : needed).add(blob);
+    for (const id of doomed) await this.bucket.remove(`${folder}/${id}`);
+    for (const { name, modifiedMs } of await this.bucket.list(blobFolder)) {
+      const isOrphan = /^[0-9a-f]{64}(\.\w+\.part)?$/.test(name) && modifiedMs < Date.now() - orphanMs;
+      if (!needed.has(name) && (freed.has(name) || isOrphan)) await this.bucket.remove(`${blobFolder}/${name}`);
+    }
+  }
+
+  private async entry(id: string): Promise<z.infer<typeof Entry>> {
+    const stored = await text(await this.bucket.get(`${folder}/${id}`));
+    let value: { format?: number };
+    try {
+      value = JSON.parse(stored);
+      if (!(Number(value.format) > format)) return Entry.parse(value);
+    } catch {
+      throw new Error(`The object ${folder}/${id} is damaged. Delete it, or put a good copy back.`);
+    }
+    throw new Error(`The backup ${id} has format ${value.format}, and this Coppice reads ${format}. Upgrade Coppice.`);
+  }
+}

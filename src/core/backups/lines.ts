@@ -1,0 +1,28 @@
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
+import type { Output, Processes } from "../../sandbox/machine.js";
+import type { Reading, Row } from "../store/store.js";
+
+// Rows and logs are stored as one JSON value a line.
+export type RowsLine = [table: string, rows: Row[]];
+export type LogLine = [job: string, fd: 1 | 2, base64: string] | [job: string, "gap" | "start"];
+
+export async function* rowLines({ db, pages }: Reading): AsyncGenerator<string> {
+  for (const { name } of await db.introspection.getTables()) {
+    for await (const rows of pages(name)) yield `${JSON.stringify([name, rows] satisfies RowsLine)}\n`;
+  }
+}
+
+export async function* logLines(processes: Processes, jobs: string[]): AsyncGenerator<string> {
+  const lineOf = (job: string, piece: Output | "start"): LogLine =>
+    typeof piece === "string" ? [job, piece] : [job, piece.fd, piece.data.toString("base64")];
+  for (const job of jobs) {
+    yield `${JSON.stringify(lineOf(job, "start"))}\n`;
+    for await (const piece of processes.written(job)) yield `${JSON.stringify(lineOf(job, piece))}\n`;
+  }
+}
+
+export async function* valuesIn<Line>(bytes: AsyncIterable<Buffer>): AsyncGenerator<Line> {
+  for await (const line of createInterface({ input: Readable.from(bytes, { objectMode: false }) }))
+    yield JSON.parse(line);
+}

@@ -1,0 +1,103 @@
+import type { Backup } from "../../contract/backups.js";
+import { lostOutcome } from "../../contract/lost-outcome.js";
+import type { Machine, Output } from "../../sandbox/machine.js";
+import type { Blobs } from "../blobs/blobs.js";
+import { migrate, migrationNames } from "../store/migrate.js";
+import type { Db } from "../store/schema.js";
+import type { Store } from "../store/store.js";
+import { record } from "../workspaces/events.js";
+import { heldLeases, updateLease } from "../workspaces/rows.js";
+import type { Catalogue } from "./catalogue.js";
+import { noteBackup } from "./last.js";
+import { type LogLine, type RowsLine, valuesIn } from "./lines.js";
+
+interface Parts {
+  store: Store;
+  machine: Machine;
+  blobs: Blobs;
+  catalogue: Catalogue;
+  /** Is given the home's keys, before any file and with the schema in place. */
+  prepare(files: Record<string, string>): Promise<void>;
+  report(message: string): void;
+}
+
+/** Fills a new home from a backup, by default the newest. The rows come last and at once, so it can be run again. */
+export async function restore(parts: Parts, wanted?: string): Promise<Backup> {
+  const { store, machine, blobs, catalogue, report } = parts;
+  const { db } = store;
+  const hasSchema = (await db.introspection.getTables()).some(({ name }) => name === "accounts");
+  if (hasSchema && (await db.selectFrom("accounts").select("id").executeTakeFirst()))
+    throw new Error(
+      `${store.name} is in use. Restore into a new COPPICE_HOME, and with Postgres into an empty database.`,
+    );
+  const { backup, contents } = await catalogue.open(choose(await catalogue.ids(), wanted));
+  if (!migrationNames.includes(contents.migration))
+    throw new Error(`The backup ${backup.id} is from a newer Coppice. Upgrade Coppice.`);
+  await migrate(store, contents.migration);
+  await parts.prepare(contents.files);
+
+  const missing = machine.disks.missing(Object.keys(contents.layers));
+  for (const [index, layer] of missing.entries()) {
+    report(`Fetching layer ${index + 1} of ${missing.length}`);
+    await machine.disks.unpack(blobs.get(contents.layers[layer] as string), layer);
+  }
+  report("Fetching the logs and the rows");
+  // Those that no row names go at the first start.
+  for (const digest of contents.logs) await restoreLogs(machine, blobs.get(digest));
+  await db.transaction().execute(async (db) => {
+    await store.deferForeignKeys(db);
+    for await (const [table, all] of valuesIn<RowsLine>(
+      blobs.get(contents.rows.digest, Buffer.from(contents.rows.key, "hex")),
+    )) {
+      // This is another home, whose backups must not replace those of the first.
+      const rows = all.filter((row) => table !== "server_settings" || row.name !== "home_id");
+      if (rows.length > 0)
+        await db
+          .insertInto(table as "jobs")
+          .values(rows as never[])
+          .execute();
+    }
+    await endWhatRan(db, backup);
+  });
+  await migrate(store);
+  await store.durable();
+  return backup;
+}
+
+function choose(ids: string[], wanted: string | undefined): string {
+  const newest = new Map(ids.map((id) => [id.split("-")[1], id]));
+  if (wanted ? ids.includes(wanted) : newest.size === 1) return wanted ?? (ids.at(-1) as string);
+  if (ids.length === 0) throw new Error("The storage holds no backup. Check COPPICE_BLOB_URL.");
+  if (wanted) throw new Error(`There is no backup ${wanted}. The newest are: ${ids.slice(-30).join(", ")}.`);
+  throw new Error(
+    `The storage holds backups of several homes. Name one. The newest of each is: ${[...newest.values()].join(", ")}.`,
+  );
+}
+
+async function restoreLogs({ processes }: Machine, bundle: AsyncIterable<Buffer>): Promise<void> {
+  let [job, pieces]: [string | undefined, Output[]] = [undefined, []];
+  for await (const line of valuesIn<LogLine>(bundle)) {
+    if (line.length === 3) pieces.push({ fd: line[1], data: Buffer.from(line[2], "base64") });
+    else if (line[1] === "gap") pieces.push("gap");
+    else {
+      if (job) await processes.putLog(job, pieces);
+      if (!/^job_\w+$/.test(line[0])) throw new Error("A blob of logs is damaged.");
+      [job, pieces] = [line[0], []];
+    }
+  }
+  if (job) await processes.putLog(job, pieces);
+}
+
+/** Whatever became of these after the backup, this home cannot know. */
+async function endWhatRan(db: Db, { id, created_at_ms }: Backup): Promise<void> {
+  await db
+    .updateTable("jobs")
+    .set({ outcome: JSON.stringify(lostOutcome), queued: 0 })
+    .where("outcome", "is", null)
+    .execute();
+  for (const lease of await heldLeases(db).execute()) {
+    await updateLease(db, lease, { ended_at_ms: created_at_ms });
+    await record(db, lease.workspace_id, "stopped", { fencing_token: lease.fencing_token, cause: "crash", backup: id });
+  }
+  await noteBackup(db, created_at_ms);
+}

@@ -1,0 +1,45 @@
+import { Migrator, sql } from "kysely";
+import { statements as workspaces } from "./migrations/0001-workspaces.js";
+import { statements as gateway } from "./migrations/0002-gateway.js";
+import { statements as externalServers } from "./migrations/0003-external-servers.js";
+import { statements as attempts } from "./migrations/0004-attempts.js";
+import { statements as secrets } from "./migrations/0005-secrets.js";
+import { statements as teams } from "./migrations/0006-teams.js";
+import { statements as plans } from "./migrations/0007-plans.js";
+import { statements as sharedLinks } from "./migrations/0008-shared-links.js";
+import { statements as signIn } from "./migrations/0009-sign-in.js";
+import { statements as images } from "./migrations/0010-images.js";
+import { statements as blobs } from "./migrations/0011-blobs.js";
+import type { Store } from "./store.js";
+
+/** A released migration is never edited: add the next number. */
+const migrations: Record<string, string[]> = {
+  "0001-workspaces": workspaces,
+  "0002-gateway": gateway,
+  "0003-external-servers": externalServers,
+  "0004-attempts": attempts,
+  "0005-secrets": secrets,
+  "0006-teams": teams,
+  "0007-plans": plans,
+  "0008-shared-links": sharedLinks,
+  "0009-sign-in": signIn,
+  "0010-images": images,
+  "0011-blobs": blobs,
+};
+
+export const migrationNames = Object.keys(migrations);
+
+/** Brings the schema up to `last`, by default all the way. */
+export async function migrate({ db, name, adapt }: Store, last = migrationNames.at(-1) as string): Promise<void> {
+  const all = Object.entries(migrations).map(([key, statements]) => {
+    const up = async (db: Store["db"]) => {
+      for (const statement of statements) await sql.raw(adapt(statement)).execute(db);
+    };
+    return [key, { up }];
+  });
+  const { error } = await new Migrator({
+    db,
+    provider: { getMigrations: async () => Object.fromEntries(all) },
+  }).migrateTo(last);
+  if (error) throw new Error(`${name} cannot be opened: ${(error as Error).message}`, { cause: error });
+}

@@ -1,0 +1,1 @@
+export const statements = ["create table blobs (name text primary key, digest text not null)"];
