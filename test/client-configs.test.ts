@@ -116,7 +116,7 @@ describe("coppice servers import", () => {
   });
 
   test("saves the good entries around a bad one, and overwrites only when told to", async () => {
-    await server.start();
+    await server.startSeeded();
     const entry = { command: "true", env: { KEY: "s3cret" } };
     const run = (mcpServers, ...flags) =>
       json(["servers", "import", "-", ...flags], { input: JSON.stringify({ mcpServers }) });

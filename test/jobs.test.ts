@@ -139,8 +139,8 @@ test("a log goes when its retention is over, and the outcome stays", async () =>
 
 inEachMode("a command's user", (as) => {
   test("is one of the workspace's, with its groups and no capabilities, or the result says why not", async () => {
-    const own = await startServer({ as });
-    onTestFinished(() => own.close());
+    const own = as === server.mode ? server : await startServer({ as });
+    if (own !== server) onTestFinished(() => own.close());
     const app = await own.client.create();
     expect(await app.run(["id"], { user: "absent" })).toMatchObject({
       exit_code: 126,
