@@ -10,7 +10,8 @@ const shots = process.env.COPPICE_TEST_SHOTS;
 const desktop = { width: 1280, height: 800 };
 const phone = { width: 390, height: 800 };
 
-const axe = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
+const require = createRequire(import.meta.url);
+const axe = readFileSync(require.resolve("axe-core/axe.min.js"), "utf8");
 
 async function seriousFindings(page) {
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(`${axe};0`);
