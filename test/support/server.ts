@@ -9,6 +9,7 @@ import { describe, expect, test, vi } from "vitest";
 import { identify, isAlive as stillRuns } from "../../src/sandbox/linux/process-id.js";
 import { Coppice } from "../../src/sdk/index.js";
 import { cgroupsOf } from "./cgroups.js";
+import { newDatabase } from "./databases.js";
 import { imageCache } from "./image-cache.js";
 import { processesOf } from "./processes.js";
 
@@ -70,6 +71,8 @@ export async function freshHome({
   const read = (name) => JSON.parse(readFileSync(join(home, name), "utf8"));
   const network = /^(PATH|SSL_CERT_FILE|CURL_CA_BUNDLE|(https?|no|all)_proxy|npm_config_registry)$/i;
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => network.test(name)));
+  const postgres = process.env.COPPICE_TEST_POSTGRES;
+  if (postgres && !("COPPICE_DATABASE_URL" in env)) inherited.COPPICE_DATABASE_URL = await newDatabase(postgres);
   let child;
   let port = 0;
 

@@ -1,0 +1,142 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import fc from "fast-check";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { check } from "../../scripts/sample-home/check.js";
+import { fill } from "../../scripts/sample-home/fill.js";
+import { Coppice } from "../../src/sdk/index.js";
+import { busyboxLayer } from "../support/oci-layers.js";
+import { ociArchive, writeLayout } from "../support/oci-layout.js";
+import { eventually, freshHome, program, sh, startServer } from "../support/server.js";
+import { startMinio } from "./services.js";
+
+const scratch = mkdtempSync(join(tmpdir(), "coppice-backups-"));
+const onRequest = { COPPICE_BACKUP_PASSWORD: "a long enough password", COPPICE_BACKUP_SECS: "0" };
+const onSqlite = { COPPICE_DATABASE_URL: "" };
+let minio;
+beforeAll(async () => {
+  minio = await startMinio();
+});
+afterAll(async () => {
+  await minio?.close();
+  rmSync(scratch, { recursive: true });
+});
+
+async function closing(opening) {
+  const server = await opening;
+  onTestFinished(() => server.close());
+  return server;
+}
+
+async function restored(options, args = []) {
+  const server = await closing(freshHome(options));
+  const { code, stderr } = await server.cli(["restore", ...args]);
+  expect(code, stderr).toBe(0);
+  await server.start();
+  return server;
+}
+
+const asSample = ({ url, env }) => ({ url, env, program, as: (token) => new Coppice({ env, token, login: false }) });
+
+test("a whole home moves through S3 from SQLite to Postgres, and back", async () => {
+  const env = { ...onRequest, ...minio.envFor("moving home") };
+  const first = await closing(startServer({ env: { ...env, ...onSqlite } }));
+  const sample = await fill(asSample(first));
+  expect(await first.cli(["backup"])).toMatchObject({ code: 0, stderr: expect.stringContaining("Backed up 4 workspaces") });
+
+  const second = await restored({ env });
+  const { id } = await second.client.backUp();
+  expect(await check(asSample(second), sample)).toEqual([]);
+
+  const third = await closing(freshHome({ env: { ...env, ...onSqlite } }));
+  expect((await third.cli(["restore"])).stderr).toMatch(new RegExp(`several homes.*${id}`));
+  expect((await third.cli(["restore", id])).code).toBe(0);
+  await third.start();
+  expect(await check(asSample(third), sample)).toEqual([]);
+  expect((await third.client.fsck()).findings).toEqual([]);
+}, 300_000);
+
+test("every snapshot comes back as it was, with images and templates, and what ran is UNKNOWN", async () => {
+  const env = { ...onRequest, ...minio.envFor("layers"), COPPICE_JOB_LOG_BYTES: "65536" };
+  const { client } = await closing(startServer({ env }));
+  const path = fc.constantFrom("a", "b", "a/b", "b/a", "/etc/apt", "/usr/share/base-files");
+  const step = fc.oneof(
+    path.map((dir) => `mkdir -p ${dir} && date +%N >${dir}/f$$ && ln ${dir}/f$$ ${dir}/link$$ && chown 7:8 ${dir}/f$$`),
+    path.map((dir) => `rm -rf ${dir}; mkdir ${dir}`),
+    fc.tuple(path, path).map(([from, to]) => `mv -T ${from} ${to}`),
+  );
+  const listing = "find ~ /etc/apt /usr/share/base-files ! -type d -printf '%p %y %m %U:%G %s %T@\\n' -o -printf '%p %m\\n' | sort";
+  const app = await client.create({ name: "app" });
+  const seen = [];
+  for (const steps of fc.sample(fc.array(step, { minLength: 3, maxLength: 5 }), { seed: 10, numRuns: 8 })) {
+    await app.run(["sh", "-c", steps.join("\n")]);
+    seen.push([(await app.snapshot()).id, (await app.run(["sh", "-c", listing])).stdout]);
+  }
+  const { dir } = writeLayout(join(scratch, "image"), { layers: [busyboxLayer()], User: "dev" });
+  await client.images.import(readFileSync(ociArchive(dir, join(scratch, "image.tar"))), "box");
+  const boxed = await client.create({ image: "box" });
+  await sh(boxed, "echo prepared >~/file");
+  await client.templates.save("prepared", boxed.id);
+  await boxed.delete();
+  const flood = await app.run(["seq", "100000"]);
+  const log = await app.job(flood.exec_id).log({ from_line: -3 });
+  const running = await app.start(["sh", "-c", "echo unsealed >/tmp/late; exec sleep 1000"]);
+  void running.follow().catch(() => {});
+  await eventually(() => sh(app, "cat /tmp/late"));
+  await client.backUp();
+
+  const { client: next } = await restored({ env: { ...env, ...onSqlite } });
+  const copy = next.workspace("app");
+  expect((await copy.status()).state).toBe("paused");
+  expect((await copy.jobs()).find((job) => job.exec_id === running.id).outcome.ended_by).toBe("lost");
+  expect(await copy.job(flood.exec_id).log({ from_line: -3 })).toEqual({ ...log, truncated: true });
+  expect(await sh(copy, "cat /tmp/late")).toBe("unsealed");
+  for (const [snapshot, files] of seen) expect((await (await copy.fork(undefined, { snapshot })).run(["sh", "-c", listing])).stdout).toBe(files);
+  expect(new Set(seen.map(([, files]) => files)).size).toBeGreaterThan(5);
+  expect(await sh(await next.create({ template: "prepared" }), "id -un; cat ~/file")).toBe("dev\nprepared");
+}, 300_000);
+
+test("backups come by themselves, wait out a storage that is down, and say which workspaces they have", async () => {
+  const server = await closing(startServer({ env: { ...onRequest, ...minio.envFor("timed"), COPPICE_BACKUP_SECS: "1" } }));
+  const app = await server.client.create({ name: "app" });
+  await sh(app, "(while :; do date +%N >>ticks; sleep 0.1; done) >/dev/null 2>&1 &");
+  await eventually(async () => expect((await server.client.backups()).filter(({ workspaces }) => workspaces > 0).length).toBeGreaterThan(2));
+  expect((await app.snapshots()).filter(({ cause }) => cause === "backup").length).toBeLessThanOrEqual(2);
+
+  await minio.stop();
+  await expect(server.client.backUp()).rejects.toThrow(/^backup_failed: .*ECONNREFUSED/);
+  await app.pause();
+  expect((await app.status()).backup.has_head).toBe(false);
+  await minio.start();
+  await eventually(async () => expect((await app.status()).backup.has_head).toBe(true));
+  expect((await server.cli(["status", "app"])).stdout).toMatch(/Backup .* with the head snapshot/);
+});
+
+test("a directory gets each layer once and no key in the clear, old backups go, and damage is refused", async () => {
+  const dir = mkdtempSync(join(scratch, "disk-"));
+  const env = { ...onRequest, ...onSqlite, COPPICE_BLOB_URL: `file://${dir}`, COPPICE_BACKUPS_KEPT: "2" };
+  const { client, token } = await closing(startServer({ env }));
+  const large = () => readdirSync(join(dir, "blobs")).map((name) => join(dir, "blobs", name)).filter((file) => statSync(file).size > 1e6);
+  for (const name of ["kept", "deleted"]) await sh(await client.create({ name }), "head -c 2M /dev/urandom >file");
+  expect((await client.backUp()).uploaded_bytes).toBeGreaterThan(4e6);
+  await client.workspace("deleted").delete();
+  expect((await client.backUp()).uploaded_bytes).toBeLessThan(1e5);
+  expect(large()).toHaveLength(2);
+  const { id } = await client.backUp();
+  expect([large().length, (await client.backups()).length]).toEqual([1, 2]);
+  expect(readFileSync(join(dir, "backups", id), "utf8")).not.toContain(token);
+
+  const home = await closing(freshHome({ env }));
+  const wrong = await home.cli(["restore"], { env: { COPPICE_BACKUP_PASSWORD: "another long password" } });
+  expect(wrong.stderr).toContain("is not the password");
+  const [file] = large();
+  const whole = readFileSync(file);
+  writeFileSync(file, Buffer.from(whole).fill(0, 5000, 5100));
+  expect((await home.cli(["restore"])).stderr).toMatch(/The blob \w+ (is damaged|does not match its digest)/);
+  writeFileSync(file, whole);
+  expect((await home.cli(["restore"])).stdout).toContain("Restored 1 workspace");
+  expect((await home.cli(["restore"])).stderr).toContain("is in use");
+  await home.start();
+  expect([home.token, await sh(home.client.workspace("kept"), "wc -c <file")]).toEqual([token, "2097152"]);
+});
