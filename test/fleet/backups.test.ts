@@ -79,7 +79,7 @@ test("every snapshot comes back as it was, with images and templates, and what r
   await sh(boxed, "echo prepared >~/file");
   await client.templates.save("prepared", boxed.id);
   await boxed.delete();
-  const flood = await app.run(["seq", "100000"]);
+  const flood = await app.run(["seq", "400000"]);
   const log = await app.job(flood.exec_id).log({ from_line: -3 });
   const running = await app.start(["sh", "-c", "echo unsealed >/tmp/late; exec sleep 1000"]);
   void running.follow().catch(() => {});
