@@ -11,6 +11,7 @@ import { Toasts } from "./ui/toasts.js";
 import { WorkspacesPage } from "./workspaces/workspaces-page.js";
 
 const WorkspacePage = onDemand(async () => (await import("./workspace/workspace-page.js")).WorkspacePage);
+const ImagesPage = onDemand(async () => (await import("./images/images-page.js")).ImagesPage);
 const ServersPage = onDemand(async () => (await import("./servers/servers-page.js")).ServersPage);
 const SettingsPage = onDemand(async () => (await import("./settings/settings-page.js")).SettingsPage);
 
@@ -36,6 +37,7 @@ export function App() {
               </Route>
               <Route path="/connect" component={ConnectPage} />
               <Route path="/workspaces/:id/*?">{({ id }) => <WorkspacePage key={id} id={id} />}</Route>
+              <Route path="/images" component={ImagesPage} />
               <Route path="/servers" component={ServersPage} />
               <Route path="/settings/*?" component={SettingsPage} />
               <Route>

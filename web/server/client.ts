@@ -1,6 +1,7 @@
 import { Refusal } from "../../src/contract/errors.js";
 import type { PageToken } from "../../src/contract/sign-in.js";
 import { Client } from "../../src/sdk/client.js";
+import type { TaskOptions } from "../../src/sdk/task.js";
 
 let held: { token: Promise<string>; renewAtMs: number } | undefined;
 
@@ -50,10 +51,17 @@ async function answerOf<Answer>(response: Response): Promise<Answer> {
 }
 
 // The SDK refuses plain http beyond loopback. A page that came that way is past such care, so it is sent paths alone.
-export const client = new Client(
-  async () => ({ endpoint: "https://coppice", token: await bearer() }),
-  (url, init) => reach(url.replace("https://coppice", ""), init),
-);
+const clientWith = (more: RequestInit) =>
+  new Client(
+    async () => ({ endpoint: "https://coppice", token: await bearer() }),
+    (url, init) => reach(url.replace("https://coppice", ""), { ...init, ...more }),
+  );
+
+export const client = clientWith({});
+
+/** Over HTTP/1.1 a browser sends no stream, which is what the SDK would give it. A file it reads from disk as it goes. */
+export const importImage = (archive: File, name: string, options: TaskOptions) =>
+  clientWith({ body: archive }).images.import(new Uint8Array(), name, options);
 
 /** A route of the gateway: a GET, or with a body a POST. */
 export async function gateway<Answer>(path: string, body?: object, more: RequestInit = {}): Promise<Answer> {

@@ -31,3 +31,7 @@ export const useOverview = () =>
 
 export const useEstop = () =>
   useQuery({ queryKey: ["estop"], queryFn: () => client.plans.estop(), refetchInterval: 3000 });
+
+export const useImages = () => useQuery({ queryKey: ["images"], queryFn: () => client.images.list() });
+
+export const useTemplates = () => useQuery({ queryKey: ["templates"], queryFn: () => client.templates.list() });

@@ -10,3 +10,10 @@ export const isRefused = (error: unknown) =>
 /** A `refetchInterval` for a query that is not polled, but must outlive a break. */
 export const untilAnswered = ({ state: { error } }: { state: { error: Error | null } }) =>
   error && !isRefused(error) ? 2000 : false;
+
+export const hasCode = (error: unknown, code: Refusal["code"]): error is Refusal =>
+  error instanceof Refusal && error.code === code;
+
+/** For a `catch`, where the catalogue's remedy is the CLI's and the page has one of its own. */
+export const withRemedy = (code: Refusal["code"], remedy: string) => (error: unknown) =>
+  Promise.reject(hasCode(error, code) ? new Refusal(error.status, { ...error.body, remedy }) : error);

@@ -1,9 +1,8 @@
-import type { UseQueryResult } from "@tanstack/react-query";
 import type { LucideIcon } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Button } from "../ui/button.js";
 import { Card } from "../ui/page.js";
-import { Empty, Loaded } from "../ui/states.js";
+import { type Answer, Empty, Loaded } from "../ui/states.js";
 import { type Column, Table } from "../ui/table.js";
 import { Time } from "../ui/time.js";
 
@@ -14,7 +13,7 @@ interface Props<Row> {
   title: string;
   about: string;
   action?: ReactNode;
-  query: UseQueryResult<Row[]>;
+  query: Answer<Row[]>;
   empty: ReactNode;
   keyOf(row: Row): string;
   /** What a search looks in, beside the key. */

@@ -14,6 +14,7 @@ export function Header() {
   const [path] = useLocation();
   const places = [
     { href: "/", title: "Workspaces", is: /^\/($|tree|workspaces)/ },
+    { href: "/images", title: "Images", is: /^\/images/ },
     { href: "/connect", title: "Connect", is: /^\/connect/ },
     ...(useMay("external.manage") ? [{ href: "/servers", title: "Servers", is: /^\/servers/ }] : []),
     { href: "/settings", title: "Settings", is: /^\/settings/ },

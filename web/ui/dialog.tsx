@@ -33,12 +33,14 @@ interface FormProps extends Props {
   /** The button's text. */
   verb: string;
   danger?: boolean;
+  /** Closing it now would stop nothing, so its button does not say Cancel. */
+  goesOn?: boolean;
   /** Gets each field's text by its name, trimmed. A string that it resolves to is shown as news. */
   onSubmit(field: (name: string) => string, form: FormData): Promise<unknown>;
 }
 
 /** A form, or with no fields a confirmation. A refusal is shown in it, and what was typed stays. */
-export function FormDialog({ verb, danger, onSubmit, children, ...dialog }: FormProps) {
+export function FormDialog({ verb, danger, goesOn, onSubmit, children, ...dialog }: FormProps) {
   const submit = useAction((form: FormData) => onSubmit((name) => String(form.get(name) ?? "").trim(), form), {
     inline: true,
   });
@@ -54,7 +56,7 @@ export function FormDialog({ verb, danger, onSubmit, children, ...dialog }: Form
         {children}
         {submit.error && <Problem error={submit.error} />}
         <footer>
-          <Button onClick={dialog.onClose}>Cancel</Button>
+          <Button onClick={dialog.onClose}>{goesOn ? "Close" : "Cancel"}</Button>
           <Button type="submit" look={danger ? "danger" : "primary"} busy={submit.isPending}>
             {verb}
           </Button>

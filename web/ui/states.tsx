@@ -1,4 +1,3 @@
-import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, Info } from "lucide-react";
 import type { ReactNode } from "react";
 import { Refusal } from "../../src/contract/errors.js";
@@ -59,20 +58,17 @@ export function Problem({ error }: { error: Error }) {
             <Prose text={visibleLines(text ?? "")} />
           </p>
         ))}
-        {code && <p className="mono muted">{[code, ...numbers].join(" · ")}</p>}
+        {code && <p className="mono muted">{visibleLines([code, ...numbers].join(" · "))}</p>}
       </div>
     </div>
   );
 }
 
+/** What a view needs of a query. */
+export type Answer<Data> = { data: Data | undefined; error: Error | null };
+
 /** What was loaded stays while the server is away, which the header says. A refusal takes its place. */
-export function Loaded<Data>({
-  query,
-  children,
-}: {
-  query: UseQueryResult<Data>;
-  children: (data: Data) => ReactNode;
-}) {
+export function Loaded<Data>({ query, children }: { query: Answer<Data>; children: (data: Data) => ReactNode }) {
   const { data, error } = query;
   if (error && (isRefused(error) || data === undefined)) return <Problem error={error} />;
   return data === undefined ? <Loading /> : children(data);

@@ -1,22 +1,29 @@
 import { useQuery } from "@tanstack/react-query";
-import { type ComponentType, useMemo } from "react";
+import { LayoutTemplate } from "lucide-react";
+import { type ComponentType, useMemo, useState } from "react";
 import { Link, useLocation } from "wouter";
+import { hostImage } from "../../src/contract/image-terms.js";
 import { CodeTab } from "../code/code-tab.js";
 import { CompareTab } from "../compare/compare-tab.js";
+import { SaveTemplateDialog } from "../images/template-dialogs.js";
 import { client } from "../server/client.js";
 import { isRefused } from "../server/refusal.js";
 import { StateMark } from "../ui/badges.js";
+import { Button } from "../ui/button.js";
 import { Page } from "../ui/page.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { Tabs } from "../ui/tabs.js";
+import { visible } from "../ui/visible.js";
 import { useWorkspaceActions } from "../workspaces/actions.js";
 import { DiffTab } from "./diff/diff-tab.js";
 import { FilesTab } from "./files/files-tab.js";
 import { JobsTab } from "./jobs/jobs-tab.js";
 import { LinksTab } from "./links/links-tab.js";
+import { useMayChange } from "./may.js";
 import { NetworkTab } from "./network/network-tab.js";
 import { SecretsTab } from "./secrets/secrets-tab.js";
 import { ServicesTab } from "./services/services-tab.js";
+import { SetupNotices } from "./setup-notices.js";
 import type { TabProps } from "./tab.js";
 import { TimelineTab } from "./timeline/timeline-tab.js";
 
@@ -57,6 +64,8 @@ function Opened({ status, lineage }: Pick<TabProps, "status" | "lineage">) {
   const [, title = "Not found", Tab] = tabs.find(([known]) => known === part) ?? [];
   const workspace = useMemo(() => client.workspace(id), [id]);
   const { buttons, dialog } = useWorkspaceActions();
+  const [saving, setSaving] = useState(false);
+  const maySave = useMayChange("workspace.create", status);
   const [parent] = lineage.ancestors;
   const base = `/workspaces/${id}`;
   const heading = (
@@ -68,10 +77,31 @@ function Opened({ status, lineage }: Pick<TabProps, "status" | "lineage">) {
           · fork of <Link href={`/workspaces/${parent.id}`}>{parent.name}</Link>
         </p>
       )}
+      {status.image.name !== hostImage && (
+        <p className="muted clip" title={status.image.fingerprint}>
+          · on <code>{visible(status.image.name)}</code>
+        </p>
+      )}
+      {status.user !== "root" && (
+        <p className="muted clip" title={`Its home is ${visible(status.home)}`}>
+          · as <code>{visible(status.user)}</code>
+        </p>
+      )}
     </div>
   );
+  const actions = (
+    <>
+      {buttons([{ id, name, state: status.state }])}
+      {maySave && (
+        <Button icon={LayoutTemplate} label="Save as template" onClick={() => setSaving(true)}>
+          <span className="not-on-phone">Save as template</span>
+        </Button>
+      )}
+    </>
+  );
   return (
-    <Page title={`${name} · ${title}`} heading={heading} actions={buttons([{ id, name, state: status.state }])} wide>
+    <Page title={`${name} · ${title}`} heading={heading} actions={actions} wide>
+      <SetupNotices status={status} base={base} />
       <Tabs label="Workspace" tabs={titles} base={base} current={part} />
       {Tab ? (
         <Tab {...{ workspace, status, lineage, base }} rest={rest.join("/")} />
@@ -79,6 +109,7 @@ function Opened({ status, lineage }: Pick<TabProps, "status" | "lineage">) {
         <Empty title="There is no such tab" />
       )}
       {dialog}
+      {saving && <SaveTemplateDialog workspace={status.workspace} onClose={() => setSaving(false)} />}
     </Page>
   );
 }

@@ -1,46 +1,14 @@
 import type { PropsWithChildren } from "react";
-import { useLocation } from "wouter";
 import { limits } from "../../src/contract/limits.js";
 import { count } from "../../src/contract/wording.js";
-import { CloneFailed } from "../../src/sdk/clone-failed.js";
 import { client } from "../server/client.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field } from "../ui/field.js";
-import { toast } from "../ui/toasts.js";
 import { archiveEach, changeEach, type Named, nameOf } from "./changes.js";
 
 interface Props {
   targets: Named[];
   onClose(): void;
-}
-
-export function CreateDialog({ onClose }: { onClose(): void }) {
-  const [, navigate] = useLocation();
-  async function create(field: (name: string) => string) {
-    const [name, repo, ref] = ["name", "repo", "ref"].map((name) => field(name) || undefined);
-    const { id } = await client.create({ name, repo, ref }).catch((error) => {
-      if (!(error instanceof CloneFailed)) throw error;
-      toast(error);
-      return error.workspace;
-    });
-    navigate(`/workspaces/${id}`);
-  }
-  return (
-    <FormDialog title="New workspace" verb="Create" onClose={onClose} onSubmit={create}>
-      <Field label="Name" name="name" placeholder="Made up, if left empty" />
-      <Field
-        label="Repository"
-        name="repo"
-        placeholder="https://github.com/owner/project"
-        hint={
-          <>
-            Optional. To start from a folder on your computer, run <code>coppice create NAME --from .</code>
-          </>
-        }
-      />
-      <Field label="Branch, tag or commit" name="ref" placeholder="The repository's default" />
-    </FormDialog>
-  );
 }
 
 /** From each target's present files, or from one target's `snapshot`. */

@@ -4,13 +4,13 @@ import { useEffect, useMemo, useRef, useState } from "react";
 import { Link, useSearch } from "wouter";
 import type { State, WorkspaceOverview } from "../../src/sdk/index.js";
 import { GettingStarted } from "../connect/connect-page.js";
-import { useOverview } from "../server/queries.js";
+import { useMay, useOverview } from "../server/queries.js";
 import { Button } from "../ui/button.js";
 import { Segments } from "../ui/field.js";
 import { Page } from "../ui/page.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { useUrlState } from "../ui/url-state.js";
-import { CreateDialog } from "./dialogs.js";
+import { CreateDialog } from "./create-dialog.js";
 import { ForkTree } from "./fork-tree.js";
 import { SelectableList } from "./selectable-list.js";
 
@@ -25,7 +25,7 @@ type Filter = keyof typeof filters;
 
 export function WorkspacesPage({ view }: View) {
   const [creating, setCreating] = useState(false);
-  const create = (
+  const create = useMay("workspace.create") && (
     <Button look="primary" icon={Plus} onClick={() => setCreating(true)}>
       New workspace
     </Button>

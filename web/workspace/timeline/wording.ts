@@ -1,6 +1,7 @@
 import { describePolicy } from "../../../src/contract/network-terms.js";
 import { count } from "../../../src/contract/wording.js";
 import type { NetworkPolicy, Snapshot, WorkspaceEvent } from "../../../src/sdk/index.js";
+import { visible } from "../../ui/visible.js";
 
 const occasions: Record<Snapshot["cause"], string> = {
   request: "Snapshot",
@@ -13,9 +14,13 @@ const occasions: Record<Snapshot["cause"], string> = {
   export: "Snapshot for an export",
   import: "Imported files",
   prune: "Snapshot after pruning",
+  template: "Snapshot for a template",
 };
 
-export const snapshotName = ({ label, cause }: Pick<Snapshot, "label" | "cause">) => label ?? occasions[cause];
+export function snapshotName({ label, cause }: Pick<Snapshot, "label" | "cause">): string {
+  if (!label) return occasions[cause];
+  return visible(cause === "template" ? `Snapshot for the template ${label}` : label);
+}
 
 const stops: Record<string, string> = {
   idle: "Paused, as it was idle",
@@ -28,6 +33,10 @@ const stops: Record<string, string> = {
 export function describeEvent({ kind, data }: WorkspaceEvent): string {
   const sentences: Record<string, () => string> = {
     created: () => "Created",
+    setup: () =>
+      data.devcontainer
+        ? `Began the set-up of ${data.devcontainer}, on the image ${data.image}`
+        : `Put on the image ${data.image}`,
     started: () => "Started",
     stopped: () => (stops[String(data.cause)] ?? "Paused") + (data.reason ? `: ${data.reason}` : ""),
     forked: () => `Made ${count((data.forks as string[]).length, "fork")}`,
@@ -42,5 +51,5 @@ export function describeEvent({ kind, data }: WorkspaceEvent): string {
     "link.changed": () => `Changed the link to port ${data.port}`,
     "link.revoked": () => `Revoked the link to port ${data.port}`,
   };
-  return sentences[kind]?.() ?? kind;
+  return visible(sentences[kind]?.() ?? kind);
 }

@@ -1,0 +1,13 @@
+import "./images.css";
+import { Page } from "../ui/page.js";
+import { ImageList } from "./image-list.js";
+import { TemplateLists } from "./template-lists.js";
+
+export function ImagesPage() {
+  return (
+    <Page title="Images">
+      <ImageList />
+      <TemplateLists />
+    </Page>
+  );
+}
