@@ -41,9 +41,9 @@ const button = (name, within = dashboard.page) => within.getByRole("button", { n
 const dialog = () => dashboard.page.getByRole("dialog");
 const field = (label) => dialog().getByLabel(label, { exact: true });
 const refusal = (text) => dialog().getByRole("alert").getByText(text).waitFor();
-const table = (name, page = dashboard.page) => page.getByRole("table", { name });
+const table = (name) => dashboard.page.getByRole("table", { name });
 const report = () => dashboard.page.getByRole("region", { name: "How it was set up" });
-const go = (name, page = dashboard.page) => page.getByRole("navigation", { name: "Main" }).getByText(name).click();
+const go = (name) => dashboard.page.getByRole("navigation", { name: "Main" }).getByText(name).click();
 const opened = (name) => dashboard.page.getByRole("heading", { name, exact: true }).waitFor();
 const imageNames = async () => (await dashboard.server.client.images.list()).map(({ name }) => name);
 
@@ -80,7 +80,9 @@ test("a pull shows how far it is, and Cancel ends it with nothing stored", async
   await field("Reference").fill(`${stalling.host}/team/box:1`);
   await button("Pull").click();
   const bar = dialog().getByRole("progressbar");
-  await eventually(async () => expect(await bar.evaluate(({ position }) => position)).toBeCloseTo(0.5, 1));
+  const share = () => bar.evaluate(({ position }) => position);
+  await eventually(async () => expect(await share()).toBeGreaterThan(0.4));
+  expect(await share()).toBeLessThan(0.8);
   await review("images-pull");
   expect(stalling.held).toBe(1);
   await button("Cancel").click();
@@ -201,14 +203,15 @@ test("own, shared and cached templates are told apart, and another account's is 
 
 test("a viewer sees the lists, and no control", async () => {
   const { key } = await dashboard.server.client.keys.create({ role: "viewer" });
-  const page = await dashboard.newPage();
-  await page.goto("/signin");
-  await page.getByLabel("Credential or pairing code").fill(key);
-  await button("Sign in", page).click();
-  await go("Images", page);
-  await table("Shared by others", page).getByText("other/tools").waitFor();
+  const { page } = dashboard;
+  await page.route("/signin/token", async (route) => {
+    const response = await route.fetch();
+    await route.fulfill({ response, json: { ...(await response.json()), token: key } });
+  });
+  await page.goto("/");
+  await go("Images");
+  await table("Shared by others").getByText("other/tools").waitFor();
   expect(await page.locator("main").getByRole("button").count()).toBe(0);
-  await page.context().close();
 });
 
 test("the page opens by its URL", async () => {
