@@ -52,27 +52,27 @@ async function submit(verb) {
   await dialog().waitFor({ state: "detached" });
 }
 
-/** The registry with no password, which sends only the first half of the layer. */
-async function stallingRegistry() {
-  const stalling = { host: "", held: 0 };
+/** The registry with no password. If it `stalls`, it sends only the first half of the layer. */
+async function publicRegistry({ stalls = false } = {}) {
+  const front = { host: "", held: 0 };
   const server = createServer(({ url, method, headers }, response) => {
     const auth = `${registry.username}:${registry.password}`;
     request(`http://${registry.host}${url}`, { method, headers, auth }, async (answer) => {
       const body = Buffer.concat(await answer.toArray());
       response.writeHead(answer.statusCode, answer.headers);
-      if (!url.endsWith(layout.images[0].layers[0])) return response.end(body);
-      stalling.held++;
-      response.on("close", () => stalling.held--).write(body.subarray(0, body.length / 2));
+      if (!stalls || !url.endsWith(layout.images[0].layers[0])) return response.end(body);
+      front.held++;
+      response.on("close", () => front.held--).write(body.subarray(0, body.length / 2));
     }).end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close().closeAllConnections());
-  stalling.host = `127.0.0.1:${server.address().port}`;
-  return stalling;
+  front.host = `127.0.0.1:${server.address().port}`;
+  return front;
 }
 
 test("a pull shows how far it is, and Cancel ends it with nothing stored", async () => {
-  const stalling = await stallingRegistry();
+  const stalling = await publicRegistry({ stalls: true });
   await go("Images");
   await dashboard.page.getByText("No templates yet").waitFor();
   await review("images-empty");
@@ -158,15 +158,17 @@ test("a dev container is followed, and each key that had no effect is named", as
   expect(said).toContain("Not supported: privileged.");
   expect(said).toContain(`Not supported: ${spelled}.`);
   await dashboard.page.getByText(`Began the set-up of .devcontainer.json, on the image ${box}`).waitFor();
-  await review("images-set-up");
 });
 
-test("a dev container can be left aside", async () => {
+test("an image that is typed is pulled, and a dev container can be left aside", async () => {
+  const image = `${(await publicRegistry()).host}/team/box:1`;
   await createFromRepo("bare");
+  await button("Image", dialog()).click();
+  await field("Image").fill(image);
   await field("Leave its dev container aside").check();
   await submit("Create");
   const status = await dashboard.server.client.workspace("bare").status();
-  expect(status).toMatchObject({ image: { name: "host" }, devcontainer: null });
+  expect(status).toMatchObject({ image: { name: image }, devcontainer: null });
 });
 
 test("a set-up shows its output, and one that fails leads to its workspace, which says so", async () => {

@@ -82,7 +82,7 @@ export function ImageList() {
               </Named>
             ),
           },
-          { title: "Size", className: "end", cell: ({ size_bytes }) => size(size_bytes) },
+          { title: "Size", cell: ({ size_bytes }) => <span className="clip">{size(size_bytes)}</span> },
           {
             title: "User",
             className: "not-on-phone",

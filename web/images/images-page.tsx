@@ -6,8 +6,10 @@ import { TemplateLists } from "./template-lists.js";
 export function ImagesPage() {
   return (
     <Page title="Images">
-      <ImageList />
-      <TemplateLists />
+      <div className="stack images-lists">
+        <ImageList />
+        <TemplateLists />
+      </div>
     </Page>
   );
 }

@@ -7,7 +7,7 @@ export const inShell = (line: string) => ["sh", "-c", line];
 /** A script as it was typed, without the shell that was asked to run it. */
 export function commandText(argv: string[]): string {
   const [program = "", flag = "", script] = argv;
-  const isScript = argv.length === 3 && script && /^(ba)?sh$/.test(program) && /^-[le]*c$/.test(flag);
+  const isScript = argv.length === 3 && script && /^(\/bin\/)?(ba)?sh$/.test(program) && /^-[le]*c$/.test(flag);
   return visibleLines(isScript ? script : shellWords(argv));
 }
 
