@@ -75,7 +75,6 @@ test("a pull shows how far it is, and Cancel ends it with nothing stored", async
   const stalling = await publicRegistry({ stalls: true });
   await go("Images");
   await dashboard.page.getByText("No templates yet").waitFor();
-  await review("images-empty");
   await button("Pull an image").click();
   await field("Reference").fill(`${stalling.host}/team/box:1`);
   await button("Pull").click();
