@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { addUser } from "./support/accounts.js";
 import { startDashboard } from "./support/dashboard.js";
 import { serveRepo } from "./support/git-server.js";
@@ -15,22 +15,31 @@ import { eventually, sh } from "./support/server.js";
 const hostile = "<img src=x onerror=alert(1)>\u202e";
 const spelled = "<img src=x onerror=alert(1)><U+202E>";
 
-const dir = mkdtempSync(join(tmpdir(), "coppice-dashboard-images-"));
-const layout = writeLayout(join(dir, "layout"), { layers: [busyboxLayer()], User: "dev" });
-const registry = await startRegistry();
-await registry.push(layout.dir, "team/box:1");
-const box = `${registry.host}/team/box:1`;
-const devcontainer = { image: box, privileged: true, [hostile]: 1 };
-const repo = await serveRepo({
-  ".devcontainer.json": JSON.stringify({ ...devcontainer, postCreateCommand: "echo made > made.txt" }),
+let dir;
+let layout;
+let registry;
+let box;
+let repo;
+const env = {};
+beforeAll(async () => {
+  dir = mkdtempSync(join(tmpdir(), "coppice-dashboard-images-"));
+  layout = writeLayout(join(dir, "layout"), { layers: [busyboxLayer()], User: "dev" });
+  registry = await startRegistry();
+  await registry.push(layout.dir, "team/box:1");
+  box = `${registry.host}/team/box:1`;
+  const devcontainer = { image: box, privileged: true, [hostile]: 1 };
+  repo = await serveRepo({
+    ".devcontainer.json": JSON.stringify({ ...devcontainer, postCreateCommand: "echo made > made.txt" }),
+  });
+  repo.git("switch", "--quiet", "--create", "broken");
+  const failing = "echo half-way; until [ -e /tmp/go ]; do sleep 0.1; done; exit 3";
+  writeFileSync(join(repo.dir, ".devcontainer.json"), JSON.stringify({ ...devcontainer, postCreateCommand: failing }));
+  repo.git("commit", "--quiet", "--all", "--message=Break");
+  repo.git("switch", "--quiet", "main");
+  env.COPPICE_EGRESS_ALLOW = repo.allow;
 });
-repo.git("switch", "--quiet", "--create", "broken");
-const failing = "echo half-way; until [ -e /tmp/go ]; do sleep 0.1; done; exit 3";
-writeFileSync(join(repo.dir, ".devcontainer.json"), JSON.stringify({ ...devcontainer, postCreateCommand: failing }));
-repo.git("commit", "--quiet", "--all", "--message=Break");
-repo.git("switch", "--quiet", "main");
 
-const dashboard = startDashboard({ env: { COPPICE_EGRESS_ALLOW: repo.allow } });
+const dashboard = startDashboard({ env });
 const { review, expectErrors } = dashboard;
 afterAll(async () => {
   await Promise.all([registry.close(), repo.close()]);
