@@ -23,16 +23,16 @@ export async function measure({ client, dir, home }) {
 
   // Every Node in a workspace loads the broker's authority. The host's is spared any.
   const { NODE_EXTRA_CA_CERTS: _, ...plain } = process.env;
-  const work = await medians(15, {
+  const work = await medians(10, {
     ours: () => timed(() => sh(app, buildAndTest)),
     baseline: () => timed(() => onHost(buildAndTest, plain)),
   });
 
-  await app.pause();
   await onHost("sync -f .");
   const forks = await medians(10, {
     async ours() {
       let made;
+      await sh(app, "date +%N >changed");
       const ms = await timed(async () => {
         made = await app.forkMany(attempts);
         await Promise.all(made.map((fork) => sh(fork, readDependency)));
@@ -42,7 +42,7 @@ export async function measure({ client, dir, home }) {
     },
   });
   const worktree = `git worktree add -q ../attempt-$n; (cd ../attempt-$n; ${install}; ${readDependency})`;
-  const baseline = await timed(() => onHost(`for n in $(seq ${attempts}); do ${worktree}; done`));
+  const baseline = await timed(() => onHost(`for n in $(seq ${attempts}); do ${worktree}; done`, plain));
 
   return [
     {

@@ -65,6 +65,12 @@ export async function measure({ client, dir, url, token }) {
   const overMcp = await warm("/mcp", call, "exit code 0", () => peer.ask("run"));
   await peer.stop();
 
+  const { user_id } = await client.plans.get();
+  await client.plans.setLimits(user_id, { memory_bytes: 2 ** 32, processes: 4096 });
+  const limited = { create: await boot(() => client.create()), command: await overRest() };
+  await client.plans.setLimits(user_id, { memory_bytes: "default", processes: "default" });
+  await workspace.pause();
+
   for (const other of await workspace.forkMany(199)) await sh(other, "true");
   const crowded = await overRest();
   await bare.stop();
@@ -77,5 +83,7 @@ export async function measure({ client, dir, url, token }) {
     { work: "A warm command through MCP over HTTP", against: "sandbox-runtime", atMost: 0.5, ...overMcp },
     { work: "A warm command over REST", ...execs, ...alone },
     { work: "The same with 200 workspaces running", ...execs, ...crowded },
+    { work: "Create to first output, with limits and so a cgroup", ...boots, ...limited.create },
+    { work: "A warm command over REST, with the same", ...execs, ...limited.command },
   ].map((row) => ({ ...row, unit: "ms" }));
 }

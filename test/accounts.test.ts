@@ -1,6 +1,4 @@
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
@@ -8,6 +6,7 @@ import { addUser, clientWith } from "./support/accounts.js";
 import { openSocket } from "./support/gateway.js";
 import { call, send } from "./support/rest.js";
 import { sh, startServer } from "./support/server.js";
+import { storedBy } from "./support/stored.js";
 
 let server;
 beforeAll(async () => {
@@ -243,8 +242,7 @@ test("the audit log says who did what and who was refused, and no file of the ho
   expect(await codeOf(user.client.audit({ user: "owner" }))).toBe("not_authorized");
   expect((await server.cli(["audit", "--action", "users"])).stdout).toMatch(/owner .* users.create .*name=audited/);
 
-  const files = readdirSync(server.home, { withFileTypes: true }).filter((entry) => entry.isFile());
-  const stored = files.map(({ name }) => readFileSync(join(server.home, name), "latin1")).join() + server.log;
+  const stored = await storedBy(server);
   expect(stored).toContain(key.key_id);
   for (const secret of [user.credential, key.key, "a-value-to-keep-out"]) expect(stored).not.toContain(secret);
 });

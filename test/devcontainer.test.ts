@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { createFromTree, SetupFailed } from "../src/sdk/index.js";
+import { createFromTree, pushTree, SetupFailed } from "../src/sdk/index.js";
 import { addUser } from "./support/accounts.js";
 import { serveRepo } from "./support/git-server.js";
 import { connectStdio } from "./support/mcp.js";
@@ -136,6 +136,27 @@ inMode("root", "a dev container", () => {
     expect(await sh(await theirs.create({ template: "tree" }), 'ls ~/made; echo "[$TOKEN]"')).toBe("/root/made\n[]");
   });
 
+  test("is not cached with what someone else has done in the workspace meanwhile", async () => {
+    const { dir } = treeWith({ image: "box", postCreateCommand: "until [ -e /tmp/go ]; do sleep 0.02; done" });
+    const cached = await client.templates.list();
+    const creating = createFromTree(client, { name: "touched", dir });
+    await eventually(async () => expect(await client.workspace("touched").jobs()).toHaveLength(1));
+    await sh(client.workspace("touched"), "touch /tmp/go");
+    await creating;
+
+    const code = { source: "a claim" };
+    const edited = await client.create({ code });
+    await pushTree(edited, { dir: treeWith({ image: "box" }).dir });
+    await edited.files.write("extra", "not of that source");
+    await edited.setUp({ code });
+    expect(await client.templates.list()).toEqual(cached);
+  });
+
+  test("says so if git ignores it", async () => {
+    const { dir } = project(server, "git init -q; echo .devcontainer.json >.gitignore; echo {} >.devcontainer.json");
+    expect((await createFromTree(client, { dir })).workspace.lastSetup.notes.join()).toContain("since git ignores it");
+  });
+
   test("names each key that it does not follow, and nothing of it acts on the host", async () => {
     const witness = join(scratch, "witness");
     mkdirSync(join(scratch, "private"));
@@ -181,19 +202,27 @@ inMode("root", "a dev container", () => {
   });
 
   test("whose command fails stops there, says why, caches nothing, and can be run again", async () => {
-    const { dir } = treeWith({
+    const { dir } = treeWith({ image: "box" });
+    const chosen = {
       image: "box",
       onCreateCommand: "cat /tmp/needed",
-      postCreateCommand: "touch /tmp/later",
-    });
+      postCreateCommand: "touch /tmp/%{localEnv:NAME}",
+    };
+    writeFileSync(join(dir, "chosen.json"), json(chosen));
     const cached = await client.templates.list();
-    const error = await createFromTree(client, { name: "failing", dir }).catch((error) => error);
+    const error = await createFromTree(client, {
+      name: "failing",
+      dir,
+      devcontainer: "chosen.json",
+      localEnv: { NAME: "later" },
+    }).catch((error) => error);
     expect(error).toBeInstanceOf(SetupFailed);
     expect(error.message).toMatch(
       /failing exists.*onCreateCommand failed \(exit 1\).*can't open '.tmp.needed'.*coppice setup failing/s,
     );
     expect((await error.workspace.status()).devcontainer.ready).toBe(false);
     await sh(error.workspace, "[ ! -e /tmp/later ]; touch /tmp/needed");
+    await client.images.remove("box");
     expect(await server.cli(["setup", "failing"])).toMatchObject({ code: 0 });
     await sh(error.workspace, "[ -e /tmp/later ]");
     expect(await client.templates.list()).toEqual(cached);

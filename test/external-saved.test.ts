@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ListToolsResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import fc from "fast-check";
@@ -10,6 +10,7 @@ import { Coppice } from "../src/sdk/index.js";
 import { httpServer, plain, shell, textOf } from "./support/external.js";
 import { call } from "./support/rest.js";
 import { eventually, startServer } from "./support/server.js";
+import { storedBy } from "./support/stored.js";
 
 let server;
 let servers;
@@ -142,8 +143,7 @@ test("secrets are encrypted, never read back, and kept, set or dropped one by on
     url: expect.stringMatching(/key=sesame3$/),
     headers: { "x-key": "sesame9" },
   });
-  const files = readdirSync(server.home, { withFileTypes: true }).filter((entry) => entry.isFile());
-  const stored = files.map(({ name }) => readFileSync(join(server.home, name), "latin1")).join();
+  const stored = await storedBy(server);
   expect(stored).toContain('"KEEP"');
   expect((JSON.stringify(answers) + stored + server.log).includes("sesame")).toBe(false);
 });

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import {
   createReadStream,
   existsSync,
@@ -14,7 +15,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { addUser, allKeptBy } from "./support/accounts.js";
+import { addUser, allKeptBy, clientWith } from "./support/accounts.js";
 import { connectStdio } from "./support/mcp.js";
 import { busyboxLayer, muslLayer, muslLoader } from "./support/oci-layers.js";
 import {
@@ -149,6 +150,8 @@ inMode("root", "images", () => {
     );
     await expect(client.workspace("never").status()).rejects.toThrow(/workspace_not_found/);
 
+    expect((await server.cli(["shell", "layered"], { input: "echo as-$(id -un); exit\n" })).stdout).toContain("as-dev");
+
     await client.secrets.add({ name: "KEY", value: "written-value", kind: "written", file: "~/.config/key" });
     await client.secrets.grant("KEY", "layered");
     expect(await sh(workspace, "wc -c <~/.config/key; touch ~/.config/own")).toBe("13");
@@ -242,6 +245,29 @@ inMode("root", "images", () => {
     expect(cut.message).toMatch(/^image_damaged: The data was cut short/);
     const text = await refused(() => client.images.import(Buffer.from("FROM debian\n".repeat(100)), "text"));
     expect(text.message).toMatch(/neither an OCI archive nor/);
+  });
+
+  test("an image that lists layers which it lacks is refused, and so cannot pass for another account's", async () => {
+    const { dir, blobFile, digest } = layout(layered());
+    const manifest = JSON.parse(readFileSync(blobFile(digest), "utf8"));
+    const shorter = JSON.stringify({ ...manifest, layers: manifest.layers.slice(0, -1) });
+    const own = `sha256:${createHash("sha256").update(shorter).digest("hex")}`;
+    writeFileSync(blobFile(own), shorter);
+    const manifests = [{ mediaType: manifest.mediaType, digest: own, size: shorter.length }];
+    writeFileSync(join(dir, "index.json"), JSON.stringify({ schemaVersion: 2, manifests }));
+    const { client: theirs } = await addUser(server, "guesser");
+    const archive = readFileSync(ociArchive(dir, join(scratch, "shorter.tar")));
+    expect((await refused(() => theirs.images.import(archive, "guess"))).message).toContain(
+      "has 2 layers, and its configuration lists 3",
+    );
+  });
+
+  test("a collaborator adds a name, and does not take one from another image", async () => {
+    const { key } = await client.keys.create({ role: "collaborator" });
+    const archive = readFileSync(ociArchive(layout({ layers: [marked("other")] }).dir, join(scratch, "other.tar")));
+    const { images } = clientWith(server, key);
+    await images.import(archive, "added");
+    await expect(images.import(archive, "saved")).rejects.toThrow(/^not_owner/);
   });
 
   test("only an administrator pulls from the server's own network, and an image counts towards its account's disk", async () => {

@@ -27,8 +27,9 @@ const boot = `
   mount -t overlay overlay -o lowerdir=../image,upperdir=u1,workdir=w1,userxattr rootfs
   mount -t overlay overlay -o lowerdir=/usr,upperdir=u2,workdir=w2,userxattr rootfs/usr
   "$@" run --detach "$0" > >(exec cat >/dev/null 2>&1) 2>&1
-  "$@" exec "$0" /bin/echo hi
-  echo "$began $EPOCHREALTIME"
+  read -r said < <(exec "$@" exec "$0" /bin/echo hi)
+  printf '%s\\n' "$said" "$began $EPOCHREALTIME"
+  wait $!
   umount --lazy rootfs`;
 
 let count = 0;

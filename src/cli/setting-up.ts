@@ -4,7 +4,7 @@ import { describeProgress } from "../contract/setup-wording.js";
 import type { TaskOptions } from "../sdk/index.js";
 import { repeated } from "./arguments.js";
 import type { Context } from "./context.js";
-import { Failure } from "./failure.js";
+import { exitCodes, Failure } from "./failure.js";
 import { offeringTools } from "./image-tools.js";
 import { interruptible } from "./interrupt.js";
 import { printable } from "./text.js";
@@ -59,7 +59,14 @@ export function showing<Result>(context: Context, label: string, work: (options:
           .at(-1);
         if (latest) update(`${step}: ${printable(latest)}`);
       };
-      return interruptible((signal) => work({ signal, onProgress, onOutput }));
+      return interruptible((signal) =>
+        work({ signal, onProgress, onOutput }).catch((error: Error) => {
+          if (error.name !== "AbortError") throw error;
+          const left =
+            "An image that was on its way is dropped, and a set-up goes on. `coppice list` shows what exists.";
+          throw Object.assign(new Failure("interrupted", "Interrupted.", left), { exitCode: exitCodes.interrupted });
+        }),
+      );
     }),
   );
 }

@@ -25,7 +25,7 @@ export const fileRefusals = {
   not_a_directory: { status: 409, remedy: "A file is where a directory is needed. Move it, or give another path." },
   not_a_regular_file: { status: 409, remedy: "Use a command for a FIFO, a socket or a device." },
   invalid_path: { status: 400, remedy: "Check the path, and the symlinks on it." },
-  file_not_permitted: { status: 403, remedy: "Use a path that the workspace's root may use, such as one in $HOME." },
+  file_not_permitted: { status: 403, remedy: "Use a path that the workspace's user may use, such as one in $HOME." },
   file_read_only: { status: 403, remedy: "Write somewhere else, such as in $HOME." },
   file_not_text: { status: 415, remedy: copyIt },
   file_too_large: { status: 413, remedy: copyIt },

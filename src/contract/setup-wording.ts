@@ -11,18 +11,22 @@ export function describeProgress({ message, done_bytes = 0, total_bytes }: TaskP
   return `${"█".repeat(filled).padEnd(barLength, "░")} ${size(done_bytes)} of ${size(total_bytes)}  ${message}`;
 }
 
+export function describeUnsupported(unsupported: Setup["unsupported"]): string[] {
+  const ways = new Map<string, string[]>();
+  for (const { key, way_round } of unsupported) ways.set(way_round, [...(ways.get(way_round) ?? []), key]);
+  return [...ways].map(([way, keys]) => `Not supported: ${keys.join(", ")}. ${way}`);
+}
+
 /** All that a person or a model must hear of a set-up, a line each. None for a plain workspace on the host image. */
 export function describeSetup(setup: Setup | undefined): string[] {
   if (!setup) return [];
   const { image, user, template, devcontainer, cached, unsupported, notes, links } = setup;
   const followed =
     devcontainer && (cached ? `Set up as ${devcontainer} says, from the cache.` : `Set up as ${devcontainer} says.`);
-  const ways = new Map<string, string[]>();
-  for (const { key, way_round } of unsupported) ways.set(way_round, [...(ways.get(way_round) ?? []), key]);
   return [
     template ? `From the template ${template}.` : followed,
     image !== hostImage && `It is on the image ${image}, and commands run as ${user}.`,
-    ...[...ways].map(([way, keys]) => `Not supported: ${keys.join(", ")}. ${way}`),
+    ...describeUnsupported(unsupported),
     ...notes,
     ...links.map(({ port, url }) => `Port ${port}: ${url}`),
   ].flatMap((line) => line || []);

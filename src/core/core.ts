@@ -138,7 +138,7 @@ export async function openCore({
   const images = new Images(store, layers, disk);
   const backups = new Backups({ store, machine, layers, leases, lifecycle, log, storage });
   const hooks = new Hooks(db, jobs, lifecycle, log);
-  const cache = new SetupCache({ db, guests, lifecycle, leases, errands, access });
+  const cache = new SetupCache({ db, guests, lifecycle, leases, errands, access, activity });
   const startWaitMs = Math.min(settings.serviceWaitMs, longestStartWaitMs);
   bus.subscribe("workspace.booted", "", (id) => runner.booted(id));
   bus.subscribe("workspace.booted", "", (id) => hooks.runSoon(id, "start"));

@@ -57,7 +57,7 @@ export async function setUpNew(workspace: Workspace, options: SetupOptions): Pro
   if (workspace.lastSetup || (options.devcontainer === false && !options.image && !options.user)) return;
   await workspace.setUp(options).catch((error) => {
     if (!(error instanceof Refusal)) throw error;
-    if (error.code !== "route_not_found" || options.image) throw new SetupFailed(workspace, error);
+    if (error.code !== "route_not_found" || options.image) throw new SetupFailed(workspace, error, options);
   });
 }
 

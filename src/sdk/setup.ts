@@ -1,5 +1,6 @@
 import { Refusal } from "../contract/errors.js";
 import type { SetupRequest } from "../contract/setup.js";
+import { shellWords } from "../contract/wording.js";
 import type { TaskOptions } from "./task.js";
 
 export interface SetupOptions extends TaskOptions {
@@ -24,10 +25,16 @@ export class SetupFailed<Workspace extends { name: string } = { name: string }> 
   constructor(
     readonly workspace: Workspace,
     { status, body }: Refusal,
+    { image, user, devcontainer, localEnv = {} }: SetupOptions = {},
   ) {
     const { name } = workspace;
     const detail = `The workspace ${name} exists, but is not set up. ${body.detail ?? ""}`;
-    const again = `Then run \`coppice setup ${name}\`, or delete the workspace and create it again.`;
+    // The workspace knows none of these yet.
+    const chosen = Object.entries({ image, user, devcontainer }).flatMap(([flag, value]) =>
+      typeof value === "string" ? [`--${flag}`, value] : value === false ? `--no-${flag}` : [],
+    );
+    const line = shellWords([name, ...chosen, ...Object.keys(localEnv).flatMap((each) => ["--local-env", each])]);
+    const again = `Then run \`coppice setup ${line}\`, or delete the workspace and create it again.`;
     super(status, { ...body, detail, remedy: body.error === "setup_failed" ? body.remedy : `${body.remedy} ${again}` });
   }
 }

@@ -76,6 +76,10 @@ export async function examine(): Promise<Finding[]> {
       cure: "Install the package git.",
     });
   }
+  if (!["skopeo", "umoci"].every((name) => findProgram(name, ""))) {
+    const detail = "OCI images cannot be pulled or imported without skopeo and umoci.";
+    findings.push({ name: "images", status: "limited", detail, cure: "Run `coppice image install-tools`." });
+  }
   return findings;
 }
 

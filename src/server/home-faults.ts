@@ -1,5 +1,6 @@
 import { chmodSync, statSync } from "node:fs";
 import type { Fault } from "../core/fsck/fault.js";
+import { layoutOf } from "../sandbox/layout.js";
 import type { Home } from "./home.js";
 
 /** What is wrong with the files that hold the home's keys and its rows. */
@@ -12,6 +13,7 @@ export function homeFaults(home: Home, isPostgres: boolean, secretsKey = home.se
     [home.format, "the next start writes it anew"],
     [home.ownerToken, "the next start gives the first account a new credential"],
     [home.signingKey, "the next start ends all biscuits and identity tokens"],
+    [layoutOf(home.dir, "root").authorityFile, "the next start makes another, which running workspaces do not trust"],
     [secretsKey, "every secret must be given its value anew"],
     [home.encryptionKey, "external servers' variables and headers must be saved anew"],
   ];

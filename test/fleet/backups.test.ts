@@ -43,7 +43,10 @@ test("a whole home moves through S3 from SQLite to Postgres, and back", async ()
   const env = { ...onRequest, ...minio.envFor("moving home") };
   const first = await closing(startServer({ env: { ...env, ...onSqlite } }));
   const sample = await fill(asSample(first));
-  expect(await first.cli(["backup"])).toMatchObject({ code: 0, stderr: expect.stringContaining("Backed up 4 workspaces") });
+  expect(await first.cli(["backup"])).toMatchObject({
+    code: 0,
+    stderr: expect.stringContaining("Backed up 4 workspaces"),
+  });
 
   const second = await restored({ env });
   const { id } = await second.client.backUp();
@@ -66,7 +69,8 @@ test("every snapshot comes back as it was, with images and templates, and what r
     path.map((dir) => `rm -rf ${dir}; mkdir ${dir}`),
     fc.tuple(path, path).map(([from, to]) => `mv -T ${from} ${to}`),
   );
-  const listing = "find ~ /etc/apt /usr/share/base-files ! -type d -printf '%p %y %m %U:%G %s %T@\\n' -o -printf '%p %m\\n' | sort";
+  const listing =
+    "find ~ /etc/apt /usr/share/base-files ! -type d -printf '%p %y %m %U:%G %s %T@\\n' -o -printf '%p %m\\n' | sort";
   const app = await client.create({ name: "app" });
   const seen = [];
   for (const steps of fc.sample(fc.array(step, { minLength: 3, maxLength: 5 }), { seed: 10, numRuns: 8 })) {
@@ -92,16 +96,21 @@ test("every snapshot comes back as it was, with images and templates, and what r
   expect((await copy.jobs()).find((job) => job.exec_id === running.id).outcome.ended_by).toBe("lost");
   expect(await copy.job(flood.exec_id).log({ from_line: -3 })).toEqual({ ...log, truncated: true });
   expect(await sh(copy, "cat /tmp/late")).toBe("unsealed");
-  for (const [snapshot, files] of seen) expect((await (await copy.fork(undefined, { snapshot })).run(["sh", "-c", listing])).stdout).toBe(files);
+  for (const [snapshot, files] of seen)
+    expect((await (await copy.fork(undefined, { snapshot })).run(["sh", "-c", listing])).stdout).toBe(files);
   expect(new Set(seen.map(([, files]) => files)).size).toBeGreaterThan(5);
   expect(await sh(await next.create({ template: "prepared" }), "id -un; cat ~/file")).toBe("dev\nprepared");
 }, 300_000);
 
 test("backups come by themselves, wait out a storage that is down, and say which workspaces they have", async () => {
-  const server = await closing(startServer({ env: { ...onRequest, ...minio.envFor("timed"), COPPICE_BACKUP_SECS: "1" } }));
+  const server = await closing(
+    startServer({ env: { ...onRequest, ...minio.envFor("timed"), COPPICE_BACKUP_SECS: "1" } }),
+  );
   const app = await server.client.create({ name: "app" });
   await sh(app, "(while :; do date +%N >>ticks; sleep 0.1; done) >/dev/null 2>&1 &");
-  await eventually(async () => expect((await server.client.backups()).filter(({ workspaces }) => workspaces > 0).length).toBeGreaterThan(2));
+  await eventually(async () =>
+    expect((await server.client.backups()).filter(({ workspaces }) => workspaces > 0).length).toBeGreaterThan(2),
+  );
   expect((await app.snapshots()).filter(({ cause }) => cause === "backup").length).toBeLessThanOrEqual(2);
 
   await minio.stop();
@@ -117,7 +126,10 @@ test("a directory gets each layer once and no key in the clear, old backups go, 
   const dir = mkdtempSync(join(scratch, "disk-"));
   const env = { ...onRequest, ...onSqlite, COPPICE_BLOB_URL: `file://${dir}`, COPPICE_BACKUPS_KEPT: "2" };
   const { client, token } = await closing(startServer({ env }));
-  const large = () => readdirSync(join(dir, "blobs")).map((name) => join(dir, "blobs", name)).filter((file) => statSync(file).size > 1e6);
+  const large = () =>
+    readdirSync(join(dir, "blobs"))
+      .map((name) => join(dir, "blobs", name))
+      .filter((file) => statSync(file).size > 1e6);
   for (const name of ["kept", "deleted"]) await sh(await client.create({ name }), "head -c 2M /dev/urandom >file");
   expect((await client.backUp()).uploaded_bytes).toBeGreaterThan(4e6);
   await client.workspace("deleted").delete();

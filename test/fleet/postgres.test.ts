@@ -71,7 +71,8 @@ test("a crash of Postgres under load loses nothing that was acknowledged, and th
 });
 
 test("a home never runs on another's database, on an empty one or on the other kind, and is left as it was", async () => {
-  const refusal = async (home, COPPICE_DATABASE_URL) => (await home.cli(["serve", "--port", "0"], { env: { COPPICE_DATABASE_URL } })).stderr;
+  const refusal = async (home, COPPICE_DATABASE_URL) =>
+    (await home.cli(["serve", "--port", "0"], { env: { COPPICE_DATABASE_URL } })).stderr;
   const other = await freshHome({ env: { COPPICE_DATABASE_URL: "" } });
   try {
     expect(await refusal(other, postgres.url)).toContain("another Coppice server has it");

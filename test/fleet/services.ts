@@ -25,7 +25,10 @@ async function service(dir, [command, ...args], { env = {}, signal, isReady }) {
   const self = {
     async start() {
       let said = "";
-      child = spawn(command, args, { env: { PATH: process.env.PATH, HOME: dir, ...env }, stdio: ["ignore", "ignore", "pipe"] });
+      child = spawn(command, args, {
+        env: { PATH: process.env.PATH, HOME: dir, ...env },
+        stdio: ["ignore", "ignore", "pipe"],
+      });
       child.stderr.on("data", (data) => {
         said = (said + data).slice(-10_000);
       });
@@ -54,11 +57,15 @@ export async function startPostgres() {
   const access = ["--username=coppice", "--auth=scram-sha-256", `--pwfile=${dir}/password`];
   const [command, ...args] = [...asUser, tool("initdb"), "--no-sync", ...locale, ...access, `${dir}/data`];
   execFileSync(command, args);
-  const running = await service(dir, [...asUser, tool("postgres"), "-D", `${dir}/data`, "-F", "-h", "127.0.0.1", "-p", `${port}`, "-k", ""], {
-    // An immediate shutdown, which needs recovery as a crash does.
-    signal: "SIGQUIT",
-    isReady: (said) => said.includes("ready to accept connections"),
-  });
+  const running = await service(
+    dir,
+    [...asUser, tool("postgres"), "-D", `${dir}/data`, "-F", "-h", "127.0.0.1", "-p", `${port}`, "-k", ""],
+    {
+      // An immediate shutdown, which needs recovery as a crash does.
+      signal: "SIGQUIT",
+      isReady: (said) => said.includes("ready to accept connections"),
+    },
+  );
   return { ...running, password, url: `postgres://coppice:${password}@127.0.0.1:${port}/postgres` };
 }
 
@@ -74,7 +81,14 @@ export async function startMinio() {
       ...{ MINIO_UPDATE: "off", MINIO_BROWSER: "off", MINIO_CALLHOME_ENABLE: "off" },
     },
     signal: "SIGKILL",
-    isReady: () => fetch(`http://${address}/minio/health/cluster`).then(({ ok }) => ok, () => false),
+    isReady: () =>
+      fetch(`http://${address}/minio/health/cluster`).then(
+        ({ ok }) => ok,
+        () => false,
+      ),
   });
-  return { ...running, envFor: (prefix) => ({ ...keys, COPPICE_BLOB_URL: `s3://bucket/${prefix}?endpoint=http://${address}` }) };
+  return {
+    ...running,
+    envFor: (prefix) => ({ ...keys, COPPICE_BLOB_URL: `s3://bucket/${prefix}?endpoint=http://${address}` }),
+  };
 }

@@ -2,7 +2,8 @@ import { defineConfig } from "vitest/config";
 import usual from "../../vitest.config.js";
 
 /** Between them these use every table, and every query that is not plain SQL. Here their servers are on Postgres. */
-const ofTheStore = "accounts batches external-saved gateway history jobs network-policy plans secrets shared-links templates";
+const ofTheStore =
+  "accounts batches external-saved gateway history jobs network-policy plans secrets shared-links templates";
 
 export default defineConfig({
   test: {

@@ -8,9 +8,11 @@ import { installed, run } from "./installed.js";
 
 const dist = join(installed.package, "dist");
 
-test("all that surface/ promises is still there", async () => {
-  const breaks = breaksBetween(committedSurface(), await surfaceOf(dist));
+test("all that surface/ promises is still there, and it promises all that there is", async () => {
+  const [committed, built] = [committedSurface(), await surfaceOf(dist)];
+  const breaks = breaksBetween(committed, built);
   expect(breaks, "If these are meant, run `npm run surface -- --allow-breaks`").toEqual([]);
+  expect(breaksBetween(built, committed), "Record these additions with `npm run surface`").toEqual([]);
 });
 
 inEachMode("a sample home", (as) => {

@@ -23,7 +23,15 @@ export const mainRoutes = table({
     "GET /readyz",
     // These take a code, a cookie or a form, and no bearer.
     ...["POST /pair", "GET /", "GET /signout", "POST /signout"],
-    ...["GET /assets/:file", "GET /tree", "GET /connect", "GET /servers", "GET /workspaces/*", "GET /settings/*"],
+    ...[
+      "GET /assets/:file",
+      "GET /tree",
+      "GET /connect",
+      "GET /servers",
+      "GET /images",
+      "GET /workspaces/*",
+      "GET /settings/*",
+    ],
     ...under("/signin", ["GET ", "POST ", "POST /token", "POST /pairing-code", "GET /provider", "GET /callback"]),
     ...under("/oauth", ["GET /authorize", "GET /consent/:request", "POST /consent/:request", "GET /jwks"]),
     ...under("/oauth", ["POST /register", "POST /token", "POST /revoke"]),

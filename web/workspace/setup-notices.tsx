@@ -1,31 +1,16 @@
 import "./setup-notices.css";
 import { X } from "lucide-react";
 import { Link } from "wouter";
-import { Refusal } from "../../src/contract/errors.js";
-import { hostImage } from "../../src/contract/image-terms.js";
 import { describeSetup } from "../../src/contract/setup-wording.js";
-import type { Setup } from "../../src/sdk/index.js";
 import { Button } from "../ui/button.js";
 import { Notice, Problem, Prose } from "../ui/states.js";
 import { visible } from "../ui/visible.js";
-import { type SetupReport, setReport, useReport } from "../workspaces/setup-reports.js";
+import { setReport, useReport } from "../workspaces/setup-reports.js";
 import type { TabProps } from "./tab.js";
 
-const plain: Setup = {
-  ...{ image: hostImage, user: "", home: "", template: null, devcontainer: null, cached: false },
-  ...{ unsupported: [], notes: [], links: [] },
-};
-
-/** A failed set-up's unsupported keys get the same words as a finished one's. */
-function partsOf(report: SetupReport): { setup: Setup | undefined; failure?: Error } {
-  if ("setup" in report) return report;
-  if (!(report.failure instanceof Refusal)) return { ...report, setup: undefined };
-  const { unsupported = [], ...body } = report.failure.body;
-  return { setup: { ...plain, unsupported } as Setup, failure: new Refusal(report.failure.status, body) };
-}
-
 export function SetupNotices({ status: { workspace, devcontainer }, base }: Pick<TabProps, "status" | "base">) {
-  const { setup, failure } = partsOf(useReport(workspace.id) ?? { setup: undefined });
+  const report = useReport(workspace.id) ?? { setup: undefined };
+  const [setup, failure] = "setup" in report ? [report.setup] : [undefined, report.failure];
   const lines = [...new Set(describeSetup(setup))];
   return (
     <>

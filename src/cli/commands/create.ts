@@ -1,4 +1,5 @@
 import { Option } from "commander";
+import { Refusal } from "../../contract/errors.js";
 import { networkModes } from "../../contract/network-terms.js";
 import { describeSetup } from "../../contract/setup-wording.js";
 import type { CreateFromTreeOptions, CreateOptions, NetworkPolicy, Workspace } from "../../sdk/index.js";
@@ -100,7 +101,9 @@ async function fromTree(context: Context, options: CreateFromTreeOptions) {
       createFromTree(context.client, { ...options, ...task, lookUpIn: context.env, onCreated }),
     );
   } catch (error) {
-    if (name && !(error instanceof SetupFailed))
+    if (name && error instanceof Refusal && error.code === "unrelated_tree")
+      context.output.note(`${name} exists, with its template's code.`);
+    else if (name && !(error instanceof SetupFailed))
       context.output.note(
         `${name} exists, but the push failed or its set-up did not end. Try again with \`coppice push\`, and \`coppice setup\`.`,
       );

@@ -8,9 +8,11 @@ const headings = { repairable: "Can be repaired", repaired: "Repaired", unrepair
 
 function describe({ state, detail, workspaces, remedy }: Finding): string {
   const touched = workspaces.map(({ name, user }) => `${name} (${user})`).join(", ");
-  return [`${headings[state]}: ${detail}`, ...(touched ? [`Touches: ${touched}`] : []), ...remedy.split("\n")].join(
-    "\n  ",
-  );
+  return [
+    `${headings[state]}: ${detail}`,
+    ...(touched ? [`Touches: ${touched}`] : []),
+    ...(state === "repaired" ? [`Done: ${remedy.replace("A repair", "The repair")}`] : remedy.split("\n")),
+  ].join("\n  ");
 }
 
 export function fsckCommands({ client, output, progress }: Context): Subcommand[] {

@@ -13,10 +13,11 @@ import { servicesOf } from "../services/runner.js";
 import { serviceRow } from "../services/services.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
+import { templatesFor } from "../templates/rows.js";
 import type { Layers } from "../workspaces/layers.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { requireFreeName } from "../workspaces/names.js";
-import { setFooting } from "../workspaces/rows.js";
+import { setFooting, workspacesOf } from "../workspaces/rows.js";
 import { addSnapshot } from "../workspaces/snapshots.js";
 import type { Workspaces } from "../workspaces/workspaces.js";
 import { type Manifest, unwrap, wrap } from "./envelope.js";
@@ -97,8 +98,11 @@ async function footingFrom(db: Db, accountId: string, { footing, image_fingerpri
   const profile = footing ? JSON.stringify(footing.profile) : null;
   if (!footing?.image_layer) return { image: hostImage, image_fingerprint, image_layer: null, profile };
   const { image, image_layer } = footing;
-  if (await imagesOf(db, accountId).where("layer", "=", image_layer).executeTakeFirst())
-    return { image, image_fingerprint, image_layer, profile };
+  const hasImage =
+    (await imagesOf(db, accountId).where("layer", "=", image_layer).executeTakeFirst()) ??
+    (await templatesFor(db, accountId).where("image_layer", "=", image_layer).executeTakeFirst()) ??
+    (await workspacesOf(db, { accountId }).select("id").where("image_layer", "=", image_layer).executeTakeFirst());
+  if (hasImage) return { image, image_fingerprint, image_layer, profile };
   throw refusal("image_not_found", {
     detail: `The export lies on the image ${pinned(image, image_fingerprint)}, which the account does not have.`,
     remedy: "Pull that with `coppice image pull`, or import its archive. Then import the export again.",

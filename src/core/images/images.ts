@@ -2,6 +2,7 @@ import { refusal } from "../../contract/errors.js";
 import { imageLimits } from "../../contract/image-refusals.js";
 import { parseReference } from "../../contract/image-terms.js";
 import type { Image } from "../../contract/images.js";
+import { authorize, type Principal } from "../accounts/principal.js";
 import type { DiskWatch } from "../plans/disk-watch.js";
 import type { Db } from "../store/schema.js";
 import type { Store } from "../store/store.js";
@@ -42,9 +43,13 @@ export class Images {
   }
 
   /** Gives the name to this image. The caller has pinned its layer. */
-  async put(image: Omit<ImageRow, "created_at_ms">): Promise<Image> {
+  async put(principal: Principal, image: Omit<ImageRow, "created_at_ms">): Promise<Image> {
     const row = { ...image, created_at_ms: Date.now() };
     await this.store.db.transaction().execute(async (db) => {
+      const old = await imagesOf(db, row.account_id).where("name", "=", row.name).executeTakeFirst();
+      // To follow a tag is to pull. Anything else takes the name away from an image, as a removal does.
+      if (old && old.digest !== row.digest && [old, row].some(({ source }) => source === "archive"))
+        authorize(principal, "image.manage");
       const others = imagesOf(db, row.account_id).clearSelect().select("name").where("name", "!=", row.name);
       if ((await others.execute()).length >= imageLimits.images)
         throw refusal("image_limit", { detail: `An account may have ${imageLimits.images} images.` });

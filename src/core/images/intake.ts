@@ -32,7 +32,7 @@ interface Parts {
 }
 
 interface Opened {
-  accountId: string;
+  principal: Principal;
   workshop: Workshop;
   place: Throwaway;
   close(): Promise<void>;
@@ -54,7 +54,7 @@ export class Intake {
       task.progress({ message: `Asking ${reference.registry} for ${reference.name}` });
       const policy = await this.policyFor(principal, reference);
       const isLocal = isLoopbackHost(parseAuthority(reference.registry, 443)?.host ?? "");
-      const opened = await this.open(principal.accountId, policy, task.signal);
+      const opened = await this.open(principal, policy, task.signal);
       try {
         const source = await fromRegistry(opened.workshop, reference, credentials ?? {}, !insecure && !isLocal);
         return await this.take(opened, source, reference.name, task);
@@ -71,10 +71,10 @@ export class Intake {
   }
 
   /** Resolves once the archive has come, to the rest of the work, which the caller must run. */
-  async import(accountId: string, given: string, file: AsyncIterable<Buffer>, signal: AbortSignal) {
+  async import(principal: Principal, given: string, file: AsyncIterable<Buffer>, signal: AbortSignal) {
     const { name, digest } = parseReference(given);
     if (digest) throw refusal("invalid_image", { detail: "The name of an imported image takes no digest." });
-    const opened = await this.open(accountId, { allowlists: [{ hosts: [], remedy: "" }], secrets: [] }, signal);
+    const opened = await this.open(principal, { allowlists: [{ hosts: [], remedy: "" }], secrets: [] }, signal);
     await receiveArchive(opened.workshop, file).catch((error) => opened.close().then(() => Promise.reject(error)));
     return async (task: Task): Promise<Image> => {
       try {
@@ -86,8 +86,9 @@ export class Intake {
     };
   }
 
-  private async take({ accountId, workshop, place }: Opened, source: Source, name: string, task: Task): Promise<Image> {
+  private async take({ principal, workshop, place }: Opened, source: Source, name: string, task: Task): Promise<Image> {
     const { store, machine, layers, images } = this.parts;
+    const { accountId } = principal;
     const resolved = await resolve(workshop, source, name);
     const { digest } = resolved;
     const from = source.location.startsWith("docker://") ? ("registry" as const) : ("archive" as const);
@@ -96,7 +97,8 @@ export class Intake {
     const had = await imagesOf(store.db, accountId).where("digest", "=", digest).executeTakeFirst();
     if (had) {
       const unpin = layers.pin([had.layer]);
-      if (machine.disks.missing([had.layer]).length === 0) return images.put({ ...had, ...naming }).finally(unpin);
+      if (machine.disks.missing([had.layer]).length === 0)
+        return images.put(principal, { ...had, ...naming }).finally(unpin);
       unpin();
     }
 
@@ -105,7 +107,7 @@ export class Intake {
     const keep = async () => {
       await machine.disks.keepImage(place.guest, layer);
       const [size_bytes = 0] = await machine.disks.sizes([layer]);
-      return images.put({ ...naming, layer, size_bytes, config: JSON.stringify(config) });
+      return images.put(principal, { ...naming, layer, size_bytes, config: JSON.stringify(config) });
     };
     return this.keeping.run(layer, keep).finally(layers.pin([layer]));
   }
@@ -118,8 +120,9 @@ export class Intake {
     return { allowlists: [], secrets: [], inner: [443, 80].flatMap((port) => parseAuthority(registry, port) ?? []) };
   }
 
-  private async open(accountId: string, policy: GuestPolicy, signal: AbortSignal): Promise<Opened> {
+  private async open(principal: Principal, policy: GuestPolicy, signal: AbortSignal): Promise<Opened> {
     const { store, machine, errands, access, admission } = this.parts;
+    const { accountId } = principal;
     const standing = await admission.requireGoodStanding(store.db, accountId);
     const count = (change: number) => this.underWay.set(accountId, (this.underWay.get(accountId) ?? 0) + change);
     if ((this.underWay.get(accountId) ?? 0) >= imageLimits.pullsAtOnce)
@@ -149,6 +152,6 @@ export class Intake {
           : (admission.overQuota(standing, bytes) ?? admission.belowFloor()),
       explain: (said) => (denial ? refusal("registry_unreachable", { detail: denial }) : explain(said)),
     });
-    return { accountId, workshop, place, close: () => place.close().finally(leave) };
+    return { principal, workshop, place, close: () => place.close().finally(leave) };
   }
 }

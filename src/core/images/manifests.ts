@@ -68,5 +68,6 @@ export function imageConfigOf({ config }: Config, facts: string): ImageConfig {
     metadata: config?.Labels?.["devcontainer.metadata"] ?? null,
     passwd: passwd.join("\n"),
     lacks: ["sh", "bash", "git"].filter((program) => lacks.split(" ").includes(program)),
+    isBusyBox: lacks.endsWith("busybox"),
   };
 }

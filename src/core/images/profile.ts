@@ -21,8 +21,10 @@ export const Profile = Commands.extend({
   devcontainer: z
     .object({ file: Text, folder: Text, cwd: Text, ports: z.array(z.int()), ready: z.boolean() })
     .optional(),
-  /** The same with no value from the user's own machine, for what leaves the account. */
-  impersonal: Commands.optional(),
+  /** The image's own variables and its dev container label, for a later set-up: its name may be gone by then. */
+  image: z.object({ env: Variables, metadata: z.string().nullable() }).optional(),
+  /** The values from the user's own machine, and the same commands without them, for what leaves the account. */
+  personal: z.object({ values: z.record(z.string(), Text), without: Commands }).optional(),
 });
 export type Profile = z.infer<typeof Profile>;
 
@@ -48,8 +50,8 @@ export function baseOf(footing: Pick<Footing, "image_layer" | "profile">): Base 
 
 export function forOthers(footing: Footing): Footing {
   if (!footing.profile) return footingOf(footing);
-  const { impersonal, ...profile } = profileOf(footing);
-  return { ...footingOf(footing), profile: JSON.stringify({ ...profile, ...impersonal }) };
+  const { personal, ...profile } = profileOf(footing);
+  return { ...footingOf(footing), profile: JSON.stringify({ ...profile, ...personal?.without }) };
 }
 
 export const configOf = (image: ImageRow): ImageConfig => JSON.parse(image.config);
@@ -70,9 +72,9 @@ export function accountIn(image: ImageRow, user: string | null): { owner: string
 
 /** An empty workspace's. `user` takes the place of the image's own. */
 export function profileFor(image: ImageRow, user?: string | null): Profile {
-  const { env, workdir, user: own } = configOf(image);
+  const { env, workdir, metadata, user: own } = configOf(image);
   const home = env.HOME ?? accountIn(image, user ?? own).home;
-  return { ...plainProfile, env, workdir, user: user ?? own, home };
+  return { ...plainProfile, env, workdir, user: user ?? own, home, image: { env, metadata } };
 }
 
 export const footingOn = (image: ImageRow, profile: Profile): Footing => ({

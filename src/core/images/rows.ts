@@ -29,6 +29,7 @@ export interface ImageConfig {
   passwd: string;
   /** Which of sh, bash and git it lacks. */
   lacks: string[];
+  isBusyBox: boolean;
 }
 
 export interface TemplateRow extends Footing {

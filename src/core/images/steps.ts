@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { refusal } from "../../contract/errors.js";
 import type { Reference } from "../../contract/image-terms.js";
 import type { RegistryCredentials } from "../../contract/images.js";
+import { count } from "../../contract/wording.js";
 import { unpackedImage } from "../../sandbox/machine.js";
 import { imageLayerId } from "../ids.js";
 import type { Task } from "../task.js";
@@ -54,7 +55,10 @@ cd /image; mkdir source
 tar -xf archive -C source --no-same-owner --no-same-permissions 2>said || {
   if grep -q 'not look like' said; then echo 'not an image' >&2; else cat said >&2; fi; exit 1
 }
-if [ -f source/manifest.json ]; then rm -rf source; printf docker-archive:/image/archive
+if [ -f source/manifest.json ]; then
+  # skopeo 1.9 misreads a gzipped one.
+  head -c 512 archive | grep -qa ustar || tar -cf archive -C source .
+  rm -rf source; printf docker-archive:/image/archive
 elif [ -f source/index.json ]; then rm archive; printf oci:/image/source
 else echo 'not an image' >&2; exit 1; fi`;
 
@@ -114,6 +118,14 @@ export async function unpack(workshop: Workshop, source: Resolved, name: string,
   // Before the unpacking, which is the step that a hostile layer could subvert.
   const config = read(Config, await workshop.run({ script: `skopeo inspect --config oci:${layout}` }), "configuration");
   forThisMachine([{ platform: config }], name);
+  // umoci lets a manifest have fewer, and the digests of layers that never came would then name what is stored.
+  const layers =
+    read(Manifest, await workshop.run({ script: `skopeo inspect --raw oci:${layout}` }), "manifest").layers ?? [];
+  const digests = config.rootfs.diff_ids ?? [];
+  if (layers.length !== digests.length) {
+    const detail = `The image has ${count(layers.length, "layer")}, and its configuration lists ${digests.length}.`;
+    throw refusal("image_damaged", { detail });
+  }
 
   task.progress({ message: `Unpacking ${name}` });
   const facts = await workshop.run({
@@ -121,9 +133,10 @@ export async function unpack(workshop: Workshop, source: Resolved, name: string,
       cd ${unpackedImage}
       [ -e usr ] || [ -L usr ] || mkdir usr
       has() { for dir in bin usr/bin usr/local/bin; do [ -L $dir ] || ! [ -L $dir/$1 -o -e $dir/$1 ] || return 0; done; false; }
-      for program in sh bash git; do has $program || printf '%s ' $program; done; echo
+      for program in sh bash git; do has $program || printf '%s ' $program; done
+      ! has busybox || has coreutils || printf busybox; echo
       [ -L etc ] || [ -L etc/passwd ] || [ ! -f etc/passwd ] || head -c 65536 etc/passwd`,
     onBytes() {},
   });
-  return { layer: imageLayerId(config.rootfs.diff_ids ?? []), config: imageConfigOf(config, facts.toString()) };
+  return { layer: imageLayerId(digests), config: imageConfigOf(config, facts.toString()) };
 }

@@ -61,7 +61,8 @@ export class Errands {
   ) {}
 
   /** The workspace itself, which wakes at the first errand. */
-  inside({ id }: WorkspaceRow): Place {
+  inside({ id }: WorkspaceRow, purpose: "write" | "set-up" = "write"): Place {
+    if (purpose === "write") this.activity.wrote(id);
     const release = this.activity.hold(id);
     return this.place(
       (start) => this.lifecycle.use(id, start),

@@ -5,9 +5,11 @@ import type { Guests } from "../../sandbox/machine.js";
 import { imagesOf } from "../images/images.js";
 import type { TemplateRow } from "../images/rows.js";
 import type { Errands } from "../jobs/errands.js";
+import { jobsOf } from "../jobs/rows.js";
 import type { Access } from "../network/access.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import { deleteTemplate, startFrom, templateFrom, updateTemplate } from "../templates/rows.js";
+import type { Activity } from "../workspaces/activity.js";
 import type { Leases } from "../workspaces/leases.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { requireLive, workspaceRow } from "../workspaces/rows.js";
@@ -22,6 +24,7 @@ interface Parts {
   leases: Leases;
   errands: Errands;
   access: Access;
+  activity: Activity;
 }
 
 const hashOf = (value: unknown) => createHash("sha256").update(JSON.stringify(value)).digest("hex");
@@ -39,7 +42,7 @@ export class SetupCache {
   constructor(private readonly parts: Parts) {}
 
   /** Covers all inputs but the commit and the image's digest, which are compared with what they are at the next create. */
-  async keyOf({ id, network }: WorkspaceRow, request: SetupRequest): Promise<string | undefined> {
+  private async keyOf({ id, network }: WorkspaceRow, request: SetupRequest): Promise<string | undefined> {
     const { source, image, user, devcontainer, local_env, local_folder } = request;
     if (!source || devcontainer === false) return undefined;
     const granted = this.parts.db.selectFrom("secrets").innerJoin("grants", "secret_id", "id");
@@ -52,11 +55,21 @@ export class SetupCache {
     return hashOf([source, image, user, devcontainer ?? true, local, secrets, network, this.parts.guests.idCount]);
   }
 
-  async keep({ id }: WorkspaceRow, cache_key: string, commit_id: string, remarks: Remarks): Promise<void> {
-    const { db, lifecycle } = this.parts;
+  /**
+   * Only if the create announced this set-up, and nothing has touched the workspace since but the one clone or push of
+   * its code and the set-up's own `commands`: whatever else it holds would turn up in every later create.
+   */
+  async keep(id: string, request: SetupRequest, commit_id: string, commands: number, remarks: Remarks): Promise<void> {
+    const { db, lifecycle, activity } = this.parts;
+    const cache_key = await this.keyOf(await workspaceRow(db, id), request);
+    if (!cache_key) return;
     const name = `setup-${hashOf([cache_key, commit_id]).slice(0, 12)}`;
     await lifecycle.withFreshHead(id, { cause: "template", label: name }, (workspace) =>
       db.transaction().execute(async (db) => {
+        const jobs = await jobsOf(db, id)
+          .limit(commands + 2)
+          .execute();
+        if ((activity.takeWrites(id) ?? Infinity) + jobs.length !== commands + 1) return;
         const description = `The set-up of ${workspace.name}${commit_id && ` at ${commit_id.slice(0, 8)}`}`;
         const made = await templateFrom(db, requireLive(workspace), name);
         const row = { ...made, description, cache_key, commit_id, setup: JSON.stringify(remarks) };
@@ -77,6 +90,7 @@ export class SetupCache {
   async restore(workspace: WorkspaceRow, request: SetupRequest, remote?: Remote): Promise<Remarks | undefined> {
     const { db, lifecycle, leases } = this.parts;
     const key = await this.keyOf(workspace, request);
+    if (key) this.parts.activity.countWrites(workspace.id);
     const candidates = (db: Db) => cachedFor(db, workspace.account_id).where("cache_key", "=", key ?? "");
     if (!key || !(await candidates(db).executeTakeFirst())) return undefined;
     const commit = remote && (await this.commitOf(workspace, remote));
@@ -88,6 +102,7 @@ export class SetupCache {
       if (!row || !(await this.hasPresentImage(db, row))) return;
       await startFrom(db, requireLive(await workspaceRow(db, workspace.id)), row);
       await updateTemplate(db, row, { used_at_ms: Date.now() });
+      this.parts.activity.takeWrites(workspace.id);
       remarks = JSON.parse(row.setup as string);
     };
     await lifecycle.locked(workspace.id, (lease) =>
@@ -107,7 +122,7 @@ export class SetupCache {
     if (/^[0-9a-f]{40}$/.test(ref)) return ref;
     const secrets = await this.parts.access.forJob(workspace.id);
     const env = { ...secrets.env, REPO: repo, REF: ref, GIT_TERMINAL_PROMPT: "0" };
-    const place = this.parts.errands.inside(workspace);
+    const place = this.parts.errands.inside(workspace, "set-up");
     const { output, exit_code } = await runScript(place, askRemote, { env, timeoutMs: 60_000 }).finally(place.close);
     if (exit_code !== 0) return "";
     return /^[0-9a-f]{40,64}/.exec(output.toString())?.[0] ?? (/^[0-9a-f]{7,}$/.test(ref) ? ref : "");

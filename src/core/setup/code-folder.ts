@@ -19,7 +19,13 @@ export async function runScript(place: Place, script: string, spec: Omit<ErrandS
   return { ...(await errand.ended), output };
 }
 
+/** Where the code was moved to, for a set-up that was cut short before the workspace was on its image. */
+const movedTo = "/var/lib/coppice/moved-to";
+
 const survey = `
+if [ -z "\${COPPICE_PATH-}" ] && [ ! -e "$HOME/work" ] && [ -f ${movedTo} ]; then
+  mv -T "$(cat ${movedTo})/work" "$HOME/work"; rm ${movedTo}; chown -hR 0:0 "$HOME/work" /var/lib/coppice
+fi
 cd "$HOME/work" 2>/dev/null || exit 0
 if [ -z "$FILE" ]; then
   for place in ${usualPlaces.join(" ")}; do [ -n "$FILE" ] || [ ! -f $place ] || FILE=$place; done
@@ -51,7 +57,7 @@ export async function findDevcontainer(place: Place, wanted: string | undefined)
 const handOver = `
 store=/var/lib/coppice
 [ -d "$HOME/work" ] || exit 0
-[ "$TO" = "$HOME" ] || { mkdir -p "$TO"; mv -T "$HOME/work" "$TO/work"; }
+[ "$TO" = "$HOME" ] || { mkdir -p "$TO" $store; echo "$TO" >${movedTo}; mv -T "$HOME/work" "$TO/work"; }
 [ "$TO_OWNER" != 0:0 ] || exit 0
 mkdir -p $store
 [ "$TO" = / ] || chown "$TO_OWNER" "$TO"

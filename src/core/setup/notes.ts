@@ -4,7 +4,7 @@ import type { ImageRow } from "../images/rows.js";
 
 /** What will not work as one would expect, said before it fails. */
 export function imageNotes(image: ImageRow, { user }: Profile, idCount: number): string[] {
-  const { lacks } = configOf(image);
+  const { lacks, isBusyBox } = configOf(image);
   const notes: string[] = [];
   if (idCount === 1 && user && !/^(root|0)(:|$)/.test(user))
     notes.push(`Commands run as root, not as ${user}: this server's workspaces have one user. See \`coppice doctor\`.`);
@@ -14,6 +14,10 @@ export function imageNotes(image: ImageRow, { user }: Profile, idCount: number):
     );
   else if (lacks.length > 0)
     notes.push(`The image has no ${lacks.join(" and no ")}. Until that is installed, push, pull and diff do not work.`);
+  if (isBusyBox && !lacks.includes("sh"))
+    notes.push(
+      "It has BusyBox. Operations that write, list or search files need GNU coreutils, findutils, grep and tar.",
+    );
   return notes;
 }
 

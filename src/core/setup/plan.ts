@@ -1,6 +1,6 @@
 import { type Devcontainer, parseDevcontainer } from "../../contract/devcontainer.js";
 import { refusal } from "../../contract/errors.js";
-import { hostImage, parseReference, pinned } from "../../contract/image-terms.js";
+import { hostImage, parseReference } from "../../contract/image-terms.js";
 import type { SetupRequest } from "../../contract/setup.js";
 import { findImage } from "../images/images.js";
 import { configOf, type Profile, plainProfile, profileFor, profileOf, type Stage } from "../images/profile.js";
@@ -15,7 +15,7 @@ import { unsupportedIn } from "./unsupported.js";
 const usualPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 export interface Plan extends Remarks {
-  /** Undefined for the host image. */
+  /** The one to put the workspace on. Undefined if it stays where it is. */
   image: ImageRow | undefined;
   profile: Profile;
   create: Stage[];
@@ -36,25 +36,29 @@ export async function planSetup(db: Db, { workspace, isFresh, request, found, id
   const before = profileOf(workspace);
   const config = found?.file ? parseDevcontainer(found.bytes, found.file) : undefined;
   const folder = request.local_folder ?? before.devcontainer?.folder ?? `/workspaces/${workspace.name}`;
-  const local = { env: request.local_env ?? {}, folder };
+  const local = { env: { ...before.personal?.values, ...request.local_env }, folder };
   const { expand, folder: cwd, mountPoint } = expander(config ?? {}, local);
   const notes: string[] = [];
 
   const wanted = request.image ?? (expand(config?.image ?? "") || undefined);
   const name = wanted === undefined || wanted === hostImage ? wanted : parseReference(wanted).name;
-  if (!isFresh && (request.user || (name && name !== workspace.image && (request.image || !workspace.profile)))) {
+  const isOtherImage = name && name !== workspace.image && (request.image || !workspace.profile);
+  if (!isFresh && (isOtherImage || (request.user && request.user !== before.user))) {
     const detail = `${workspace.name} is in use on the image ${workspace.image}, and keeps that image and its user.`;
     throw refusal("setup_too_late", { detail });
   }
   if (!isFresh && name && name !== workspace.image)
     notes.push(`The workspace stays on ${workspace.image}, not ${name}.`);
-  const reference = isFresh ? name : workspace.image_layer && pinned(workspace.image, workspace.image_fingerprint);
-  const image = reference && reference !== hostImage ? await findImage(db, workspace.account_id, reference) : undefined;
-  if (!image && request.user) throw refusal("invalid_request", { detail: "`user` needs an image other than host." });
+  const image = isFresh && name && name !== hostImage ? await findImage(db, workspace.account_id, name) : undefined;
+  const own = image ? configOf(image) : before.image;
+  if (!own && request.user) throw refusal("invalid_request", { detail: "`user` needs an image other than host." });
 
-  const label = config && image ? labelEntries(configOf(image).metadata) : [];
+  const label = config ? labelEntries(own?.metadata ?? null) : [];
   const named = config && userIn([...label, config], expand);
-  const plain = image ? profileFor(image, isFresh ? (request.user ?? named) : before.user) : plainProfile;
+  const { user, home, workdir } = before;
+  const plain = image
+    ? profileFor(image, request.user ?? named)
+    : { ...plainProfile, user, home, workdir, image: before.image, env: own?.env ?? {} };
   if (image) notes.push(...imageNotes(image, plain, idCount));
   if (found?.several)
     notes.push(
@@ -62,14 +66,14 @@ export async function planSetup(db: Db, { workspace, isFresh, request, found, id
     );
   if (!config || !found) return { image, profile: plain, create: [], unsupported: [], notes };
 
-  const implied = { HOME: plain.home, PATH: image ? usualPath : found.path };
+  const implied = { HOME: plain.home, PATH: own ? usualPath : found.path };
   const { create, ports, otherHosts, ...commands } = recipeOf(label, config, local, plain.env, implied);
   const { env, start, attach } = recipeOf(label, config, { folder, env: {} }, plain.env, implied);
   const profile: Profile = {
     ...plain,
     ...commands,
     devcontainer: { file: found.file, folder, cwd, ports, ready: false },
-    ...(Object.keys(local.env).length > 0 && { impersonal: { env, start, attach } }),
+    ...(Object.keys(local.env).length > 0 && { personal: { values: local.env, without: { env, start, attach } } }),
   };
   const unsupported = [
     ...unsupportedIn(config),
@@ -80,9 +84,9 @@ export async function planSetup(db: Db, { workspace, isFresh, request, found, id
       key: `forwardPorts ${port}`,
       way_round: "Run that service in the workspace itself.",
     })),
-    ...(image ? [] : lostOnHost(config)),
+    ...(own ? [] : lostOnHost(config)),
   ];
-  if (!image && !name) notes.push("The file names no image, so the workspace is on the host image.");
+  if (!own && !name) notes.push("The file names no image, so the workspace is on the host image.");
   return { image, profile, create, mountPoint, unsupported, notes: [...notes, ...localEnvNotes(config, local.env)] };
 }
 

@@ -1,6 +1,7 @@
 import { Refusal, refusal } from "../../contract/errors.js";
 import { hostImage } from "../../contract/image-terms.js";
 import type { Setup, SetupRequest } from "../../contract/setup.js";
+import { describeUnsupported } from "../../contract/setup-wording.js";
 import type { Guests } from "../../sandbox/machine.js";
 import type { Principal } from "../accounts/principal.js";
 import { findImage } from "../images/images.js";
@@ -103,7 +104,7 @@ export class Setups {
     const { store, errands } = this.parts;
     return this.turns.run(id, async () => {
       const workspace = requireLive(await workspaceRow(store.db, id));
-      const place = errands.inside(workspace);
+      const place = errands.inside(workspace, "set-up");
       const remarks = await this.carryOut(workspace, place, request, task).finally(place.close);
       await store.durable();
       return this.finish(principal, workspace, remarks);
@@ -113,13 +114,14 @@ export class Setups {
   private async carryOut(workspace: WorkspaceRow, place: Place, request: SetupRequest, task: Task): Promise<Remarks> {
     const { store, guests, hooks, cache } = this.parts;
     const { db } = store;
-    const wanted = typeof request.devcontainer === "string" ? request.devcontainer : undefined;
+    const wanted =
+      typeof request.devcontainer === "string" ? request.devcontainer : profileOf(workspace).devcontainer?.file;
     const found = request.devcontainer === false ? undefined : await findDevcontainer(place, wanted);
     const isFresh = await holdsOnlyCode(db, workspace);
     const plan = await planSetup(db, { workspace, isFresh, request, found, idCount: guests.idCount });
     const { profile, create, mountPoint, unsupported, notes } = plan;
     const { devcontainer } = profile;
-    if (devcontainer || (isFresh && plan.image)) await this.refoot(workspace, place, plan, isFresh);
+    if (devcontainer || plan.image) await this.refoot(workspace, place, plan);
     if (!devcontainer || !mountPoint || !found) return { unsupported, notes };
 
     if (!(await linkCodeAt(place, mountPoint))) {
@@ -128,16 +130,14 @@ export class Setups {
     }
     const fail = (detail: string) =>
       refusal("setup_failed", {
-        detail,
-        unsupported: unsupported.length > 0 ? unsupported : undefined,
+        detail: [detail, ...describeUnsupported(unsupported)].join("\n"),
         remedy: `The workspace is kept. Mend the cause, and run \`coppice setup ${workspace.name}\`.`,
       });
     const failure = await hooks.create(workspace, create, devcontainer.cwd, task);
     if (failure) throw fail(failure);
     devcontainer.ready = true;
     await setFooting(db, workspace.id, { profile: JSON.stringify(profile) });
-    const key = isFresh && (await cache.keyOf(workspace, request));
-    if (key) await cache.keep(workspace, key, found.commit, { unsupported, notes });
+    if (isFresh) await cache.keep(workspace.id, request, found.commit, create.flat().length, { unsupported, notes });
 
     let started: { failure: string | undefined } | undefined;
     const starting = async () => {
@@ -152,16 +152,14 @@ export class Setups {
   }
 
   /** Ends the workspace's processes, since a boot is when its image and its variables take effect. */
-  private async refoot({ id, account_id }: WorkspaceRow, place: Place, { image, profile }: Plan, isFresh: boolean) {
+  private async refoot({ id, account_id, image: was }: WorkspaceRow, place: Place, { image, profile }: Plan) {
     const { store, guests, lifecycle, leases } = this.parts;
-    if (isFresh && image)
-      await handCodeTo(place, profile.home, guests.idCount > 1 ? accountIn(image, profile.user).owner : "0:0");
+    if (image) await handCodeTo(place, profile.home, guests.idCount > 1 ? accountIn(image, profile.user).owner : "0:0");
     const write = async (db: Db) => {
-      const isMoving = isFresh && image;
       // Once more, so that its layer cannot have lost its last name meanwhile.
-      if (isMoving) await findImage(db, account_id, `${image.name.replace(/@.*/, "")}@${image.digest}`);
-      await setFooting(db, id, isMoving ? footingOn(image, profile) : { profile: JSON.stringify(profile) });
-      await record(db, id, "setup", { image: image?.name ?? hostImage, devcontainer: profile.devcontainer?.file });
+      if (image) await findImage(db, account_id, `${image.name.replace(/@.*/, "")}@${image.digest}`);
+      await setFooting(db, id, image ? footingOn(image, profile) : { profile: JSON.stringify(profile) });
+      await record(db, id, "setup", { image: image?.name ?? was, devcontainer: profile.devcontainer?.file });
     };
     await lifecycle.locked(id, (lease) =>
       lease ? leases.end(lease, "pause", undefined, write) : store.db.transaction().execute(write),

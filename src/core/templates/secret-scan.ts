@@ -1,29 +1,40 @@
 import { setImmediate as turn } from "node:timers/promises";
+import { profileOf } from "../images/profile.js";
+import type { TemplateRow } from "../images/rows.js";
 import type { Vault } from "../secrets/vault.js";
 import type { SecretRow } from "../store/schema.js";
 
 /** A shorter value, such as `production`, is in some file of every project. */
 const shortest = 12;
 
-/** The name of a secret whose value is in the bytes, as it is or as JSON has it. */
-export async function secretIn(
-  bytes: () => AsyncIterable<Buffer> | Buffer[],
-  secrets: SecretRow[],
-  vault: Vault,
-): Promise<string | undefined> {
-  const sought = secrets.flatMap((row) => {
+type Sought = { name: string; form: Buffer }[];
+
+/** Each value that must not leave the account, as it is and as JSON has it. */
+export function valuesToSeek(template: TemplateRow, secrets: SecretRow[], vault: Vault): Sought {
+  const stored = secrets.flatMap((row) => {
     try {
-      const value = vault.reader(row)().trim();
-      const forms = value.length < shortest ? [] : new Set([value, JSON.stringify(value).slice(1, -1)]);
-      return [...forms].map((form) => ({ name: row.name, form: Buffer.from(form) }));
+      return [[`the secret ${row.name}`, vault.reader(row)().trim()]];
     } catch {
       return [];
     }
   });
-  if (sought.length === 0) return undefined;
+  // A path, as of HOME, is no key.
+  const local = Object.entries(profileOf(template).personal?.values ?? {}).filter(
+    ([, value]) => !value.startsWith("/"),
+  );
+  return [...stored, ...local.map(([name, value]) => [`your variable ${name}`, value])].flatMap(
+    ([name = "", value = ""]) => {
+      const forms = value.length < shortest ? [] : new Set([value, JSON.stringify(value).slice(1, -1)]);
+      return [...forms].map((form) => ({ name, form: Buffer.from(form) }));
+    },
+  );
+}
+
+/** The name of the first that is in the bytes. */
+export async function foundIn(bytes: AsyncIterable<Buffer> | Buffer[], sought: Sought): Promise<string | undefined> {
   const overlap = Math.max(...sought.map(({ form }) => form.length));
   let window = Buffer.alloc(0);
-  for await (const chunk of bytes()) {
+  for await (const chunk of bytes) {
     window = Buffer.concat([window.subarray(-overlap), chunk]);
     const found = sought.find(({ form }) => window.includes(form));
     if (found) return found.name;

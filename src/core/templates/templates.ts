@@ -21,7 +21,7 @@ import {
   templatesFor,
   updateTemplate,
 } from "./rows.js";
-import { secretIn } from "./secret-scan.js";
+import { foundIn, valuesToSeek } from "./secret-scan.js";
 
 interface Parts {
   store: Store;
@@ -152,6 +152,8 @@ export class Templates {
   private async requireNoSecret(row: TemplateRow): Promise<void> {
     const { store, vault, disks } = this.parts;
     const secrets = await store.db.selectFrom("secrets").selectAll().where("account_id", "=", row.account_id).execute();
+    const sought = valuesToSeek(row, secrets, vault);
+    if (sought.length === 0) return;
     const places = {
       "services or variables": () => [
         Buffer.from(`${servicesIn(row).map(({ command }) => command)} ${forOthers(row).profile}`),
@@ -159,9 +161,9 @@ export class Templates {
       files: () => disks.pack(layersOf(row), row.image_layer),
     };
     for (const [place, bytes] of Object.entries(places)) {
-      const secret = await secretIn(bytes, secrets, vault);
+      const secret = await foundIn(bytes(), sought);
       if (secret) {
-        const detail = `The value of the secret ${secret} is in the template's ${place}.`;
+        const detail = `The value of ${secret} is in the template's ${place}.`;
         throw refusal("template_holds_secret", { detail });
       }
     }

@@ -2,6 +2,7 @@
 export class Activity {
   private readonly holds = new Map<string, number>();
   private readonly lastUse = new Map<string, number>();
+  private readonly writes = new Map<string, number>();
   private readonly since = Date.now();
 
   /** The workspace is in use until the function that this returns is called. */
@@ -16,6 +17,26 @@ export class Activity {
       if (left > 0) this.holds.set(id, left);
       else this.holds.delete(id);
     };
+  }
+
+  /** From now on, counts the workspace's pushes and writes of files. */
+  countWrites(id: string): void {
+    this.writes.set(id, 0);
+  }
+
+  wrote(id: string): void {
+    if (this.writes.has(id)) this.writes.set(id, (this.writes.get(id) ?? 0) + 1);
+  }
+
+  /** Ends the count. Undefined if this server kept none. */
+  takeWrites(id: string): number | undefined {
+    const count = this.writes.get(id);
+    this.writes.delete(id);
+    return count;
+  }
+
+  forget(id: string): void {
+    for (const each of [this.lastUse, this.writes]) each.delete(id);
   }
 
   isInUse(id: string): boolean {

@@ -67,7 +67,8 @@ export function buildOciSkeleton(
   const npmrc = lines([network.npmrc, "update-notifier=false"]);
   const npmPrefixes = ["/usr/local", "/usr"].filter((prefix) => find(`${prefix}/lib/node_modules/npm`));
   const defaults = [
-    ["/etc/gitconfig", gitconfig],
+    // Its root works in the code of its usual user.
+    ["/etc/gitconfig", gitconfig + lines(["[safe]", "\tdirectory = *"])],
     ...["", ...npmPrefixes].map((prefix) => [`${prefix}/etc/npmrc`, npmrc]),
   ].filter(([path = ""]) => !find(path));
   const files: Record<string, string> = {

@@ -1,10 +1,12 @@
+import { constants } from "node:os";
 import { getSystemErrorName } from "node:util";
 import koffi from "koffi";
 
 const libc = koffi.load("libc.so.6");
 
 function systemError(call: string, errno: number): NodeJS.ErrnoException {
-  const code = getSystemErrorName(-errno);
+  // libuv has no name for this one.
+  const code = errno === constants.errno.ECHILD ? "ECHILD" : getSystemErrorName(-errno);
   return Object.assign(new Error(`${call}: ${code}`), { code, errno: -errno, syscall: call });
 }
 

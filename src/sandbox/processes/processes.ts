@@ -108,7 +108,8 @@ export class LocalProcesses implements Processes {
     if (!guest) throw new Error("the workspace is not running");
     if (!["/bin/sh", "/usr/bin/sh"].some((path) => guest.container.has(path)))
       throw refusal("program_missing", { detail: "Terminals need what this workspace's image lacks: sh." });
-    const pty = new Pty(guest.container, this.parts.identity.firstId, size);
+    const { firstId, idCount } = this.parts.identity;
+    const pty = new Pty(guest.container, firstId + settingOf(guest, job, idCount).ids.uid, size);
     guest.terminals.add(pty.on("close", () => guest.terminals.delete(pty)));
     this.start({ ...job, argv: ["sh", "-c", onTerminal, pty.path, ...job.argv] });
     void this.wait(job.id).then(() => pty.finish());

@@ -27,12 +27,14 @@ export async function createFromTree(
 ): Promise<{ workspace: Workspace; push: PushResult | undefined }> {
   let options: CreateOptions = given;
   let made: Workspace | undefined;
+  let hasFile = false;
   const create = async ({ root, identify }: { root: string; identify(): Promise<string> }) => {
     const names = given.template ? undefined : await checkDevcontainer(root, given.devcontainer);
     const found = (names ?? []).flatMap((name) =>
       given.lookUpIn?.[name] === undefined ? [] : [[name, given.lookUpIn[name]]],
     );
-    const isCached = names !== undefined && given.cache !== false;
+    hasFile = names !== undefined;
+    const isCached = hasFile && given.cache !== false;
     const source = isCached
       ? createHash("sha256")
           .update(await identify())
@@ -56,6 +58,10 @@ export async function createFromTree(
   });
   const workspace = made as Workspace;
   await setUpNew(workspace, options);
+  if (hasFile && !workspace.lastSetup?.devcontainer)
+    workspace.lastSetup?.notes.push(
+      "The devcontainer.json was not followed, since git ignores it. Include it: `--include .devcontainer`.",
+    );
   return { workspace, push };
 }
 

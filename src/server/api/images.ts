@@ -40,7 +40,7 @@ export const imageRoutes = [
     upload: true,
     stream: true,
     handle: async ({ core, principal, input, body, signal, ...services }) =>
-      taskStream(services, await core.intake.import(principal.accountId, input.image, body(), signal)),
+      taskStream(services, await core.intake.import(principal, input.image, body(), signal)),
   }),
   route({
     method: "post",

@@ -11,7 +11,7 @@ import { visitorOf } from "../sign-in/session-cookie.js";
 const built = new URL("web/", import.meta.url);
 
 /** The first parts of the paths that web/app.tsx routes. */
-const views = ["/", "/tree", "/connect", "/servers", "/workspaces/*", "/settings/*"];
+const views = ["/", "/tree", "/connect", "/servers", "/images", "/workspaces/*", "/settings/*"];
 
 /** The web app: one page for all its views, and that page's files. */
 export function dashboardRoutes(services: Services): Hono {
