@@ -1,9 +1,12 @@
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
+/** `npm run test:heavy` has these, which would take `npm test` past ten minutes on two cores. */
+export const heavy = ["test/dashboard-*.test.ts", "test/full-stack.test.ts", "test/debian-image.test.ts"];
+
 /** A long file that starts late leaves a core idle at the end. */
 const longest =
-  /\/(code-(push|pull|property)|layers|main-job|attempt-loop|authority|progress|restart|isolation|cli-server|login-ssh|dashboard-\w+)\.test/;
+  /\/(code-(push|pull|property)|layers|main-job|attempt-loop|authority|progress|restart|isolation|cli-server|login-ssh|images|dashboard-\w+|full-stack|debian-image)\.test/;
 
 /** The unit tests are short, and so come last. */
 class LongestFirst extends BaseSequencer {
@@ -17,7 +20,7 @@ class LongestFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     include: ["src/**/*.test.ts", "web/**/*.test.ts", "test/**/*.test.ts"],
-    exclude: ["test/package", "test/fleet"],
+    exclude: ["test/package", "test/fleet", ...heavy],
     globalSetup: "test/support/global-setup.ts",
     // A fresh worker for each file would load the SDK, Playwright and the rest again: a tenth of the whole run.
     isolate: false,

@@ -1,6 +1,7 @@
 // Makes a clone ready to run: programs, packages and the build, each only if it is missing or out of date.
 //   --tests  also get the programs that the tests need
 //   --bench  also get those that the benchmark and its baselines need
+//   --debian-image  with --tests, also build the Debian image that some of them pull
 //   --yes    install programs without asking
 // This file keeps to syntax that Node 12 reads, so that an old Node gets the message below and no SyntaxError.
 import { readFileSync } from "node:fs";

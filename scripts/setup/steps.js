@@ -7,13 +7,13 @@ import { ensurePrograms } from "./programs.js";
 
 export async function setUp(manifest, args) {
   const flag = { type: "boolean" };
-  const { values } = parseArgs({ args, options: { tests: flag, bench: flag, yes: flag } });
+  const { values } = parseArgs({ args, options: { tests: flag, bench: flag, "debian-image": flag, yes: flag } });
   // First, because it may ask a question. Elsewhere than on Linux only the clients run, and they need no program.
   if (process.platform === "linux") await ensurePrograms(values);
   ensurePackages();
   if (process.platform === "linux" && values.tests) {
     ensureDaemons();
-    ensureDebianImage();
+    if (values["debian-image"]) ensureDebianImage();
   }
   ensureBuild(manifest);
 }
