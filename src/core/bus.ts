@@ -3,8 +3,9 @@ import type { CallEvent } from "../contract/gateway.js";
 
 /** Each topic's message. A subscription is to one key of a topic: a link's token, an account's id, a session's id. */
 interface Topics {
-  /** A workspace's id, under the empty key. */
+  /** These two: a workspace's id, under the empty key. */
   "workspace.booted": string;
+  "workspace.deleted": string;
   /** Under a workspace's id: it is being paused, archived or deleted, with what to tell the jobs that wait for it. */
   "workspace.halted": RefusalBody;
   /** An account's id, under the empty key: one more of its workspaces runs. */

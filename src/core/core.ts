@@ -142,6 +142,9 @@ export async function openCore({
   const startWaitMs = Math.min(settings.serviceWaitMs, longestStartWaitMs);
   bus.subscribe("workspace.booted", "", (id) => runner.booted(id));
   bus.subscribe("workspace.booted", "", (id) => hooks.runSoon(id, "start"));
+  bus.subscribe("workspace.deleted", "", (id) => {
+    for (const each of [activity, access, traffic, runner]) each.forget(id);
+  });
   bus.subscribe("account.started", "", (id) => enforcer.reviewSoon(id));
 
   const refresh = (accountId?: string) => access.refresh(lifecycle, accountId);

@@ -40,6 +40,11 @@ export class Access implements BootSteps {
     });
   }
 
+  forget(workspaceId: string): void {
+    this.workspaceOf.delete(this.latestGuest.get(workspaceId) ?? "");
+    this.latestGuest.delete(workspaceId);
+  }
+
   /** For a guest that is no workspace's. It is heard of until the function that this returns is called. */
   lend(guest: string, policy: GuestPolicy, hear: (traffic: Traffic) => void): () => void {
     this.machine.egress.setPolicy(guest, policy);
@@ -49,7 +54,7 @@ export class Access implements BootSteps {
 
   async beforeBoot(lease: LeaseRow): Promise<void> {
     const { guest, workspace_id } = lease;
-    this.workspaceOf.delete(this.latestGuest.get(workspace_id) ?? "");
+    this.forget(workspace_id);
     this.workspaceOf.set(guest, workspace_id);
     this.latestGuest.set(workspace_id, guest);
     await this.sendPolicy(lease);

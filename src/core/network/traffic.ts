@@ -76,6 +76,10 @@ export class TrafficLog {
       .map(({ host, reason }) => ({ host, reason }));
   }
 
+  forget(workspaceId: string): void {
+    this.denials.delete(workspaceId);
+  }
+
   /** The latest first. */
   async read(workspaceId: string): Promise<TrafficEntry[]> {
     await this.write();

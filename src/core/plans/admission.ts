@@ -7,7 +7,7 @@ import { balanceOf } from "./meter.js";
 import { type PlanSettings, type Standing, standingOf } from "./standing.js";
 
 const wayBack =
-  "`coppice du` shows what takes the room. Free some with `coppice prune NAME --remove PATH --yes` or `coppice delete NAME --yes`";
+  "`coppice du` shows what takes the room. Free some with `coppice prune NAME --remove PATH --yes` or `coppice delete NAME --yes`, or remove an image or a template";
 
 /** A twentieth of a small disk. */
 const usualFloor = (totalBytes: number) => Math.min(2 ** 30, Math.floor(totalBytes / 20));

@@ -78,6 +78,11 @@ export class ServiceRunner {
     forgive(this.stateOf(service));
   }
 
+  forget(workspaceId: string): void {
+    for (const state of this.states.get(workspaceId)?.values() ?? []) forgive(state);
+    this.states.delete(workspaceId);
+  }
+
   failures({ workspace_id, name }: Named): number {
     return this.states.get(workspace_id)?.get(name)?.failures ?? 0;
   }

@@ -71,7 +71,7 @@ export class Housekeeping {
       return lease ? leases.end(lease, "discard", undefined, deleteRows) : store.db.transaction().execute(deleteRows);
     });
     crashPoint("rows-deleted");
-    this.parts.activity.forget(id);
+    bus.publish("workspace.deleted", "", id);
     for (const { token } of links) bus.publish("link.revoked", token, null);
     for (const job of jobs) await machine.processes.wait(job.id).then(() => machine.processes.forget(job.id));
     await layers.collect();
