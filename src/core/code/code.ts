@@ -97,7 +97,7 @@ export class Code {
       const { files, added, removed } = await this.diff(workspace, {});
       return { files, added, removed };
     } catch (error) {
-      if (error instanceof Refusal && error.code === "no_code") return undefined;
+      if (error instanceof Refusal && ["no_code", "program_missing"].includes(error.code)) return undefined;
       throw error;
     }
   }

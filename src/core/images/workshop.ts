@@ -62,6 +62,7 @@ export class Workshop {
     over.abort();
     await watching;
     if (failure) throw failure;
+    if (outcome.ended_by === "pause") throw refusal("node_draining");
     if (outcome.timed_out) throw refusal("registry_unreachable", { detail: "A step took over an hour." });
     if (outcome.exit_code !== 0) throw noRoom(outcome) ?? explain(outcome.stderr);
     return Buffer.concat(chunks);
