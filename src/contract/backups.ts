@@ -6,6 +6,7 @@ export const Backup = z
     created_at_ms: z.int().describe("The instant that its rows are of."),
     workspaces: z.int(),
     uploaded_bytes: z.int().describe("What it added to the storage."),
+    omissions: z.array(z.string()).describe("What it could not take, in words."),
   })
   .meta({ id: "Backup" });
 export type Backup = z.infer<typeof Backup>;

@@ -29,6 +29,11 @@ export interface Machine {
   close(): Promise<void>;
 }
 
+export interface Below {
+  image: string | null;
+  layers: string[];
+}
+
 export interface Disks {
   /**
    * Turns a stopped guest's draft into the layer of the same id, durably. False when it wrote nothing, so that there
@@ -44,12 +49,18 @@ export interface Disks {
   capture(guest: string, layer: string): Promise<string[]>;
   /** Makes one layer that stands for several adjacent ones, given bottom first, on whatever lies below them. */
   merge(layers: string[], into: string): Promise<void>;
-  /** All that these layers, given bottom first, change in the image: an OCI layer's tar, with the guest's ids. Those `between` count as the image. */
-  pack(layers: string[], image: string | null, between?: string[]): AsyncIterable<Buffer>;
-  /** The same for an image's own layer, which lies on nothing. */
-  packImage(layer: string): AsyncIterable<Buffer>;
-  /** Makes a layer from such a tar, which may be hostile. If it is refused, or fails at its very end, nothing is left. */
-  unpack(tar: AsyncIterable<Buffer>, layer: string): Promise<void>;
+  /** All that these layers, given bottom first, change in the image: an OCI layer's tar, with the guest's ids. */
+  pack(layers: string[], image: string | null): AsyncIterable<Buffer>;
+  /**
+   * The same for one layer, against what lies `below` it, which for an image's own is nothing. An entry whose path is
+   * too long for every machine to unpack is left out, and `onLeftOut` is called.
+   */
+  packLayer(layer: string, below: Below | null, onLeftOut: () => void): AsyncIterable<Buffer>;
+  /**
+   * Makes a layer from such a tar, which may be hostile. If it is refused, or fails at its very end, nothing is left.
+   * Only one that `isOwn` keeps every set-id bit.
+   */
+  unpack(tar: AsyncIterable<Buffer>, layer: string, isOwn?: boolean): Promise<void>;
   /**
    * Turns the tree at `unpackedImage` in a stopped guest's draft into a layer that guests can boot on, durably. If that
    * layer is there already, it stays as it is.

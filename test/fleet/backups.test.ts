@@ -1,4 +1,4 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -6,8 +6,10 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { check } from "../../scripts/sample-home/check.js";
 import { fill } from "../../scripts/sample-home/fill.js";
 import { Coppice } from "../../src/sdk/index.js";
+import { ask } from "../support/databases.js";
 import { busyboxLayer } from "../support/oci-layers.js";
 import { ociArchive, writeLayout } from "../support/oci-layout.js";
+import { call } from "../support/rest.js";
 import { eventually, freshHome, program, sh, startServer } from "../support/server.js";
 import { startMinio } from "./services.js";
 
@@ -102,6 +104,27 @@ test("every snapshot comes back as it was, with images and templates, and what r
   expect(await sh(await next.create({ template: "prepared" }), "id -un; cat ~/file")).toBe("dev\nprepared");
 }, 300_000);
 
+test("no path, row or foreign table keeps a home from coming back, and a discard goes past a backup", async () => {
+  const env = { ...onRequest, ...minio.envFor("odd") };
+  const server = await closing(startServer({ env }));
+  await ask(
+    server.env.COPPICE_DATABASE_URL,
+    "create view report as select 1; create schema other; create table other.t (x int)",
+  );
+  const app = await server.client.create({ name: "app" });
+  await sh(app, "echo '\u2028' >kept; name=$(printf %0200d 0); for n in $(seq 30); do mkdir $name; cd -P $name; done");
+  await app.pause();
+  for (const file of ["one", "two"]) {
+    await sh(app, `touch ${file}`);
+    expect((await server.client.backUp()).omissions).toEqual([expect.stringContaining("Files of app whose paths")]);
+  }
+  await call(server, "POST", "/workspaces/app/release", { discard: true, fencing_token: 2 });
+  expect(await sh(app, "ls | grep -v 000")).toBe("kept");
+
+  const { client } = await restored({ env: { ...env, ...onSqlite } });
+  expect(await sh(client.workspace("app"), "ls | grep -v 000")).toBe("kept\none\ntwo");
+});
+
 test("backups come by themselves, wait out a storage that is down, and say which workspaces they have", async () => {
   const server = await closing(
     startServer({ env: { ...onRequest, ...minio.envFor("timed"), COPPICE_BACKUP_SECS: "1" } }),
@@ -135,6 +158,7 @@ test("a directory gets each layer once and no key in the clear, old backups go, 
   await client.workspace("deleted").delete();
   expect((await client.backUp()).uploaded_bytes).toBeLessThan(1e5);
   expect(large()).toHaveLength(2);
+  for (const file of large()) truncateSync(file, 100);
   const { id } = await client.backUp();
   expect([large().length, (await client.backups()).length]).toEqual([1, 2]);
   expect(readFileSync(join(dir, "backups", id), "utf8")).not.toContain(token);

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 
-async function ask(url, text) {
+export async function ask(url, text) {
   const client = new (await import("pg")).default.Client(url);
   await client.connect();
   return (await client.query(text).finally(() => client.end())).rows;

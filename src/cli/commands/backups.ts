@@ -35,6 +35,7 @@ function backup({ client, output, progress }: Context) {
       );
       output.result({ backup: made }, made.id);
       output.note(`Backed up ${count(made.workspaces, "workspace")}, and sent ${size(made.uploaded_bytes)}.`);
+      for (const omission of made.omissions) output.note(omission);
     });
 }
 
@@ -53,6 +54,9 @@ function restore({ output, progress }: Context) {
       const { restore } = await import("../../server/launch.js");
       const restored = await progress.during("Restoring", (report) => restore({ id, config, report }));
       const what = `${count(restored.workspaces, "workspace")} as of ${new Date(restored.created_at_ms).toISOString()}`;
-      output.result({ backup: restored }, `Restored ${what}. None runs, and every credential is as it was then.`);
+      output.result(
+        { backup: restored },
+        [`Restored ${what}. None runs, and every credential is as it was then.`, ...restored.omissions].join("\n"),
+      );
     });
 }

@@ -3,20 +3,21 @@ import type { Backup } from "../../contract/backups.js";
 import { Refusal, refusal } from "../../contract/errors.js";
 import type { TaskProgress } from "../../contract/images.js";
 import type { Machine } from "../../sandbox/machine.js";
-import { type Blobs, blobFolder } from "../blobs/blobs.js";
+import type { Blobs } from "../blobs/blobs.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
 import { migrationNames } from "../store/migrate.js";
-import type { Reading, Store } from "../store/store.js";
+import type { Store } from "../store/store.js";
 import type { Layers } from "../workspaces/layers.js";
 import type { Leases } from "../workspaces/leases.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
-import { heldLeases } from "../workspaces/rows.js";
+import { heldLeases, workspaceRow } from "../workspaces/rows.js";
 import { dropOldBackupSnapshots } from "../workspaces/snapshots.js";
 import type { Catalogue } from "./catalogue.js";
 import { inventory } from "./inventory.js";
 import { lastBackupAt, noteBackup } from "./last.js";
-import { logLines, rowLines } from "./lines.js";
+import { rowLines } from "./lines.js";
+import { Shipment } from "./shipment.js";
 
 export interface Storage {
   blobs: Blobs;
@@ -41,6 +42,7 @@ interface Parts {
 
 type Report = (progress: TaskProgress) => void;
 
+const mostRounds = 3;
 const retryMs = 300_000;
 
 /** Copies the whole home to the blob storage while it is in use. Layers never change, so each is sent once. */
@@ -76,100 +78,82 @@ export class Backups {
   }
 
   private async copy(storage: Storage, report: Report): Promise<Backup> {
-    const { store, machine, layers, log } = this.parts;
+    const { store, machine, log } = this.parts;
     const { blobs, catalogue, homeId } = storage;
     // First, so that a storage which is down costs no snapshots.
-    const present = new Set((await blobs.bucket.list(blobFolder)).map(({ name }) => name));
+    await catalogue.ids();
     report({ message: "Taking snapshots of running workspaces" });
-    await this.captureRunning();
+    const uncaptured = await this.captureRunning();
 
-    const { reading, created_at_ms, files, wanted, unpin } = await layers.betweenCollections(async () => {
-      // In a transaction, so that no rotation of a key comes between the rows and the files.
-      const instant = await store.db
-        .transaction()
-        .execute(async () => ({ created_at_ms: Date.now(), files: storage.files(), reading: await store.read() }));
-      try {
-        const wanted = await inventory(instant.reading.db, machine.disks);
-        return { ...instant, wanted, unpin: layers.pin([...wanted.keys()]) };
-      } catch (error) {
-        await instant.reading.close();
-        throw error;
-      }
-    });
+    const { reading, created_at_ms, files, wanted, unpin } = await this.instant(storage);
     try {
-      let uploaded_bytes = 0;
-      const upload = async (content: AsyncIterable<Buffer | string>, key?: Buffer) => {
-        const { digest, bytes } = await blobs.put(content, key);
-        uploaded_bytes += bytes;
-        return digest;
-      };
-      const key = randomBytes(32);
       report({ message: "Sending the rows" });
-      const read = async () => ({ ...(await census(reading)), digest: await upload(rowLines(reading), key) });
-      const { digest, jobs, workspaces } = await read().finally(reading.close);
-
-      const known = await store.db.selectFrom("blobs").selectAll().execute();
-      const stored = new Map(known.filter((row) => present.has(row.digest)).map((row) => [row.name, row.digest]));
-      const send = async (names: string[], content: AsyncIterable<Buffer | string>) => {
-        const digest = await upload(content);
-        for (const name of names) {
-          stored.set(name, digest);
-          await store.db
-            .insertInto("blobs")
-            .values({ name, digest })
-            .onConflict((conflict) => conflict.column("name").doUpdateSet({ digest }))
-            .execute();
-        }
-      };
-      const unsent = [...wanted].filter(([layer]) => !stored.has(layer));
-      const [gone] = machine.disks.missing(unsent.map(([layer]) => layer));
-      if (gone) throw refusal("backup_failed", { detail: `The layer ${gone} is gone.`, remedy: "Run `coppice fsck`." });
-      for (const [index, [layer, tar]] of unsent.entries()) {
-        report({ message: `Sending layer ${index + 1} of ${unsent.length}` });
-        await send([layer], tar());
-      }
-      const newLogs = jobs.filter((job) => !stored.has(job));
-      if (newLogs.length > 0) await send(newLogs, logLines(machine.processes, newLogs));
-
-      const backup = await catalogue.add(
-        homeId,
-        { created_at_ms, workspaces, uploaded_bytes },
-        {
-          migration: migrationNames.at(-1) as string,
-          rows: { digest, key: key.toString("hex") },
-          layers: Object.fromEntries([...wanted.keys()].map((layer) => [layer, stored.get(layer) as string])),
-          logs: [...new Set(jobs.map((job) => stored.get(job) as string))],
-          files,
-        },
-      );
+      const key = randomBytes(32);
+      const rows = await blobs.put(rowLines(reading), key).finally(reading.close);
+      const shipment = new Shipment(store.db, machine, blobs, wanted);
+      await shipment.complete(report);
+      let backup: Backup;
+      // Until its entry was there, another home that shares a blob was free to delete it.
+      let rounds = 0;
+      do {
+        if (rounds++ === mostRounds) throw new Error("The storage does not keep the blobs that it is sent.");
+        const omissions = [...uncaptured, ...shipment.omissions];
+        backup = await catalogue.add(
+          homeId,
+          { created_at_ms, workspaces: wanted.workspaces, uploaded_bytes: rows.bytes + shipment.bytes, omissions },
+          {
+            migration: migrationNames.at(-1) as string,
+            rows: { digest: rows.digest, key: key.toString("hex") },
+            ...shipment.contents,
+            files,
+          },
+        );
+      } while (await shipment.complete(report));
       await noteBackup(store.db, created_at_ms);
-      const inUse = new Set([...wanted.keys(), ...jobs]);
-      for (const { name } of known)
-        if (!inUse.has(name)) await store.db.deleteFrom("blobs").where("name", "=", name).execute();
-      await catalogue.prune(homeId, storage.kept).catch((err) => log.error({ err }, "could not delete old backups"));
+      await shipment.forgetTheRest();
+      for (const omission of backup.omissions) log.warn({ backup: backup.id }, omission);
+      await catalogue
+        .prune(homeId, backup.id, storage.kept)
+        .catch((err) => log.error({ err }, "could not delete old backups"));
       return backup;
     } finally {
       unpin();
     }
   }
 
-  private async captureRunning(): Promise<void> {
-    const { store, machine, lifecycle, leases } = this.parts;
-    for (const { workspace_id } of await heldLeases(store.db).execute()) {
-      await lifecycle.locked(workspace_id, async (lease) => {
-        if (!lease || !machine.disks.hasChanges(lease.guest)) return;
-        await leases.snapshot(lease, { cause: "backup" });
-        await store.db.transaction().execute((db) => dropOldBackupSnapshots(db, workspace_id));
-      });
-    }
+  /** The rows and the keys as of now, with their layers pinned. */
+  private instant({ files }: Storage) {
+    const { store, layers } = this.parts;
+    return layers.betweenCollections(async () => {
+      // In a transaction, so that no rotation of a key comes between the rows and the files.
+      const now = await store.db
+        .transaction()
+        .execute(async () => ({ created_at_ms: Date.now(), files: files(), reading: await store.read() }));
+      const wanted = await inventory(now.reading.db).catch((error) =>
+        now.reading.close().then(() => Promise.reject(error)),
+      );
+      return { ...now, wanted, unpin: layers.pin([...wanted.layers.keys()]) };
+    });
   }
-}
 
-async function census({ db }: Reading) {
-  const jobs = await db.selectFrom("jobs").select("id").where("log_since_ms", "is not", null).execute();
-  const living = db.selectFrom("workspaces").where("deleted_at_ms", "is", null);
-  const { count } = await living.select(db.fn.countAll<number>().as("count")).executeTakeFirstOrThrow();
-  return { jobs: jobs.map(({ id }) => id), workspaces: count };
+  /** One workspace must not cost all others their backup. Resolves to a line for each that failed. */
+  private async captureRunning(): Promise<string[]> {
+    const { store, machine, lifecycle, leases } = this.parts;
+    const failures: string[] = [];
+    for (const { workspace_id } of await heldLeases(store.db).execute()) {
+      try {
+        await lifecycle.locked(workspace_id, async (lease) => {
+          if (!lease || !machine.disks.hasChanges(lease.guest)) return;
+          await leases.snapshot(lease, { cause: "backup" });
+          await store.db.transaction().execute((db) => dropOldBackupSnapshots(db, workspace_id));
+        });
+      } catch (error) {
+        const { name } = await workspaceRow(store.db, workspace_id);
+        failures.push(`${name} is there only as of its last snapshot: ${(error as Error).message.slice(0, 200)}`);
+      }
+    }
+    return failures;
+  }
 }
 
 function failed(error: NodeJS.ErrnoException): never {

@@ -27,6 +27,8 @@ export interface Contents {
 
 const Entry = Backup.extend({ format: z.int(), blobs: z.array(z.string()), salt: z.string(), sealed: z.string() });
 
+class Unreadable extends Error {}
+
 const keyFrom = (password: string, salt: string) =>
   new Promise<Buffer>((resolve, reject) =>
     scrypt(password.normalize(), salt, 32, { N: 2 ** 16, maxmem: 2 ** 27 }, (error, key) =>
@@ -47,9 +49,15 @@ export class Catalogue {
     return names.filter((name) => idPattern.test(name)).sort();
   }
 
+  /** Those that cannot be read are left out. */
   async list(): Promise<Backup[]> {
     const all: Backup[] = [];
-    for (const id of await this.ids()) all.push(Backup.parse(await this.entry(id)));
+    for (const id of await this.ids()) {
+      const entry = await this.entry(id).catch((error) =>
+        error instanceof Unreadable ? undefined : Promise.reject(error),
+      );
+      if (entry) all.push(Backup.parse(entry));
+    }
     return all;
   }
 
@@ -74,14 +82,18 @@ export class Catalogue {
   }
 
   /** Keeps the home's newest backups, and all of other homes'. Then deletes the blobs that only the rest had. */
-  async prune(homeId: string, kept: number): Promise<void> {
-    const ids = await this.ids();
-    const doomed = ids.filter((id) => id.endsWith(`-${homeId}`)).slice(0, -kept);
+  async prune(homeId: string, newest: string, kept: number): Promise<void> {
+    // By its id it may not be the last, if the clock was set back.
+    const older = (await this.ids()).filter((id) => id.endsWith(`-${homeId}`) && id !== newest);
     const [needed, freed] = [new Set<string>(), new Set<string>()];
-    for (const id of ids)
-      for (const blob of (await this.entry(id)).blobs) (doomed.includes(id) ? freed : needed).add(blob);
-    for (const id of doomed) await this.bucket.remove(`${folder}/${id}`);
-    for (const { name, modifiedMs } of await this.bucket.list(blobFolder)) {
+    for (const id of older.slice(0, Math.max(older.length - kept + 1, 0))) {
+      for (const blob of (await this.entry(id).catch(() => undefined))?.blobs ?? []) freed.add(blob);
+      await this.bucket.remove(`${folder}/${id}`);
+    }
+    const blobs = await this.bucket.list(blobFolder);
+    // As late as can be. While one cannot be read, it may need any blob.
+    for (const id of await this.ids()) for (const blob of (await this.entry(id)).blobs) needed.add(blob);
+    for (const { name, modifiedMs } of blobs) {
       const isOrphan = /^[0-9a-f]{64}(\.\w+\.part)?$/.test(name) && modifiedMs < Date.now() - orphanMs;
       if (!needed.has(name) && (freed.has(name) || isOrphan)) await this.bucket.remove(`${blobFolder}/${name}`);
     }
@@ -94,8 +106,10 @@ export class Catalogue {
       value = JSON.parse(stored);
       if (!(Number(value.format) > format)) return Entry.parse(value);
     } catch {
-      throw new Error(`The object ${folder}/${id} is damaged. Delete it, or put a good copy back.`);
+      throw new Unreadable(`The object ${folder}/${id} is damaged. Delete it, or put a good copy back.`);
     }
-    throw new Error(`The backup ${id} has format ${value.format}, and this Coppice reads ${format}. Upgrade Coppice.`);
+    throw new Unreadable(
+      `The backup ${id} has format ${value.format}, and this Coppice reads ${format}. Upgrade Coppice.`,
+    );
   }
 }

@@ -1,21 +1,29 @@
-import type { Disks } from "../../sandbox/machine.js";
+import type { Below } from "../../sandbox/machine.js";
 import { keptLayers } from "../images/kept.js";
 import type { Db } from "../store/schema.js";
 import { layersOf } from "../workspaces/layers.js";
 
-/** Every layer that the rows name, with the way to its OCI tar: what it changes in those below it. */
-export async function inventory(db: Db, disks: Disks): Promise<Map<string, () => AsyncIterable<Buffer>>> {
+export type Inventory = Awaited<ReturnType<typeof inventory>>;
+
+/** What the rows name: each layer, with what lies below it and whose it is, and each job that has a log. */
+export async function inventory(db: Db) {
   const snapshots = db.selectFrom("snapshots").innerJoin("workspaces", "workspaces.id", "workspace_id");
   const chains = [
-    ...(await snapshots.select(["layers", "image_layer"]).distinct().execute()),
-    ...(await db.selectFrom("templates").select(["layers", "image_layer"]).execute()),
+    ...(await snapshots.select(["layers", "image_layer", "name"]).distinct().execute()),
+    ...(await db.selectFrom("templates").select(["layers", "image_layer", "name"]).execute()),
   ];
-  const all = new Map<string, () => AsyncIterable<Buffer>>();
+  const layers = new Map<string, { below: Below | null; owner: string }>();
   for (const row of chains) {
     const chain = layersOf(row);
     for (const [depth, layer] of chain.entries())
-      all.set(layer, () => disks.pack([layer], row.image_layer, chain.slice(0, depth)));
+      if (!layers.has(layer))
+        layers.set(layer, { below: { image: row.image_layer, layers: chain.slice(0, depth) }, owner: row.name });
   }
-  for (const layer of await keptLayers(db)) if (!all.has(layer)) all.set(layer, () => disks.packImage(layer));
-  return all;
+  for (const layer of await keptLayers(db))
+    if (!layers.has(layer)) layers.set(layer, { below: null, owner: "an image" });
+
+  const jobs = await db.selectFrom("jobs").select("id").where("log_since_ms", "is not", null).execute();
+  const living = db.selectFrom("workspaces").where("deleted_at_ms", "is", null);
+  const { count } = await living.select(db.fn.countAll<number>().as("count")).executeTakeFirstOrThrow();
+  return { layers, jobs: jobs.map(({ id }) => id), workspaces: count };
 }

@@ -1,14 +1,13 @@
-import { createInterface } from "node:readline";
-import { Readable } from "node:stream";
 import type { Output, Processes } from "../../sandbox/machine.js";
+import { tableNames } from "../store/migrate.js";
 import type { Reading, Row } from "../store/store.js";
 
 // Rows and logs are stored as one JSON value a line.
 export type RowsLine = [table: string, rows: Row[]];
 export type LogLine = [job: string, fd: 1 | 2, base64: string] | [job: string, "gap" | "start"];
 
-export async function* rowLines({ db, pages }: Reading): AsyncGenerator<string> {
-  for (const { name } of await db.introspection.getTables()) {
+export async function* rowLines({ pages }: Reading): AsyncGenerator<string> {
+  for (const name of tableNames) {
     for await (const rows of pages(name)) yield `${JSON.stringify([name, rows] satisfies RowsLine)}\n`;
   }
 }
@@ -22,7 +21,14 @@ export async function* logLines(processes: Processes, jobs: string[]): AsyncGene
   }
 }
 
+/** Not by node:readline, which on later Nodes also ends a line at U+2028. */
 export async function* valuesIn<Line>(bytes: AsyncIterable<Buffer>): AsyncGenerator<Line> {
-  for await (const line of createInterface({ input: Readable.from(bytes, { objectMode: false }) }))
-    yield JSON.parse(line);
+  const decoder = new TextDecoder();
+  let rest = "";
+  for await (const chunk of bytes) {
+    const lines = decoder.decode(chunk, { stream: true }).split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop() as string;
+    for (const line of lines) yield JSON.parse(line);
+  }
 }

@@ -1,4 +1,5 @@
 import type { Backup } from "../../contract/backups.js";
+import { Refusal } from "../../contract/errors.js";
 import { lostOutcome } from "../../contract/lost-outcome.js";
 import type { Machine, Output } from "../../sandbox/machine.js";
 import type { Blobs } from "../blobs/blobs.js";
@@ -25,8 +26,14 @@ interface Parts {
 export async function restore(parts: Parts, wanted?: string): Promise<Backup> {
   const { store, machine, blobs, catalogue, report } = parts;
   const { db } = store;
-  const hasSchema = (await db.introspection.getTables()).some(({ name }) => name === "accounts");
-  if (hasSchema && (await db.selectFrom("accounts").select("id").executeTakeFirst()))
+  // A new database has no such table.
+  if (
+    await db
+      .selectFrom("accounts")
+      .select("id")
+      .executeTakeFirst()
+      .catch(() => undefined)
+  )
     throw new Error(
       `${store.name} is in use. Restore into a new COPPICE_HOME, and with Postgres into an empty database.`,
     );
@@ -39,7 +46,10 @@ export async function restore(parts: Parts, wanted?: string): Promise<Backup> {
   const missing = machine.disks.missing(Object.keys(contents.layers));
   for (const [index, layer] of missing.entries()) {
     report(`Fetching layer ${index + 1} of ${missing.length}`);
-    await machine.disks.unpack(blobs.get(contents.layers[layer] as string), layer);
+    await machine.disks.unpack(blobs.get(contents.layers[layer] as string), layer, true).catch((error) => {
+      // The refusal is worded for an import.
+      throw error instanceof Refusal ? new Error(`The layer ${layer} cannot be unpacked. ${error.body.detail}`) : error;
+    });
   }
   report("Fetching the logs and the rows");
   // Those that no row names go at the first start.

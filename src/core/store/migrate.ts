@@ -29,6 +29,11 @@ const migrations: Record<string, string[]> = {
 
 export const migrationNames = Object.keys(migrations);
 
+/** A database may hold others, such as those of its monitoring. */
+export const tableNames = Object.values(migrations)
+  .flat()
+  .flatMap((statement) => /^create table (\w+)/.exec(statement)?.[1] ?? []);
+
 /** Brings the schema up to `last`, by default all the way. */
 export async function migrate({ db, name, adapt }: Store, last = migrationNames.at(-1) as string): Promise<void> {
   const all = Object.entries(migrations).map(([key, statements]) => {

@@ -183,7 +183,7 @@ export interface Tables extends ImageTables, PlanTables, SignInTables {
   traffic: TrafficRow;
   server_settings: { name: string; value: Json };
   /** Which blob holds a layer, or a job's log. */
-  blobs: { name: string; digest: string };
+  blobs: { name: string; digest: string; bytes: number; left_out: number };
   accounts: AccountRow;
   credentials: CredentialRow;
   workspaces: WorkspaceRow;

@@ -11,7 +11,7 @@ import { record } from "./events.js";
 import type { Leases } from "./leases.js";
 import { requireFreeName } from "./names.js";
 import { heldLease, heldLeases, requirePresent, workspaceRow } from "./rows.js";
-import type { Occasion } from "./snapshots.js";
+import { headBeforeBackups, type Occasion } from "./snapshots.js";
 
 interface PauseOptions {
   fencingToken?: number;
@@ -82,7 +82,8 @@ export class Lifecycle {
         throw refusal("stale_fencing_token", { detail, fencing_token: lease?.fencing_token ?? null });
       }
       this.withdrawQueued(id, "paused", reason);
-      if (lease) await this.leases.end(lease, discard ? "discard" : "pause", reason);
+      if (lease && discard) await this.leases.end(lease, "discard", reason, (db) => headBeforeBackups(db, lease));
+      else if (lease) await this.leases.end(lease, "pause", reason);
       return { row, wasRunning: lease !== undefined };
     });
   }

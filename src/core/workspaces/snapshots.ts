@@ -1,8 +1,7 @@
-import type { SelectQueryBuilder } from "kysely";
 import { refusal } from "../../contract/errors.js";
 import type { Snapshot } from "../../contract/snapshots.js";
 import { newId } from "../ids.js";
-import type { Db, SnapshotRow, Tables, WorkspaceRow } from "../store/schema.js";
+import type { Db, LeaseRow, SnapshotRow, WorkspaceRow } from "../store/schema.js";
 import { record } from "./events.js";
 import { workspaceRow } from "./rows.js";
 
@@ -90,7 +89,8 @@ export async function pruneSnapshots(db: Db): Promise<void> {
     .select("id")
     .where("workspace_id", "in", workspaces.select("id").where("deleted_at_ms", "is not", null))
     .where("id", "not in", origins);
-  await dropSnapshots(db, doomed);
+  await db.updateTable("snapshots").set({ parent_id: null }).where("parent_id", "in", doomed).execute();
+  await db.deleteFrom("snapshots").where("id", "in", doomed).execute();
 }
 
 /** Each backup takes one of a running workspace. Only those stay that something stands on. */
@@ -102,10 +102,29 @@ export async function dropOldBackupSnapshots(db: Db, workspaceId: string): Promi
     .where("cause", "=", "backup");
   for (const column of ["head_snapshot_id", "origin_snapshot_id"] as const)
     doomed = doomed.where("id", "not in", db.selectFrom("workspaces").select(column).where(column, "is not", null));
-  await dropSnapshots(db, doomed);
+  // Newest first, so that each one's parent is still there.
+  for (const { id, parent_id } of await doomed.select("parent_id").orderBy("id", "desc").execute()) {
+    await db.updateTable("snapshots").set({ parent_id }).where("parent_id", "=", id).execute();
+    await db.deleteFrom("snapshots").where("id", "=", id).execute();
+  }
 }
 
-async function dropSnapshots(db: Db, doomed: SelectQueryBuilder<Tables, "snapshots", { id: string }>): Promise<void> {
-  await db.updateTable("snapshots").set({ parent_id: null }).where("parent_id", "in", doomed).execute();
-  await db.deleteFrom("snapshots").where("id", "in", doomed).execute();
+/** What a discard drops must not depend on when the last backup ran. */
+export async function headBeforeBackups(db: Db, { workspace_id, started_at_ms }: LeaseRow): Promise<void> {
+  for (;;) {
+    const { head_snapshot_id } = await workspaceRow(db, workspace_id);
+    const head = await db
+      .selectFrom("snapshots")
+      .selectAll()
+      .where("id", "=", head_snapshot_id ?? "")
+      .executeTakeFirst();
+    if (head?.cause !== "backup" || head.created_at_ms < started_at_ms) return;
+    await db
+      .updateTable("workspaces")
+      .set({ head_snapshot_id: head.parent_id })
+      .where("id", "=", workspace_id)
+      .execute();
+    if (head.parent_id)
+      await record(db, workspace_id, "rewound", { snapshot_id: head.parent_id, saved_snapshot_id: head.id });
+  }
 }

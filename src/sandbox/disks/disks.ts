@@ -5,7 +5,7 @@ import { join, relative } from "node:path";
 import { crashPoint } from "../crash-points.js";
 import { type Grounds, onHost } from "../image/grounds.js";
 import { type Identity, type Layout, parts } from "../layout.js";
-import type { Disks } from "../machine.js";
+import type { Below, Disks } from "../machine.js";
 import { Captures, type WhileFrozen } from "./captures.js";
 import { latin1 } from "./entries.js";
 import { moveImage } from "./image-layer.js";
@@ -91,19 +91,21 @@ export class LocalDisks implements Disks {
     });
   }
 
-  async *pack(layers: string[], image: string | null, between: string[] = []): AsyncGenerator<Buffer> {
-    const { dirs } = await this.grounds.of({ ...onHost, image });
-    yield* this.packOn(layers, (part) => [...this.viewsOf(between, part), ...dirs[part]]);
+  async *pack(layers: string[], image: string | null): AsyncGenerator<Buffer> {
+    yield* packLayers(await this.stacksOf(layers, { image, layers: [] }), this.identity);
   }
 
-  async *packImage(layer: string): AsyncGenerator<Buffer> {
-    yield* this.packOn([layer], () => []);
+  async *packLayer(layer: string, below: Below | null, onLeftOut: () => void): AsyncGenerator<Buffer> {
+    yield* packLayers(await this.stacksOf([layer], below), this.identity, onLeftOut);
   }
 
-  private packOn(layers: string[], below: (part: "root" | "usr") => string[]): Generator<Buffer> {
-    const stackOf = (part: "root" | "usr") =>
-      new Stack(this.viewsOf(layers, part).map(latin1), below(part).map(latin1), this.identity.mode);
-    return packLayers({ root: stackOf("root"), usr: stackOf("usr") }, this.identity);
+  private async stacksOf(layers: string[], below: Below | null) {
+    const ground = below && (await this.grounds.of({ ...onHost, image: below.image }));
+    const stackOf = (part: "root" | "usr") => {
+      const lower = [...this.viewsOf(below?.layers ?? [], part), ...(ground?.dirs[part] ?? [])];
+      return new Stack(this.viewsOf(layers, part).map(latin1), lower.map(latin1), this.identity.mode);
+    };
+    return { root: stackOf("root"), usr: stackOf("usr") };
   }
 
   /** Top first. */
@@ -111,10 +113,10 @@ export class LocalDisks implements Disks {
     return layers.map((layer) => this.shelf.viewed(this.layout.layers, layer, part)).reverse();
   }
 
-  async unpack(tar: AsyncIterable<Buffer>, layer: string): Promise<void> {
+  async unpack(tar: AsyncIterable<Buffer>, layer: string, isOwn = false): Promise<void> {
     const chunks = tar[Symbol.asyncIterator]();
     await this.shelf
-      .make(layer, (dir) => unpackLayer(chunks, latin1(dir), this.identity))
+      .make(layer, (dir) => unpackLayer(chunks, latin1(dir), this.identity, isOwn))
       .finally(() => chunks.return?.());
   }
 

@@ -8,12 +8,18 @@ import { endOfArchive, headerOf } from "./tar-writer.js";
 
 /** What a boot mounts on. A guest can change nothing there. */
 export const mountPoints = ["dev", "proc", "sys"];
+/** Linux takes paths of 4,095 bytes, and a layer's own place needs some of them. */
+const longestPath = 3700;
 const nobody = 65_534;
 const chunkBytes = 128 * 1024;
 const blank = { mode: 0, uid: 0, gid: 0, mtimeNs: 0n, target: "", size: 0, extents: [], comment: "" };
 
 /** All that the layers change in the image, as one OCI layer. Each directory comes just before what is in it. */
-export function packLayers(stacks: Record<(typeof parts)[number], Stack>, identity: Identity): Generator<Buffer> {
+export function packLayers(
+  stacks: Record<(typeof parts)[number], Stack>,
+  identity: Identity,
+  onLeftOut?: () => void,
+): Generator<Buffer> {
   const firstNames = new Map<string, string>();
   const guestId = (id: bigint) => {
     const shifted = Number(id) - identity.firstId;
@@ -42,6 +48,10 @@ export function packLayers(stacks: Record<(typeof parts)[number], Stack>, identi
     const image = directory.filter(({ isImage }) => isImage);
     for (const name of stack.names(whole ? directory : directory.filter(({ isImage }) => !isImage))) {
       if (prefix === "" && [...mountPoints, "usr"].includes(name)) continue;
+      if (onLeftOut && prefix.length + name.length > longestPath) {
+        onLeftOut();
+        continue;
+      }
       const found = stack.find(directory, name);
       if (!found) {
         if (!whole && stack.find(image, name)) yield marker(prefix + whiteoutPrefix + name);

@@ -36,7 +36,12 @@ const faults: Record<string, string> = {
  * Fills the empty directory `into` from an OCI layer that may be hostile. Each entry is made anew, in a directory that
  * an earlier entry made, so no symlink is followed. For a hard link's target that rests on `into` being in the view.
  */
-export async function unpackLayer(tar: AsyncIterator<Buffer>, into: string, identity: Identity): Promise<void> {
+export async function unpackLayer(
+  tar: AsyncIterator<Buffer>,
+  into: string,
+  identity: Identity,
+  isOwn = false,
+): Promise<void> {
   const { mode, firstId, idCount } = identity;
   const reader = new TarReader(tar);
   const pace = pacer();
@@ -47,7 +52,7 @@ export async function unpackLayer(tar: AsyncIterator<Buffer>, into: string, iden
   function setMetadata(path: string, entry: TarEntry): void {
     const [uid, gid] = idCount > 1 ? [entry.uid, entry.gid] : [0, 0];
     // A normal user's guest's root is that user on the host, to whom an archive may make nothing set-id.
-    const isGuarded = mode === "user" && entry.type !== "directory";
+    const isGuarded = !isOwn && mode === "user" && entry.type !== "directory";
     const dropped = isGuarded ? (uid === 0 ? 0o4000 : 0) | (gid === 0 ? 0o2000 : 0) : 0;
     lchownSync(bytes(path), firstId + uid, firstId + gid);
     if (entry.type !== "symlink") chmodSync(bytes(path), entry.mode & 0o7777 & ~dropped);
