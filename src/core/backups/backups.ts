@@ -111,7 +111,7 @@ export class Backups {
       } while (await shipment.complete(report));
       await noteBackup(store.db, created_at_ms);
       await shipment.forgetTheRest();
-      for (const omission of backup.omissions) log.warn({ backup: backup.id }, omission);
+      for (const omission of backup.omissions) log.error({ backup: backup.id }, omission);
       await catalogue
         .prune(homeId, backup.id, storage.kept)
         .catch((err) => log.error({ err }, "could not delete old backups"));
