@@ -10,7 +10,9 @@ import { random, short } from "./support/run.js";
 const [rounds, paceMs] = short ? [12, 0] : [600, 3000];
 const limitMs = short ? 120_000 : 30 * 60_000;
 /** V8 grows its heap and gives it back over minutes, and in a short run is still reaching its working size. */
-const memorySlack = short ? 48 : 32;
+const memorySlack = short ? 48 : 8;
+
+const patienceMs = 60_000;
 
 const page = 'require("http").createServer((_, response) => response.end("page")).listen(3001)';
 
@@ -65,17 +67,25 @@ const chores = {
   },
 };
 
+/** So that a hang says where it is, and at once. */
+async function inTime(what, work, ms = patienceMs) {
+  const done = new AbortController();
+  const late = sleep(ms, null, done).then(() => Promise.reject(new Error(`${what} hangs`)));
+  await Promise.race([work, late]).finally(() => done.abort());
+}
+
 async function round(server, resident, seenCgroups) {
+  const chore = (name, subject) => inTime(`The chore ${name}`, chores[name](subject, { server }));
   const app = await server.client.create();
   await sh(app, "echo first >first");
   const names = Object.keys(chores);
-  for (const name of [random.pick(names), random.pick(names)]) await chores[name](app, { server });
+  for (const name of [random.pick(names), random.pick(names)]) await chore(name, app);
   const fork = await app.fork();
   expect(await sh(fork, "cat first")).toBe("first");
   for (const dir of guestCgroups(server)) seenCgroups.add(dir);
   if (random() < 0.5) await random.pick([app, fork]).pause();
   await Promise.all([app.delete(), fork.delete()]);
-  await chores[random.pick(["commands", "files", "mcp", "session"])](resident, { server });
+  await chore(random.pick(["commands", "files", "mcp", "session"]), resident);
 }
 
 /** The least of each figure in each quarter of the run. A leak lifts the floor, which garbage and stragglers do not. */
@@ -107,9 +117,12 @@ test("under mixed work, memory, descriptors, mounts and cgroups stay flat", {
   await sh(resident, "true");
   const [samples, seenCgroups, began] = [[], new Set(), Date.now()];
   while (samples.length < rounds && Date.now() - began < limitMs) {
-    await round(server, resident, seenCgroups);
+    await inTime("A step between chores", round(server, resident, seenCgroups), 2 * patienceMs).catch((cause) => {
+      throw new Error(`In round ${samples.length + 1}. The server's log ends:\n${server.log.slice(-3000)}`, { cause });
+    });
     await sleep(Math.max(0, began + (samples.length + 1) * paceMs - Date.now()));
     samples.push(holdings(server, seenCgroups));
+    if (samples.length % 50 === 0) console.log(`Round ${samples.length}: ${JSON.stringify(samples.at(-1))}`);
   }
   const figures = floors(samples);
   console.log(`${samples.length} rounds in ${Math.round((Date.now() - began) / 1000)} s. Floors, by quarter:`);
