@@ -75,10 +75,12 @@ describe("the neighbour and the server answer while a guest eats", () => {
   test("processes, until it is cancelled", async () => {
     // At most 2^8 shells.
     const tree = "grow() { if [ $1 -gt 0 ]; then grow $(($1 - 1)) & grow $(($1 - 1)); else while :; do :; done; fi; }";
+    // Bash gives up after 15 s of failed forks, so the first shell makes only one.
+    const script = `${tree}; grow 8 & grow 0`;
     const { app, ended } = await beside((app) =>
-      app.exec(["bash", "-c", `${tree}; grow 8`], { timeoutMs, signal: AbortSignal.timeout((seconds + 1) * 1000) }),
+      app.exec(["bash", "-c", script], { timeoutMs, signal: AbortSignal.timeout((seconds + 1) * 1000) }),
     );
-    expect(ended.exceeded).toMatchObject({ processes: limits.processes });
+    expect(ended).toMatchObject({ ended_by: "cancel", exceeded: { processes: limits.processes } });
     await app.pause();
     expect(server.processes("grow 8")).toEqual([]);
   });
