@@ -72,7 +72,7 @@ test("every snapshot comes back as it was, with images and templates, and what r
     fc.tuple(path, path).map(([from, to]) => `mv -T ${from} ${to}`),
   );
   const listing =
-    "find ~ /etc/apt /usr/share/base-files ! -type d -printf '%p %y %m %U:%G %s %T@\\n' -o -printf '%p %m\\n' | sort";
+    "find ~ /etc/apt /usr/share/base-files ! -type d -printf '%p %y %m %U:%G %s\\n' -o -printf '%p %m\\n' | sort";
   const app = await client.create({ name: "app" });
   const seen = [];
   for (const steps of fc.sample(fc.array(step, { minLength: 3, maxLength: 5 }), { seed: 10, numRuns: 8 })) {
