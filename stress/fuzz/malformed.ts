@@ -3,7 +3,8 @@ import fc from "fast-check";
 
 /**
  * The server starts programs, dials URLs and reads files that an administrator names. So texts come from this list
- * alone, in which none is a host, a file of the machine, or a program other than `true`.
+ * alone, in which none is a URL with a host, a file of the machine, or a program other than `true`. But many are
+ * references to images on Docker Hub, so a pull's must go through `confined` in dead-end.ts.
  */
 const texts = [
   ...["", " ", ".", "..", "/", "~", "-rf", "--", "*", "a,b", "?", "%", "%00", "%zz", "\\", "'", '"', "$A", "A=B", "{}"],

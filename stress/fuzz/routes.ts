@@ -5,6 +5,7 @@ import { routes } from "../../src/server/api/api.js";
 import { openApiDocument } from "../../src/server/api/openapi.js";
 import { sh, startServer } from "../../test/support/server.js";
 import { short } from "../support/run.js";
+import { startDeadEnd } from "./dead-end.js";
 import { oddText, spelledOut, valuesFor } from "./malformed.js";
 import { check, mutate, mutations } from "./mutations.js";
 
@@ -18,10 +19,12 @@ describe("malformed input gets no 500, and an answer in time", () => {
     .filter(([, path]) => path !== "/v1/server/stop");
   const statuses = {};
   let server;
+  let deadEnd;
   let base;
   let uploads;
   beforeAll(async () => {
-    server = await startServer();
+    deadEnd = await startDeadEnd();
+    server = await startServer({ env: deadEnd.env });
     await server.client.users.add("other");
     await server.client.secrets.add({ name: "SECRET", value: "a value", hosts: ["a.test"] });
     base = await server.client.create();
@@ -38,6 +41,7 @@ describe("malformed input gets no 500, and an answer in time", () => {
   });
   afterAll(() => {
     console.log(`${everyRoute.length} routes answered: ${JSON.stringify(statuses)}`);
+    deadEnd.close();
     return server.close();
   });
 
@@ -96,6 +100,9 @@ describe("malformed input gets no 500, and an answer in time", () => {
       const url = `${server.url}${filled}?${new URLSearchParams(given.map((pair) => pair.map(spelled)))}`;
       // Node refuses a longer head before Coppice sees it.
       fc.pre(url.length < 15_000);
+      // No other route fetches an image: those that name one refuse with image_not_found.
+      if (path === "/v1/images/pull" && typeof body?.image === "string")
+        body = { ...body, image: deadEnd.confined(spelledOut(body.image)) };
       const sent = json ? spelledOut(JSON.stringify(body)).slice(0, cutAt) : mutate(uploads[body[0]], body[1], 2 ** 20);
       const response = await fetch(url, {
         method,
@@ -111,5 +118,6 @@ describe("malformed input gets no 500, and an answer in time", () => {
         expect(JSON.parse(said)).toMatchObject({ error: expect.any(String), remedy: expect.any(String) });
     };
     await check(fc.asyncProperty(input, answers), requestsPerRoute);
+    expect(deadEnd.dialled, "hosts that the server tried to reach").toEqual([]);
   });
 });
