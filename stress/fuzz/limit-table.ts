@@ -1,6 +1,7 @@
 // One request past each limit that src/contract and the docs state, and the refusal that it must get.
 import { codeLimits } from "../../src/contract/code.js";
 import { fileLimits } from "../../src/contract/files.js";
+import { imageLimits } from "../../src/contract/image-refusals.js";
 import { limits } from "../../src/contract/limits.js";
 
 const text = (length) => "x".repeat(length);
@@ -11,6 +12,8 @@ const invalid = "invalid_request";
 
 /** Makes the files that the table names. */
 export const largeFiles = `
+  mkdir work; cd work
+  printf '{%${imageLimits.devcontainerBytes - 1}s}' '' >.devcontainer.json
   head -c ${fileLimits.editBytes + 1} /dev/zero | tr '\\0' x >long-line
   head -c ${fileLimits.replacements + 1} long-line >many-places
   printf '\\211PNG\\r\\n\\032\\n' >image.png; truncate -s 4G image.png`;
@@ -51,6 +54,8 @@ export const pastALimit = [
     { path: "many-places", old_text: "x", new_text: "", replace_all: true },
     "file_too_large",
   ],
+  ["an image's name", "/v1/images/remove", { image: text(401) }, "invalid_image"],
+  ["a devcontainer.json", `${app}/setup`, {}, "invalid_devcontainer"],
   ["values in a body", `${app}/exec`, { argv: many(500_000, 0) }, "body_too_large"],
   [
     "values in a manifest",
@@ -81,6 +86,7 @@ export const counted = [
     (n) => ({ name: `S${n}`, written: true, value: "a value" }),
     "entitlement_limit",
   ],
+  ["templates", imageLimits.templates, `${app}/templates`, (n) => ({ name: `t${n}` }), "entitlement_limit"],
   ["sessions", 1000, "/v1/sessions", () => ({}), "session_limit"],
 ];
 

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { imageLimits } from "../../src/contract/image-refusals.js";
 import { limits } from "../../src/contract/limits.js";
 import { ask, openSocket } from "../../test/support/gateway.js";
 import { connectHttp } from "../../test/support/mcp.js";
@@ -21,9 +22,11 @@ describe("past a stated limit, a request is refused, and the server stays small"
 
   const refusalOf = async (path, body) => {
     const before = cpuMsOf(server.pid);
-    const { error } = await (await ask(server.url + path, server.token, body)).json();
+    const said = await (await ask(server.url + path, server.token, body)).text();
+    // A task's stream has its refusal in its last line.
+    const last = JSON.parse(said.trim().split("\n").at(-1));
     expect(cpuMsOf(server.pid) - before, `ms of CPU for ${path}`).toBeLessThan(3000);
-    return error;
+    return (last.refusal ?? last).error;
   };
   const newApp = async () => {
     const app = await server.client.create({ name: "app" });
@@ -78,6 +81,21 @@ describe("past a stated limit, a request is refused, and the server stays small"
         new Promise((resolve) => sending.write(Buffer.alloc(MiB, filler), () => setImmediate(resolve))),
       ]);
     expect([status, "EPIPE", "ECONNRESET"]).toContain(answer);
+  });
+
+  test("imports at once", async () => {
+    const { promise: released, resolve: release } = Promise.withResolvers();
+    const headers = { authorization: `Bearer ${server.token}` };
+    const statuses = Array.from({ length: imageLimits.pullsAtOnce + 1 }, async () => {
+      const sending = request(`${server.url}/v1/images/import?image=held`, { method: "POST", headers, agent: false });
+      sending.on("error", () => {}).write("x");
+      void released.then(() => sending.end());
+      const [response] = await once(sending, "response");
+      release();
+      await once(response.resume(), "close");
+      return response.statusCode;
+    });
+    expect((await Promise.all(statuses)).sort()).toEqual([...Array(imageLimits.pullsAtOnce).fill(200), 429]);
   });
 
   test("values in a tool's arguments", async () => {

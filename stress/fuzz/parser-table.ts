@@ -11,6 +11,7 @@ import { Refusal } from "../../src/contract/errors.js";
 import { parseHostPattern } from "../../src/contract/host-patterns.js";
 import { ConfigProblem } from "../../src/contract/jsonc.js";
 import { matches } from "../../src/contract/patterns.js";
+import { parseAmount, planTerms } from "../../src/contract/plan-terms.js";
 import { ask } from "../../src/core/code/answer.js";
 import { parseStat } from "../../src/core/code/stat.js";
 import { unwrap, wrap } from "../../src/core/exports/envelope.js";
@@ -30,11 +31,13 @@ import { parseDeb822Sources, parseMirrorList, parseOneLineSources } from "../../
 import { parseAuthority } from "../../src/sandbox/egress/destination.js";
 import { isHttpRequest } from "../../src/sandbox/egress/first-words.js";
 import { parseNpmrc } from "../../src/sandbox/egress/npm-config.js";
+import { bypasses, parseNoProxy, parseUpstream } from "../../src/sandbox/egress/upstream.js";
 import { replyTo } from "../../src/sandbox/network/dns-message.js";
 import { findUser } from "../../src/sandbox/processes/users.js";
 import { readServers } from "../../src/sdk/client-configs/read-servers.js";
 import { isOurCookie, markIn, passesIn } from "../../src/server/preview/cookies.js";
 import { pathOnLink } from "../../src/server/preview/entry.js";
+import { imageParsers } from "./image-parser-table.js";
 
 const KiB = 1024;
 const bytes = (text) => Buffer.from(text, "latin1");
@@ -105,6 +108,7 @@ const launch = { command: "/bin/node", args: ["/coppice.js", "mcp"], home: "/hom
 const hostFile = (parse, ...samples) => ({ samples, parse: ofText(parse), mostBytes: 8 * KiB });
 
 export const parsers = {
+  ...imageParsers,
   "tar archives": {
     samples: [archive],
     parse: (data) => readArchive(inPieces(withChecksums(data))),
@@ -150,6 +154,15 @@ export const parsers = {
     (text) => parseNpmrc(text, { TOKEN: "t" }),
     `registry=https://npm.test/\n//npm.test/:_authToken=\${TOKEN}\nca[]="a"\n; note\n[part.b]\nproxy='\${NONE?}'\n`,
   ),
+  amounts: hostFile((text) => Object.values(planTerms).map((range) => parseAmount(text, range)), "1.5 GiB", "32"),
+  no_proxy: hostFile(
+    (text) => ["a.test", "10.0.0.1", "fd00::5"].map((host) => bypasses(parseNoProxy(text), { host, port: 443 })),
+    "*.b.test:443, .c.test 192.168.0.0/16,fe80::/10,::1,[::2]:80",
+  ),
+  "an upstream proxy": {
+    ...hostFile((text) => parseUpstream(text, "https_proxy"), "socks5://me:p%40w@[fd00::5]:1080/", "proxy.test:3128"),
+    refuses: ({ message }) => message.startsWith("https_proxy is not a proxy's URL"),
+  },
   "clients' configs": {
     samples: configs,
     parse: ofText((text) => readServers(text, { variables: { TOKEN: "t" }, ownUrls: ["http://127.0.0.1:7420"] })),

@@ -3,7 +3,9 @@ import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { routes } from "../../src/server/api/api.js";
 import { openApiDocument } from "../../src/server/api/openapi.js";
+import { tarOf } from "../../test/support/oci-layout.js";
 import { sh, startServer } from "../../test/support/server.js";
+import { archiveOf } from "../support/images.js";
 import { short } from "../support/run.js";
 import { startDeadEnd } from "./dead-end.js";
 import { oddText, spelledOut, valuesFor } from "./malformed.js";
@@ -119,5 +121,32 @@ describe("malformed input gets no 500, and an answer in time", () => {
     };
     await check(fc.asyncProperty(input, answers), requestsPerRoute);
     expect(deadEnd.dialled, "hosts that the server tried to reach").toEqual([]);
+  });
+
+  test("a mutated OCI archive is stored whole, or refused as an image", async () => {
+    const { images } = server.client;
+    const layer = [{ path: "etc/" }, { path: "etc/note", content: "text" }, { path: "link", target: "etc/note" }];
+    // Without tar's padding, where most changes would fall.
+    const whole = archiveOf({ layers: [layer], gzip: false });
+    const sound = whole.subarray(0, 512 * (Math.ceil((whole.findLastIndex(Boolean) + 1) / 512) + 2));
+    const [before, outcomes] = [await images.list(), {}];
+    const bring = (archive) =>
+      images.import(archive, "mutated", { signal: AbortSignal.timeout(answerMs) }).then(() => images.remove("mutated"));
+    await bring(sound);
+    const survives = async (isInLayer, steps) => {
+      // A layer that is changed before its digest is taken gets as far as the unpacking.
+      const archive = isInLayer
+        ? archiveOf({ layers: [mutate(tarOf(layer), steps, 2 ** 20)] })
+        : mutate(sound, steps, 2 ** 20);
+      const outcome = await bring(archive).then(
+        () => "stored",
+        (error) => (/^image_(damaged|wrong_platform)$/.test(error.code) ? error.code : Promise.reject(error)),
+      );
+      outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
+      expect(await images.list()).toEqual(before);
+    };
+    await check(fc.asyncProperty(fc.boolean(), mutations, survives), short ? 6 : 100);
+    console.log(`Mutated archives: ${JSON.stringify(outcomes)}`);
+    if (!short) expect(outcomes).toHaveProperty("image_damaged");
   });
 });
