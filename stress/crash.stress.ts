@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { crashPoints } from "../src/sandbox/crash-points.js";
 import { eventually, inEachMode, isAlive, modes, sh, startServer } from "../test/support/server.js";
+import { busyboxArchive, expectImportAnew } from "./support/images.js";
 import { expectNoLeftovers } from "./support/leftovers.js";
 import { Family } from "./support/model.js";
 import { randomFor, seed, short } from "./support/run.js";
@@ -18,8 +19,21 @@ const paused = (family, member) => family.pause(member);
 const busy = (family, member) => family.startCounter(member);
 const write = (family, member) => family.write(member, false);
 const fork = (family, member) => family.fork(member);
+const saveTemplate = (family, member) => family.saveTemplate(member);
+const importBox = ({ client }) => client.images.import(busyboxArchive(), "box");
 
-/** For each point: what to do with a running workspace that has a fresh write, and then what leads to the point. */
+async function saveAnew(family, member) {
+  await family.verifyTemplate();
+  await family.saveTemplate(member);
+  await family.verifyTemplate();
+}
+
+const devcontainer = JSON.stringify({ image: "box", remoteUser: "dev", postCreateCommand: "echo made >made" });
+
+/**
+ * For each point: what to do with a running workspace that has a fresh write, what leads to the point, and what more
+ * to check after the restart.
+ */
 const ways = {
   "lease-taken": [paused, write],
   "guest-mounted": [paused, write],
@@ -56,6 +70,33 @@ const ways = {
   "rows-deleting": [undefined, (family, member) => family.delete(member)],
   "rows-deleted": [fork, (family, member) => family.delete(member)],
   "layer-doomed": [undefined, (family, member) => family.prune(member)],
+  "image-kept": [undefined, importBox, ({ client }) => expectImportAnew(client, busyboxArchive())],
+  "code-handed-over": [
+    async ({ client }) => {
+      await importBox({ client });
+      await (await client.create({ name: "coded" })).files.write("/root/work/.devcontainer.json", devcontainer);
+    },
+    ({ client }) => client.workspace("coded").setUp(),
+    async ({ client }) => {
+      const app = client.workspace("coded");
+      expect(await app.setUp()).toMatchObject({ image: "box:latest", devcontainer: ".devcontainer.json" });
+      expect(await sh(app, "cd ~/work; cat made .devcontainer.json")).toBe(`made\n${devcontainer}`);
+      await app.delete();
+      await client.images.remove("box");
+    },
+  ],
+  "template-snapshotted": [undefined, saveTemplate, saveAnew],
+  "template-replacing": [
+    (family, member) => saveTemplate(family, member).then(() => write(family, member)),
+    saveTemplate,
+    saveAnew,
+  ],
+  "template-removed": [
+    // The template is then all that names its layers.
+    (family, member) => saveTemplate(family, member).then(() => family.delete(member)),
+    (family) => family.removeTemplate(),
+    (family) => family.verifyTemplate(),
+  ],
 };
 
 inEachMode("a server that is killed", (as) => {
@@ -117,12 +158,14 @@ inEachMode("a server that is killed", (as) => {
         for (let step = 0; step < mostSteps && !isKilled; step++) {
           await family
             .step((name) => (doing[index] = name))
-            .catch((error) => (isKilled && isCutOff(error)) || Promise.reject(error));
+            .catch((error) => {
+              if (!isKilled || !isCutOff(error)) throw error;
+              cutShort[doing[index]] = (cutShort[doing[index]] ?? 0) + 1;
+            });
         }
       });
       const kill = sleep(random() * longestRoundMs).then(() => {
         isKilled = true;
-        for (const name of doing) cutShort[name] = (cutShort[name] ?? 0) + 1;
         return server.kill();
       });
       try {
@@ -135,5 +178,8 @@ inEachMode("a server that is killed", (as) => {
     }
     await empty(families);
     console.log(`Cut short, as ${as}: ${JSON.stringify(cutShort)}`);
+    const total = Object.values(cutShort).reduce((sum, count) => sum + count, 0);
+    expect(total, "operations that a kill cut short").toBeGreaterThanOrEqual(killsPerMode / 2);
+    if (!short) expect(Object.keys(cutShort).length, "kinds of them").toBeGreaterThanOrEqual(8);
   });
 });

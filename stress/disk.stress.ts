@@ -3,6 +3,7 @@ import { join } from "node:path";
 import Database from "libsql";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { cannotRun, eventually, freshHome, modes, sh } from "../test/support/server.js";
+import { busyboxArchive, expectImportAnew } from "./support/images.js";
 import { expectNoLeftovers } from "./support/leftovers.js";
 import { Family } from "./support/model.js";
 import { randomFor, seed, short } from "./support/run.js";
@@ -40,6 +41,8 @@ const operations = {
   merge: [undefined, (family, member) => family.prune(member)],
   collect: [fork, (family, member) => family.delete(member)],
 };
+/** The others may get by on what they free. */
+const needRoom = ["create", "run", "wake", "idle fork", "busy fork", "rewind"];
 
 async function serverOn(kind, as, env) {
   const disk = smallDisk(kind);
@@ -98,8 +101,40 @@ describe.each(settings)("a full disk, as %s on %s", (as, kind) => {
       }
     }
     console.log(`Refused, as ${as} on ${kind}: ${JSON.stringify(refused)}`);
-    expect(refused).toHaveProperty("create");
+    expect(Object.keys(refused)).toEqual(expect.arrayContaining(needRoom));
     expect((await server.client.fsck()).findings).toEqual([]);
+  });
+
+  test("is named during an image's import and a template's save, which leave nothing behind", async () => {
+    const { disk, server } = await serverOn(kind, as, { COPPICE_DISK_FLOOR: "0" });
+    const { client } = server;
+    const random = randomFor(`${as} ${kind} images`);
+    const archive = busyboxArchive();
+    // Enough to boot on. The archive and its files together take over 600 blocks.
+    for (let left = short ? 1 : 5; left > 0; left--) {
+      const blocks = 50 + random.below(550);
+      disk.fill(blocks);
+      await expect(client.images.import(archive, "box"), `${blocks} blocks`).rejects.toMatchObject(full);
+      disk.free();
+      await expectNoLeftovers(server);
+    }
+    await expectImportAnew(client, archive);
+
+    const family = new Family(client, "w", random);
+    const member = await family.create();
+    await write(family, member);
+    await family.saveTemplate(member);
+    await write(family, member);
+    emptyJournal(server);
+    disk.fill();
+    await expect(family.saveTemplate(member)).rejects.toMatchObject(full);
+    disk.free();
+    await family.verifyTemplate();
+    await family.saveTemplate(member);
+    await family.verifyTemplate();
+    await family.verify();
+    await family.deleteAll();
+    await expectNoLeftovers(server);
   });
 
   test("is named at whichever step of a boot it strikes, and leaves no workspace read-only", async () => {

@@ -115,5 +115,6 @@ test("under mixed work, memory, descriptors, mounts and cgroups stay flat", {
   console.log(`${samples.length} rounds in ${Math.round((Date.now() - began) / 1000)} s. Floors, by quarter:`);
   for (const [name, values] of Object.entries(figures)) console.log(`  ${name}: ${values.join(", ")}`);
   expect(samples.length, "rounds done in time").toBeGreaterThanOrEqual(rounds / 2);
+  if (process.getuid() === 0) expect(seenCgroups.size, "guests' cgroups seen").toBeGreaterThan(0);
   expect(grown(figures)).toEqual([]);
 });

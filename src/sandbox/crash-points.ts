@@ -25,6 +25,11 @@ export const crashPoints = [
   "rows-deleting",
   "rows-deleted",
   "layer-doomed",
+  "image-kept",
+  "code-handed-over",
+  "template-snapshotted",
+  "template-replacing",
+  "template-removed",
 ] as const;
 
 let trigger: string | undefined;

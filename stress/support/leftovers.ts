@@ -15,10 +15,13 @@ function rowsOf(home) {
   const column = (query) => db.prepare(query).raw().all().flat();
   try {
     const held = "from leases where ended_at_ms is null";
+    const lists = column(`select layers from snapshots union select layers from templates union select layers ${held}`);
+    const images = column(`select layer from images union select image_layer from templates
+      union select image_layer from workspaces where deleted_at_ms is null`);
     return {
       guests: column(`select guest ${held}`),
       everyGuest: column("select guest from leases"),
-      layers: column(`select layers from snapshots union select layers ${held}`).flatMap((list) => JSON.parse(list)),
+      layers: [...lists.flatMap((list) => JSON.parse(list)), ...images.filter(Boolean)],
       jobs: column("select id from jobs"),
     };
   } finally {

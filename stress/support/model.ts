@@ -19,6 +19,7 @@ export class Family {
   members = [];
   /** A log may then lack a stretch, if its job's outcome says so. */
   hasMetFullDisk = false;
+  private templateFiles;
   private doubt;
   private made = 0;
 
@@ -104,6 +105,40 @@ export class Family {
       },
     );
     member.files = after;
+  }
+
+  /** Writes by the files API, which is an errand and no job. */
+  async put(member) {
+    const [path, key] = [this.random.pick(paths), this.fresh()];
+    const after = { ...member.files, [path]: key };
+    await this.attempt(
+      () => member.handle.files.write(path, `${key}\n`),
+      async () => {
+        if ((await sh(member.handle, listing)) === textOf(after)) member.files = after;
+      },
+    );
+    member.files = after;
+  }
+
+  /** Saves the family's one template, or replaces it. */
+  async saveTemplate(member) {
+    await this.client.templates.save(this.stem, member.handle.id, { replace: true });
+    this.templateFiles = member.files;
+  }
+
+  removeTemplate() {
+    this.templateFiles = undefined;
+    return this.client.templates.remove(this.stem);
+  }
+
+  /** Checks that the template is as last saved, or gone if its removal was asked for. */
+  async verifyTemplate() {
+    const isListed = (await this.client.templates.list()).some(({ name }) => name === this.stem);
+    expect(isListed, "whether there is a template").toBe(Boolean(this.templateFiles));
+    if (!isListed) return;
+    const probe = await this.client.create({ template: this.stem });
+    expect(await sh(probe, listing), "the template's files").toBe(textOf(this.templateFiles));
+    await probe.delete();
   }
 
   /** Keeps the workspace busy with a job that counts aloud. */
@@ -200,7 +235,7 @@ export class Family {
   step(note) {
     const member = this.random.pick(this.members);
     const grow = this.members.length < 4 ? ["fork", "fork", "fork", "create", "copy"] : ["delete", "delete"];
-    const usual = ["write", "write", "write", "write", "write", "snapshot", "snapshot", "pause", "rewind"];
+    const usual = ["write", "write", "write", "put", "put", "snapshot", "snapshot", "pause", "rewind"];
     const rare = this.random.pick(["discard", "prune", "endCounter"]);
     const name = member ? this.random.pick([...grow, ...usual, "startCounter", rare]) : "create";
     note(name === "fork" ? `fork, ${member.counter ? "busy" : "idle"}` : name);
@@ -241,5 +276,6 @@ export class Family {
 
   async deleteAll() {
     for (const member of [...this.members]) await this.delete(member);
+    if (this.templateFiles) await this.removeTemplate();
   }
 }

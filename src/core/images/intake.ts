@@ -3,6 +3,7 @@ import { imageLimits } from "../../contract/image-refusals.js";
 import { parseReference, type Reference } from "../../contract/image-terms.js";
 import type { Image, PullRequest } from "../../contract/images.js";
 import { size } from "../../contract/wording.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import { isLoopbackHost } from "../../sandbox/egress/addresses.js";
 import { parseAuthority } from "../../sandbox/egress/destination.js";
 import type { Machine } from "../../sandbox/machine.js";
@@ -106,6 +107,7 @@ export class Intake {
     await place.stop();
     const keep = async () => {
       await machine.disks.keepImage(place.guest, layer);
+      crashPoint("image-kept");
       const [size_bytes = 0] = await machine.disks.sizes([layer]);
       return images.put(principal, { ...naming, layer, size_bytes, config: JSON.stringify(config) });
     };

@@ -2,6 +2,7 @@ import { Refusal, refusal } from "../../contract/errors.js";
 import { hostImage } from "../../contract/image-terms.js";
 import type { Setup, SetupRequest } from "../../contract/setup.js";
 import { describeUnsupported } from "../../contract/setup-wording.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Guests } from "../../sandbox/machine.js";
 import type { Principal } from "../accounts/principal.js";
 import { findImage } from "../images/images.js";
@@ -155,6 +156,7 @@ export class Setups {
   private async refoot({ id, account_id, image: was }: WorkspaceRow, place: Place, { image, profile }: Plan) {
     const { store, guests, lifecycle, leases } = this.parts;
     if (image) await handCodeTo(place, profile.home, guests.idCount > 1 ? accountIn(image, profile.user).owner : "0:0");
+    crashPoint("code-handed-over");
     const write = async (db: Db) => {
       // Once more, so that its layer cannot have lost its last name meanwhile.
       if (image) await findImage(db, account_id, `${image.name.replace(/@.*/, "")}@${image.digest}`);

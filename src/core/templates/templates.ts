@@ -1,6 +1,7 @@
 import { refusal } from "../../contract/errors.js";
 import { imageLimits } from "../../contract/image-refusals.js";
 import type { Template } from "../../contract/images.js";
+import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Disks } from "../../sandbox/machine.js";
 import { forOthers } from "../images/profile.js";
 import type { TemplateRow } from "../images/rows.js";
@@ -93,6 +94,7 @@ export class Templates {
         return { row, unpin: this.pin(row) };
       });
     });
+    crashPoint("template-snapshotted");
     try {
       row.shared = (shared ?? old?.shared) ? 1 : 0;
       row.description = description ?? old?.description ?? null;
@@ -100,6 +102,7 @@ export class Templates {
       await store.db.transaction().execute(async (db) => {
         await requirePlace(db);
         await deleteTemplate(db, row);
+        crashPoint("template-replacing");
         await db.insertInto("templates").values(row).execute();
       });
     } finally {
@@ -133,6 +136,7 @@ export class Templates {
     const row = await this.own(store.db, accountId, name);
     await deleteTemplate(store.db, row);
     await store.durable();
+    crashPoint("template-removed");
     await layers.collect();
     await disk.settle(accountId);
     return templateOf(accountId, row);
