@@ -7,7 +7,7 @@ import { sh } from "./fill.js";
 const { deepEqual: same, rejects } = assert;
 
 /** Resolves to what is wrong with a home that `fill` made. It can be run again on the same home. */
-export async function check({ as, url }, { ids, tokens, link }) {
+export async function check({ as, url }, { ids, tokens, link, image }) {
   const owner = as();
   const [app, fork] = [ids.app, ids.fork].map((id) => owner.workspace(id));
   const checks = {
@@ -63,8 +63,23 @@ export async function check({ as, url }, { ids, tokens, link }) {
       same(await text(answer), "second\n");
     },
   };
+  const noteAndMark = 'read -r note <note; echo "$note $MARK"';
+  const imageChecks = {
+    async images() {
+      const member = as(tokens.member);
+      same(
+        (await member.images.list()).map(({ name, digest }) => [name, digest]),
+        [["tiny:1", image.digest]],
+      );
+      same(await sh(member.workspace(image.workspace), noteAndMark), "later tiny");
+    },
+    async templates() {
+      const made = await as(tokens.member).create({ template: image.template });
+      same(await sh(made, noteAndMark).finally(() => made.delete()), "saved tiny");
+    },
+  };
   const faults = [];
-  for (const [name, run] of Object.entries(checks))
+  for (const [name, run] of Object.entries({ ...checks, ...(image && imageChecks) }))
     await run().catch(({ message }) => faults.push(`${name}: ${message}`));
   return faults;
 }

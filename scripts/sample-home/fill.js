@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { tinyImage } from "./tiny-image.js";
 
 export async function sh(workspace, script) {
   const { exit_code, stdout, stderr } = await workspace.run(["sh", "-ec", script]);
@@ -7,6 +8,19 @@ export async function sh(workspace, script) {
 }
 
 const webServer = 'require("http").createServer((_, out) => out.end(require("fs").readFileSync("note"))).listen(3000)';
+
+/** Resolves to nothing where the release has no images, or the machine no tools for them. */
+async function fillImages(client) {
+  const image = await client.images
+    ?.import(tinyImage(), "tiny:1")
+    .catch((error) => (error.code === "image_tools_missing" ? undefined : Promise.reject(error)));
+  if (!image) return undefined;
+  const boxed = await client.create({ name: "boxed", image: image.name });
+  await sh(boxed, "echo saved >note");
+  await client.templates.save("prepared", boxed.id);
+  await sh(boxed, "echo later >note");
+  return { digest: image.digest, workspace: boxed.id, template: "prepared" };
+}
 
 /** Fills a new home, and resolves to what `check` needs. Later releases check what this one built, so only add. */
 export async function fill({ as }) {
@@ -41,5 +55,6 @@ export async function fill({ as }) {
     ids: { app: app.id, fork: fork.id, archived: archived.id, snapshot: snapshot.id, job: job.exec_id },
     tokens: { member: credential, viewer: viewer.key, revoked: revoked.key, biscuit: await app.token() },
     link: link.token,
+    image: await fillImages(as(credential)),
   };
 }

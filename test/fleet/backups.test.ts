@@ -45,7 +45,7 @@ test("a whole home moves through S3 from SQLite to Postgres, and back", async ()
   const sample = await fill(asSample(first));
   expect(await first.cli(["backup"])).toMatchObject({
     code: 0,
-    stderr: expect.stringContaining("Backed up 4 workspaces"),
+    stderr: expect.stringContaining("Backed up 5 workspaces"),
   });
 
   const second = await restored({ env });
