@@ -84,7 +84,8 @@ describe("past a stated limit, a request is refused, and the server stays small"
   });
 
   test("imports at once", async () => {
-    const { promise: released, resolve: release } = Promise.withResolvers();
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
     const headers = { authorization: `Bearer ${server.token}` };
     const statuses = Array.from({ length: imageLimits.pullsAtOnce + 1 }, async () => {
       const sending = request(`${server.url}/v1/images/import?image=held`, { method: "POST", headers, agent: false });
