@@ -2,7 +2,11 @@ import { type Refusal, type RefusalCode, refusal } from "../../contract/errors.j
 
 /** What skopeo, umoci and tar say, with what it means. The first that fits counts. */
 const causes: [RegExp, RefusalCode, string][] = [
-  [/no space left on device|disk quota exceeded/i, "workspace_disk_full", "The server's disk is full"],
+  [
+    /no space left on device|disk quota exceeded|^tar: .*wrote only \d+ of/im,
+    "workspace_disk_full",
+    "The server's disk is full",
+  ],
   [/^missing tool/m, "image_tools_missing", "Images need skopeo and umoci in /usr/bin or /usr/local/bin"],
   [/^not an image/m, "image_damaged", "The file is neither an OCI archive nor one that `docker save` wrote"],
   [/more than one image|expected 1 item/, "image_damaged", "The archive holds several images. Save only one"],

@@ -52,8 +52,10 @@ export async function receiveArchive(workshop: Workshop, input: AsyncIterable<Bu
 /** Docker 25 and later write both forms into one archive, and only the older one is sure to name a single image. */
 const openArchive = `
 cd /image; mkdir source
-tar -xf archive -C source --no-same-owner --no-same-permissions 2>said || {
-  if grep -q 'not look like' said; then echo 'not an image' >&2; else cat said >&2; fi; exit 1
+# Not kept in a file, which a full disk would leave empty.
+said=$(tar -xf archive -C source --no-same-owner --no-same-permissions 2>&1) || {
+  case $said in *'not look like'*) said='not an image';; esac
+  printf '%s\\n' "$said" >&2; exit 1
 }
 if [ -f source/manifest.json ]; then
   # skopeo 1.9 misreads a gzipped one.
