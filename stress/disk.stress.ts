@@ -42,7 +42,7 @@ const operations = {
   collect: [fork, (family, member) => family.delete(member)],
 };
 /** The others may get by on what they free. */
-const needRoom = ["create", "run", "wake", "idle fork", "busy fork", "rewind"];
+const needRoom = ["create", "run", "wake", "idle fork", "busy fork"];
 
 async function serverOn(kind, as, env) {
   const disk = smallDisk(kind);

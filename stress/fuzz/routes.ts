@@ -68,6 +68,7 @@ describe("malformed input gets no 500, and an answer in time", () => {
         value: ["a value"],
         hosts: ["a.test"],
       },
+      ...(path.startsWith("/v1/images") && { image: ["box"] }),
       files: ["a".repeat(40)],
     };
   }
