@@ -13,7 +13,7 @@ import {
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-const diskBytes = 160 * 2 ** 20;
+const diskBytes = 224 * 2 ** 20;
 const blockBytes = 4096;
 
 export const mayMount = ![undefined, readlinkSync("/proc/self/ns/mnt")].includes(process.env.STRESS_HOST_NAMESPACE);
