@@ -3,9 +3,11 @@ import type { Outcome } from "../contract/jobs.js";
 import { describeExceeded, noRoomRemedy } from "../contract/plan-terms.js";
 
 /** For an errand that failed as its guest ran into a limit. What its programs said then is no guide to the cause. */
-export function noRoom({ exceeded, truncated, stderr }: Outcome & { stderr?: string }): Refusal | undefined {
+export function noRoom(outcome: Outcome & { stderr: string }): Refusal | undefined {
+  const { exceeded, truncated, stderr } = outcome;
   // Only a full disk keeps all that an errand said from its log.
-  if (truncated && stderr === "") return refusal("workspace_disk_full", { detail: "The server's disk is full." });
+  if (truncated && !stderr && !outcome.refusal)
+    return refusal("workspace_disk_full", { detail: "The server's disk is full." });
   if (!exceeded) return undefined;
   const detail = `The workspace has no room for this: ${describeExceeded(exceeded).join("; ")}.`;
   return refusal("entitlement_limit", { detail, remedy: noRoomRemedy, ...exceeded });
