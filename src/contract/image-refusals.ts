@@ -47,4 +47,6 @@ export const imageLimits = {
   /** For each step of a pull, and each command of a set-up. */
   stepMs: 3600_000,
   devcontainerBytes: 256 * 1024,
+  /** Of all that its variables stand for: a small file could name a long one thousands of times. */
+  substitutedLength: 2 ** 20,
 } as const;

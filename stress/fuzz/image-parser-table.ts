@@ -54,6 +54,7 @@ export const imageParsers = {
   "an image's dev container label": {
     samples: [`[${devcontainer},{"remoteUser":"dev"}]`],
     parse: (data) => follow(labelEntries(String(data)), {}),
+    refuses,
   },
   "an image's manifest": {
     samples: [

@@ -14,6 +14,7 @@ const invalid = "invalid_request";
 export const largeFiles = `
   mkdir work; cd work
   printf '{%${imageLimits.devcontainerBytes - 1}s}' '' >.devcontainer.json
+  printf '{"containerEnv":{"A":"%100000s"},"remoteEnv":{"B":"%s"}}' '' "$(yes '\${containerEnv:A}' | head -5000 | tr -d '\\n')" >swelling.json
   head -c ${fileLimits.editBytes + 1} /dev/zero | tr '\\0' x >long-line
   head -c ${fileLimits.replacements + 1} long-line >many-places
   printf '\\211PNG\\r\\n\\032\\n' >image.png; truncate -s 4G image.png`;
@@ -56,6 +57,7 @@ export const pastALimit = [
   ],
   ["an image's name", "/v1/images/remove", { image: text(401) }, "invalid_image"],
   ["a devcontainer.json", `${app}/setup`, {}, "invalid_devcontainer"],
+  ["what its variables stand for", `${app}/setup`, { devcontainer: "swelling.json" }, "invalid_devcontainer"],
   ["values in a body", `${app}/exec`, { argv: many(500_000, 0) }, "body_too_large"],
   [
     "values in a manifest",

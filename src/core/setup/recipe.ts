@@ -2,6 +2,8 @@
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import { type Command, Devcontainer, isLocalEnv, portOf, substitute } from "../../contract/devcontainer.js";
+import { refusal } from "../../contract/errors.js";
+import { imageLimits } from "../../contract/image-refusals.js";
 import type { Stage } from "../images/profile.js";
 
 /** What the file's variables stand for on the user's side. */
@@ -33,11 +35,19 @@ export function expander(config: Devcontainer, local: Local, container?: Record<
     devcontainerId: createHash("sha256").update(local.folder).digest("hex").slice(0, 32),
   };
   const own = (table: Record<string, string | null>, name: string) => (Object.hasOwn(table, name) ? table[name] : null);
+  const lookUp = (name: string, argument: string, otherwise: string) => {
+    if (isLocalEnv(name)) return own(local.env, argument) ?? otherwise;
+    if (name === "containerEnv") return container && (own(container, argument) ?? otherwise);
+    return own(known, name) ?? undefined;
+  };
+  let left = imageLimits.substitutedLength;
   const expand = (text: string) =>
-    substitute(text, (name, argument, otherwise) => {
-      if (isLocalEnv(name)) return own(local.env, argument) ?? otherwise;
-      if (name === "containerEnv") return container && (own(container, argument) ?? otherwise);
-      return own(known, name) ?? undefined;
+    substitute(text, (...variable) => {
+      const value = lookUp(...variable);
+      left -= value?.length ?? 0;
+      if (left >= 0) return value;
+      const detail = `The dev container's variables stand for over ${imageLimits.substitutedLength} characters in all.`;
+      throw refusal("invalid_devcontainer", { detail });
     });
 
   // Docker would mount the code at `mountPoint`, which here is a link to it.
