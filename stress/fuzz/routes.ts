@@ -3,8 +3,11 @@ import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { routes } from "../../src/server/api/api.js";
 import { openApiDocument } from "../../src/server/api/openapi.js";
+import { tarOf } from "../../test/support/oci-layout.js";
 import { sh, startServer } from "../../test/support/server.js";
+import { archiveOf } from "../support/images.js";
 import { short } from "../support/run.js";
+import { startDeadEnd } from "./dead-end.js";
 import { oddText, spelledOut, valuesFor } from "./malformed.js";
 import { check, mutate, mutations } from "./mutations.js";
 
@@ -18,10 +21,12 @@ describe("malformed input gets no 500, and an answer in time", () => {
     .filter(([, path]) => path !== "/v1/server/stop");
   const statuses = {};
   let server;
+  let deadEnd;
   let base;
   let uploads;
   beforeAll(async () => {
-    server = await startServer();
+    deadEnd = await startDeadEnd();
+    server = await startServer({ env: deadEnd.env });
     await server.client.users.add("other");
     await server.client.secrets.add({ name: "SECRET", value: "a value", hosts: ["a.test"] });
     base = await server.client.create();
@@ -38,6 +43,7 @@ describe("malformed input gets no 500, and an answer in time", () => {
   });
   afterAll(() => {
     console.log(`${everyRoute.length} routes answered: ${JSON.stringify(statuses)}`);
+    deadEnd.close();
     return server.close();
   });
 
@@ -62,6 +68,7 @@ describe("malformed input gets no 500, and an answer in time", () => {
         value: ["a value"],
         hosts: ["a.test"],
       },
+      ...(path.startsWith("/v1/images") && { image: ["box"] }),
       files: ["a".repeat(40)],
     };
   }
@@ -96,6 +103,9 @@ describe("malformed input gets no 500, and an answer in time", () => {
       const url = `${server.url}${filled}?${new URLSearchParams(given.map((pair) => pair.map(spelled)))}`;
       // Node refuses a longer head before Coppice sees it.
       fc.pre(url.length < 15_000);
+      // No other route fetches an image: those that name one refuse with image_not_found.
+      if (path === "/v1/images/pull" && typeof body?.image === "string")
+        body = { ...body, image: deadEnd.confined(spelledOut(body.image)) };
       const sent = json ? spelledOut(JSON.stringify(body)).slice(0, cutAt) : mutate(uploads[body[0]], body[1], 2 ** 20);
       const response = await fetch(url, {
         method,
@@ -111,5 +121,33 @@ describe("malformed input gets no 500, and an answer in time", () => {
         expect(JSON.parse(said)).toMatchObject({ error: expect.any(String), remedy: expect.any(String) });
     };
     await check(fc.asyncProperty(input, answers), requestsPerRoute);
+    expect(deadEnd.dialled, "hosts that the server tried to reach").toEqual([]);
+  });
+
+  test("a mutated OCI archive is stored whole, or refused as an image", async () => {
+    const { images } = server.client;
+    const layer = [{ path: "etc/" }, { path: "etc/note", content: "text" }, { path: "link", target: "etc/note" }];
+    // Without tar's padding, where most changes would fall.
+    const whole = archiveOf({ layers: [layer], gzip: false });
+    const sound = whole.subarray(0, 512 * (Math.ceil((whole.findLastIndex(Boolean) + 1) / 512) + 2));
+    const [before, outcomes] = [await images.list(), {}];
+    const bring = (archive) =>
+      images.import(archive, "mutated", { signal: AbortSignal.timeout(answerMs) }).then(() => images.remove("mutated"));
+    await bring(sound);
+    const survives = async (isInLayer, steps) => {
+      // A layer that is changed before its digest is taken gets as far as the unpacking.
+      const archive = isInLayer
+        ? archiveOf({ layers: [mutate(tarOf(layer), steps, 2 ** 20)] })
+        : mutate(sound, steps, 2 ** 20);
+      const outcome = await bring(archive).then(
+        () => "stored",
+        (error) => (/^image_(damaged|wrong_platform)$/.test(error.code) ? error.code : Promise.reject(error)),
+      );
+      outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
+      expect(await images.list()).toEqual(before);
+    };
+    await check(fc.asyncProperty(fc.boolean(), mutations, survives), short ? 6 : 100);
+    console.log(`Mutated archives: ${JSON.stringify(outcomes)}`);
+    if (!short) expect(outcomes).toHaveProperty("image_damaged");
   });
 });
