@@ -3,13 +3,15 @@ import { expect, onTestFinished, test } from "vitest";
 import { shellWords } from "../src/contract/wording.js";
 import { connectStdio } from "./support/mcp.js";
 import { project } from "./support/projects.js";
+import { visit } from "./support/rest.js";
 import { inMode, sh, startServer } from "./support/server.js";
 
 const files = {
   "package.json":
-    '{"name": "app", "version": "1.0.0", "scripts": {"test": "node check.js"}, "dependencies": {"is-number": "7.0.0"}}',
+    '{"name": "app", "version": "1.0.0", "scripts": {"test": "node check.js", "dev": "node dev.js"}, "dependencies": {"is-number": "7.0.0"}}',
   "check.js":
     'const answer = require("./answer.js"); console.log("got", answer); process.exit(require("is-number")(answer) && answer === 7 ? 0 : 1)\n',
+  "dev.js": 'require("http").createServer((_, out) => out.end(String(require("./answer.js")))).listen(5173)\n',
   "answer.js": "// committed\n\n\n\nmodule.exports = 0;\n",
   ".gitignore": "node_modules\n",
 };
@@ -84,8 +86,9 @@ test("the loop on the README's first screen runs as written", async () => {
     }
     said.push(run(`${coppice}; set +e; ${line}\necho "exit $?"`));
   }
-  expect(said.map((text) => text.at(-1)).join()).toBe("0,0,0,1,0,0");
+  expect(said.map((text) => text.at(-1)).join()).toBe("0,0,0,1,0,0,0");
   expect(said[3]).toMatch(/^app-7 +exit 0 .* \+1 -1 .* got 7$/m);
-  expect(said[4]).toMatch(/^http:\/\/\w+\.localhost/);
+  const [link] = /^http:\/\/\w+\.localhost\S+/.exec(said[5]);
+  expect((await visit(link, { headers: { "x-coppice-token": server.token } })).body).toBe("7");
   expectWinner(run, status);
 });

@@ -59,7 +59,7 @@ inEachMode("imports of bad files", (as) => {
   test("a foreign, newer, cut or altered file is refused with its cause, and leaves nothing", async () => {
     for (const file of [Buffer.alloc(0), gzipSync(tarOf([])), Buffer.alloc(5_000_000)])
       await expectRefusal(file, "not_an_export");
-    await expectRefusal(replaced("export 1", "export 2"), "export_too_new");
+    await expectRefusal(replaced("export 1", "export 3"), "export_too_new");
     await expectRefusal(replaced(/\n/g, "\r\n"), "line ends were converted");
     await expectRefusal(replaced('"app"', '"ppa"'), "does not match its digest");
     for (const length of [30, 200, 150_000, good.length - 72, good.length - 1]) {

@@ -33,10 +33,10 @@ describe("the list of tools", () => {
     });
     const readOnly = tools.filter((tool) => tool.annotations.readOnlyHint).map((tool) => tool.name);
     expect(readOnly.sort().join(" ")).toBe(
-      "diff_environment get_credit_balance get_environment get_job list_environments list_ports read_file search_files",
+      "diff_environment get_credit_balance get_environment get_job list_environments list_images list_ports read_file search_files",
     );
     const added =
-      "read_file write_file edit_file search_files push_code pull_code diff_environment run_many get_job kill_job set_service remove_service snapshot_environment rewind_environment";
+      "read_file write_file edit_file search_files push_code pull_code diff_environment run_many get_job kill_job set_service remove_service snapshot_environment rewind_environment list_images save_template";
     expect(
       tools
         .slice(11)

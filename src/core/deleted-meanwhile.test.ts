@@ -10,7 +10,8 @@ import { Policies } from "./network/policies.js";
 import { Secrets } from "./secrets/secrets.js";
 import { Vault } from "./secrets/vault.js";
 import { Services } from "./services/services.js";
-import { openStore } from "./store/store.js";
+import { migrate } from "./store/migrate.js";
+import { openSqlite } from "./store/sqlite.js";
 
 const dir = mkdtempSync(join(tmpdir(), "coppice-rows-"));
 const nothing = async () => {};
@@ -19,7 +20,8 @@ const found = { id: "ws", account_id: "usr", name: "app", archived_at_ms: null, 
 let store;
 let secrets;
 beforeAll(async () => {
-  store = await openStore(join(dir, "coppice.db"));
+  store = await openSqlite(join(dir, "coppice.db"));
+  await migrate(store);
   const { db } = store;
   await db.insertInto("accounts").values({ id: "usr", name: "owner", administrator: 1, created_at_ms: 1 }).execute();
   const rest = { fencing_token: 0, log_seq: 0, image: "host", image_fingerprint: "", created_at_ms: 1 };

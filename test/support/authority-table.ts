@@ -132,6 +132,7 @@ export const tools = table({
     ...["pause_environment", "delete_environment"],
   ],
   "collaborator+account+theirs": ["run_many"],
-  "collaborator+wide": ["create_environment", "save_template"],
+  "collaborator+wide": ["create_environment"],
+  "collaborator+wide+theirs": ["save_template"],
   "owner+theirs": ["expose_port", "list_ports", "revoke_port"],
 });

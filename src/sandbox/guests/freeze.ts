@@ -25,15 +25,18 @@ function topDown(members: Member[]): Member[] {
  */
 export async function whileStopped(container: Container, work: () => Promise<void>): Promise<void> {
   const stopped = new Set<number>();
+  const stop = (isPatient: boolean) => {
+    const moving = topDown(container.members()).filter(({ pid }) => !container.isStill(pid));
+    const pids = new Set(moving.map(({ pid }) => pid));
+    // A parent that has its signal, and has not run since, would still return from its wait with the child's stop.
+    for (const { pid } of moving.filter(({ parent }) => !isPatient || !pids.has(parent))) {
+      stopped.add(pid);
+      container.signal(pid, "SIGSTOP");
+    }
+    return moving.length === 0;
+  };
   try {
-    await poll(() => {
-      const moving = topDown(container.members()).filter(({ pid }) => !container.isStill(pid));
-      for (const { pid } of moving) {
-        stopped.add(pid);
-        container.signal(pid, "SIGSTOP");
-      }
-      return moving.length === 0;
-    }, patienceMs);
+    if (!(await poll(() => stop(true), patienceMs / 2))) await poll(() => stop(false), patienceMs / 2);
     await work();
   } finally {
     for (const pid of [...stopped].reverse()) container.signal(pid, "SIGCONT");
