@@ -7,7 +7,8 @@ const layers = {
   cli: ["sdk", "contract"],
   sandbox: ["contract"],
   core: ["sandbox", "contract"],
-  server: ["core", "sandbox", "mcp", "sdk", "contract"],
+  fleet: ["core", "sandbox", "contract"],
+  server: ["fleet", "core", "sandbox", "mcp", "sdk", "contract"],
 };
 
 /** What the CLI loads for `serve`, `doctor` and `mcp`, and for no other command. */

@@ -115,6 +115,19 @@ export const WorkspaceStatus = z
       .object({ at_ms: z.int(), has_head: z.boolean().describe("The head snapshot was taken before it.") })
       .nullable()
       .describe("The server's newest backup, if that has this workspace."),
+    durable: z
+      .boolean()
+      .nullable()
+      .describe("In a fleet: the head snapshot is in the storage, and so outlasts any node. Null on a single machine."),
+    recovery: z
+      .object({
+        node: z.string(),
+        at_ms: z.int(),
+        snapshot: z.object({ id: z.string(), created_at_ms: z.int() }).nullable().describe("Null for no files at all."),
+        fork: WorkspaceRef.nullable().describe("Has what that node wrote after the snapshot, once the node is back."),
+      })
+      .nullable()
+      .describe("The last time that its node was lost, and the snapshot that it came back from."),
     user: z.string().describe("Whom commands run as."),
     home: z.string().describe("That user's."),
     devcontainer: z

@@ -2,6 +2,7 @@ import type { Duplex, Readable, Writable } from "node:stream";
 import type { RefusalBody } from "../contract/errors.js";
 import type { TerminalSize } from "../contract/gateway.js";
 import type { Outcome } from "../contract/jobs.js";
+import type { Fleet } from "./fleet.js";
 import type { Egress } from "./policy.js";
 
 /**
@@ -25,6 +26,8 @@ export interface Machine {
   readonly processes: Processes;
   readonly ports: Ports;
   readonly egress: Egress;
+  /** Only where the machine is really many. */
+  readonly fleet?: Fleet | undefined;
   /** Lets go of the machine. Guests run on; when there are none, nothing of Coppice is left running. */
   close(): Promise<void>;
 }

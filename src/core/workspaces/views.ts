@@ -49,6 +49,8 @@ export class Views {
       disk: this.disk.of(workspace),
       image: { name: workspace.image, fingerprint, changed: fingerprint !== workspace.image_fingerprint },
       backup: await this.backupOf(workspace),
+      durable: null,
+      recovery: null,
       user: userOf(profile, this.guests.idCount),
       home,
       devcontainer: devcontainer ? { file: devcontainer.file, ready: devcontainer.ready } : null,

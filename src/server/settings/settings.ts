@@ -1,6 +1,7 @@
 import { defaults } from "../../contract/limits.js";
 import type { Environment } from "../../contract/settings.js";
 import { type ConfigFile, checkKeys, findConfigFile } from "./config-file.js";
+import { fleetSettings } from "./fleet.js";
 import { handedOn } from "./handed-on.js";
 import { checkTogether, type Flags, listeningSettings } from "./listening.js";
 import { planSettings } from "./plans.js";
@@ -48,6 +49,7 @@ function everySetting(read: Reader, env: Environment, flags: Flags) {
     auditRetentionMs: 24 * 3600_000 * number("COPPICE_AUDIT_RETENTION_DAYS", 90, 1, 36_500),
     plans: planSettings(read),
     storage: storageSettings(read),
+    fleet: fleetSettings(read),
     signIn: signInSettings(read),
     serviceWaitMs: seconds("COPPICE_SERVICE_WAIT_SECS", 60_000),
     reach,

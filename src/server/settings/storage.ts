@@ -26,12 +26,14 @@ export function storageSettings(read: Reader) {
     "s3://BUCKET/PREFIX, with ?endpoint=URL&region=NAME where needed and no key in it, or to file:///DIRECTORY",
   );
   const password = read.text("COPPICE_BACKUP_PASSWORD") ?? "";
-  if (blobUrl && password.length < shortestPassword) {
+  // A fleet has the storage for its layers, and makes backups only if it is given a password.
+  const backsUp = blobUrl && (password !== "" || !read.text("COPPICE_FLEET"));
+  if (backsUp && password.length < shortestPassword) {
     throw new Error(
       `${read.source("COPPICE_BLOB_URL")} is set, and a backup holds the home's keys. Set COPPICE_BACKUP_PASSWORD to ${shortestPassword} characters or more, and keep it elsewhere too.`,
     );
   }
   const everyMs = 1000 * read.number("COPPICE_BACKUP_SECS", 3600, 0, 7 * 24 * 3600);
   const kept = read.number("COPPICE_BACKUPS_KEPT", 24, 1, 1000);
-  return { databaseUrl, backups: blobUrl ? { blobUrl, password, everyMs, kept } : undefined };
+  return { databaseUrl, blobUrl, backups: backsUp ? { blobUrl, password, everyMs, kept } : undefined };
 }

@@ -1,0 +1,25 @@
+import type { RefusalBody } from "../contract/errors.js";
+import type { NodeStatus } from "../contract/nodes.js";
+
+/**
+ * What core must know when a `Machine` is many nodes. A layer is made on one of them, and is *durable* once the storage
+ * has it. A node is *lost* once its lease has lapsed, by which time it has stopped its guests.
+ */
+export interface Fleet {
+  /** The layer that stands in for the host image, which would differ from node to node. */
+  baseImage(): Promise<string>;
+  /**
+   * Finds room for a workspace, by preference where these layers are, and resolves to the node. The room is kept under
+   * the name of its `lease` until `release`. @throws `no_capacity`.
+   */
+  reserve(lease: string, layers: string[], wanted: Record<"memory_bytes" | "cpus", number | null>): Promise<string>;
+  release(lease: string): void;
+  /** Given the held leases and their nodes: those that must end, and why. It gives up the room of all others. */
+  review(held: Map<string, string>): Map<string, RefusalBody>;
+  isLost(node: string): boolean;
+  isReachable(node: string): boolean;
+  isDurable(layers: string[]): boolean;
+  /** The lost node that alone has one of these layers, if there is one. */
+  strandedOn(layers: string[]): string | undefined;
+  nodes(): Promise<NodeStatus[]>;
+}
