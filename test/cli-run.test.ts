@@ -1,9 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { createServer, request } from "node:http";
 import { buffer, text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { shellWords } from "../src/contract/wording.js";
+import { connectStdio, gate } from "./support/mcp.js";
 import { startServer } from "./support/server.js";
 
 let server: Awaited<ReturnType<typeof startServer>>;
@@ -139,6 +141,49 @@ test("a silent command shows progress on a terminal, and only there", async () =
   expect(screen).toContain("Running in app");
   expect(screen.endsWith("\r\x1b[Kdone\r\n")).toBe(true);
   expect(await server.cli(args)).toMatchObject({ stdout: "done\n", stderr: "" });
+});
+
+test("while a balancer has no server, a running command is never said to have failed", async () => {
+  const faults = {
+    cut: (response) => response.destroy(),
+    halfAnswer: (response) => response.writeHead(200).write("{", () => response.destroy()),
+    foreign: (response) => response.writeHead(503).end("no healthy upstream"),
+    refusal: (response) => response.writeHead(503).end('{"error":"node_draining","remedy":"Try again."}'),
+  };
+  let [fault, broken] = [faults.cut, /\/jobs\//];
+  const balancer = createServer((asked, response) => {
+    const { url, method } = asked;
+    if (broken.test(url)) return fault(response);
+    const headers = { ...asked.headers, host: new URL(server.url).host };
+    const relay = (answer) => {
+      response.writeHead(answer.statusCode, answer.headers).flushHeaders();
+      answer.on("error", () => response.destroy()).pipe(response);
+    };
+    asked.pipe(request(server.url + url, { method, headers }, relay));
+  });
+  await once(balancer.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => balancer.close().closeAllConnections());
+  const env = { COPPICE_ENDPOINT: `http://127.0.0.1:${balancer.address().port}`, COPPICE_OPERATOR_TOKEN: server.token };
+  const mcp = await connectStdio(server, { env });
+  onTestFinished(mcp.close);
+
+  const command = gate(app);
+  const { text: started } = await mcp.call("run_command", { ...command.args, wait_ms: 100 });
+  const { exec_id } = await command.started();
+  expect(started).toContain(`STILL RUNNING (job ${exec_id})`);
+  const caution = `Job ${exec_id} may be running still`;
+  for (fault of Object.values(faults)) {
+    expect((await mcp.call("get_job", { environment: "app", job: exec_id })).text).toContain(caution);
+  }
+  for (const verb of ["wait", "jobs"]) {
+    const answer = await server.cli([verb, "app", exec_id], { env });
+    expect(answer).toMatchObject({ code: 125, stderr: expect.stringContaining(caution) });
+  }
+  [fault, broken] = [faults.foreign, /\/exec$/];
+  const detached = await server.cli(["run", "app", "--detach", "--json", "--", "true"], { env });
+  expect(JSON.parse(detached.stdout).error).toBe("outcome_unknown");
+  await command.release();
+  expect((await mcp.call("get_job", { environment: "app", job: exec_id })).text).toMatch(/^exit code 0/);
 });
 
 test("a server that dies under a command gives UNKNOWN, and the line that it prints gives the real outcome", async () => {

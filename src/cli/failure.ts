@@ -1,6 +1,6 @@
 import { Refusal } from "../contract/errors.js";
 import { CloneFailed } from "../sdk/clone-failed.js";
-import { ConnectionError } from "../sdk/errors.js";
+import { ConnectionError, OutcomeUnknown } from "../sdk/errors.js";
 import type { Output } from "./output.js";
 
 export const exitCodes = {
@@ -42,9 +42,15 @@ export function report(error: unknown, output: Output): void {
 function asFailure(error: unknown): Failure {
   if (error instanceof Failure) return error;
   if (error instanceof ConnectionError) return new Failure("connection_failed", error.message);
+  if (error instanceof OutcomeUnknown) {
+    const remedy = "`coppice jobs NAME` shows what the server knows of it.";
+    return new Failure("outcome_unknown", error.message, remedy, { exec_id: error.execId ?? null });
+  }
   if (error instanceof CloneFailed) {
     const { id, name } = error.workspace;
-    const remedy = `Clone by hand with \`coppice run ${name} -- git clone URL work\`, or free the name with \`coppice archive ${name}\`.`;
+    const remedy = error.isUnknown
+      ? `\`coppice jobs ${name}\` shows how the clone has fared.`
+      : `Clone by hand with \`coppice run ${name} -- git clone URL work\`, or free the name with \`coppice archive ${name}\`.`;
     return new Failure("clone_failed", error.message, remedy, { workspace: { id, name } });
   }
   return new Failure("failed", error instanceof Error ? error.message : String(error));

@@ -1,4 +1,5 @@
 import type { Denial } from "../contract/jobs.js";
+import type { Job } from "../sdk/job.js";
 import type { Workspace } from "../sdk/workspace.js";
 import { clip } from "./text.js";
 
@@ -23,4 +24,12 @@ export async function denialsSince(workspace: Workspace, timeMs: number, inFull?
     denied.map(({ host, reason }) => ({ host, reason: reason ?? host })),
     inFull,
   );
+}
+
+/** For a job that still runs. Should the server be away just now, the model must hear of the job all the same. */
+export function denialsSoFar(workspace: Workspace, job: Job): Promise<string[]> {
+  return job
+    .status()
+    .then(({ started_at_ms }) => denialsSince(workspace, started_at_ms))
+    .catch(() => []);
 }

@@ -2,7 +2,7 @@ import { Refusal } from "../contract/errors.js";
 import { headers } from "../contract/headers.js";
 import type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js";
 import { limits } from "../contract/limits.js";
-import { OutcomeUnknown } from "./errors.js";
+import { ConnectionError, OutcomeUnknown } from "./errors.js";
 import { execEvents } from "./exec-events.js";
 import { type Bytes, queryOf, type Reply, type Transport } from "./transport.js";
 
@@ -38,15 +38,27 @@ export class Job {
     return `${this.workspacePath}/jobs/${encodeURIComponent(this.id)}`;
   }
 
-  async status(): Promise<JobSummary> {
-    return (await this.transport.json<{ job: JobSummary }>(this.path)).job;
+  /** A server that is away is not to be taken for a command that has failed. */
+  private readonly unanswered = (error: unknown): never => {
+    const caution = `Job ${this.id} may be running still: ask about it again, and do not run the command again.`;
+    if (error instanceof ConnectionError) error.message += ` ${caution}`;
+    if (!(error instanceof Refusal) || error.status !== 503) throw error;
+    throw new Refusal(503, { ...error.body, exec_id: this.id, remedy: `${error.body.remedy} ${caution}` });
+  };
+
+  private async summary(suffix: string, body?: object): Promise<JobSummary> {
+    return (await this.transport.json<{ job: JobSummary }>(this.path + suffix, body).catch(this.unanswered)).job;
+  }
+
+  status(): Promise<JobSummary> {
+    return this.summary("");
   }
 
   /** The job once it has ended, or as it is after `waitMs`. */
   async wait(waitMs = Number.POSITIVE_INFINITY): Promise<JobSummary> {
     for (const deadline = Date.now() + waitMs; ; ) {
       const wait_ms = Math.max(0, Math.min(limits.waitMs, deadline - Date.now()));
-      const { job } = await this.transport.json<{ job: JobSummary }>(this.path + queryOf({ wait_ms }));
+      const job = await this.summary(queryOf({ wait_ms }));
       if (job.outcome || Date.now() >= deadline) return job;
     }
   }
@@ -65,8 +77,8 @@ export class Job {
   }
 
   /** Kills the command and all that it started. Harmless once the job has ended. */
-  async cancel(): Promise<JobSummary> {
-    return (await this.transport.json<{ job: JobSummary }>(`${this.path}/cancel`, {})).job;
+  cancel(): Promise<JobSummary> {
+    return this.summary("/cancel", {});
   }
 
   /**
@@ -94,7 +106,7 @@ export class Job {
   private async read({ onOutput, onWaiting }: FollowOptions, until?: AbortSignal): Promise<Outcome | undefined> {
     const started = this.stream;
     this.stream = undefined;
-    const stream = started ?? (await this.transport.send(`${this.path}/stream`));
+    const stream = started ?? (await this.transport.send(`${this.path}/stream`).catch(this.unanswered));
     for await (const event of execEvents(stream, this.id, until)) {
       if (event.ev === "exec.out") await onOutput?.(event.fd, decodeBase64(event.data_b64));
       else if (event.ev === "exec.waiting") onWaiting?.(event.reason);

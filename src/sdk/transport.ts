@@ -135,11 +135,16 @@ export class Transport {
       throw new Refusal(response.status, { ...answer, remedy } as RefusalBody);
     }
     // A proxy in front of the server answers so when it has lost the server, perhaps after passing the request on.
-    const Failure = response.status >= 500 ? Interrupted : ConnectionError;
-    throw new Failure(`${base} answered HTTP ${response.status}, and not as Coppice does. Check the endpoint.`);
+    const foreign = `${base} answered HTTP ${response.status}, and not as Coppice does.`;
+    if (response.status >= 500) throw new Interrupted(`${foreign} The server behind it may be restarting.`);
+    throw new ConnectionError(`${foreign} Check the endpoint.`);
   }
 
   async json<Answer>(path: string, body?: object): Promise<Answer> {
-    return (await (await this.send(path, body)).json()) as Answer;
+    const reply = await this.send(path, body);
+    return (await reply.json().catch((cause) => {
+      if (cause instanceof SyntaxError) throw cause;
+      throw new Interrupted("The connection to Coppice broke in the middle of its answer.", { cause });
+    })) as Answer;
   }
 }

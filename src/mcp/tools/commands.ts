@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { CommandOutput, defaultWaitMs } from "../command-output.js";
-import { denialsSince } from "../denials.js";
+import { denialsSoFar } from "../denials.js";
 import { tailBytes } from "../tail.js";
 import { environment, tool } from "../tool.js";
 import { argv, setting, timeout_ms, wait_ms } from "./arguments.js";
@@ -49,7 +49,7 @@ export const runCommand = tool({
       const outcome = await job.watch(until, { ...output.handlers, signal });
       const meantShell = outcome?.exit_code === 127 && /\s/.test(argv[0] ?? "");
       return output.answer(job.id, outcome, [
-        ...(outcome ? [] : await denialsSince(client.workspace(environment), (await job.status()).started_at_ms)),
+        ...(outcome ? [] : await denialsSoFar(client.workspace(environment), job)),
         ...(job.isReplay ? ["This is the job that the idempotency_key had started already. Nothing ran again."] : []),
         ...(job.snapshotId ? [`The files from before it are in the snapshot ${job.snapshotId}.`] : []),
         ...(meantShell

@@ -5,7 +5,7 @@ import type { LogQuery } from "../../contract/jobs.js";
 import type { Job } from "../../sdk/job.js";
 import type { Workspace } from "../../sdk/workspace.js";
 import { CommandOutput } from "../command-output.js";
-import { denialsSince, describeDenials } from "../denials.js";
+import { denialsSince, denialsSoFar, describeDenials } from "../denials.js";
 import { describeJob } from "../outcome.js";
 import { fitLines } from "../text.js";
 import { environment, readOnly, tool } from "../tool.js";
@@ -45,10 +45,10 @@ const getJob = tool({
 
     const output = new CommandOutput(progress);
     try {
-      const { outcome: hasEnded, started_at_ms } = await job.status();
+      const { outcome: hasEnded } = await job.status();
       const until = hasEnded ? signal : AbortSignal.any([signal, AbortSignal.timeout(Math.max(wait_ms, catchUpMs))]);
       const outcome = await job.watch(until, output.handlers);
-      return output.answer(id, outcome, outcome ? [] : await denialsSince(workspace, started_at_ms));
+      return output.answer(id, outcome, outcome ? [] : await denialsSoFar(workspace, job));
     } catch (error) {
       return output.unknown(error);
     }
