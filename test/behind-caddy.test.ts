@@ -91,6 +91,7 @@ test("metrics are for their token or an administrator, count from the start, and
       expect.stringMatching(/^process_resident_memory_bytes \d+/),
     ]),
   );
+  expect(text).not.toMatch(/coppice_(nodes|layers_unsent)/);
   const { main, listener, sockets } = everyRoute();
   const patterns = [...[...main, ...listener].map(({ path }) => path), ...sockets, "link", "other"];
   expect([...text.matchAll(/route="(.*?)"/g)].filter(([, route]) => !patterns.includes(route))).toEqual([]);

@@ -88,6 +88,19 @@ describe("workspaces", () => {
     expect((await ok("status", workspace.id)).stdout).toMatch(/State +archived/);
   });
 
+  test("a single machine is its own one node, and its workspaces say nothing of a fleet", async () => {
+    const [{ node, version, limitations }, all] = await Promise.all([server.client.info(), server.client.list()]);
+    const workspaces = all.filter(({ state }) => state === "running").length;
+    expect(workspaces).toBeGreaterThan(0);
+    const { nodes } = await json("nodes");
+    expect(nodes).toMatchObject([{ name: node, state: "ready", version, workspaces, cache: null, limitations }]);
+    expect(nodes[0].disk.free_bytes).toBeLessThan(nodes[0].disk.total_bytes);
+    const [, row, ...below] = (await ok("nodes")).stdout.split("\n");
+    expect(row).toMatch(new RegExp(`^${node} +ready +${workspaces} .*iB of .* ${version} `));
+    expect(below.filter((line) => line.startsWith("  ")).map((line) => line.trim())).toEqual(limitations);
+    expect((await ok("status", "app")).stdout).not.toMatch(/Durability|Recovery/);
+  });
+
   test("status with no name shows the server and the minutes used", async () => {
     const { stdout } = await ok("status");
     expect(stdout).toContain(server.url);

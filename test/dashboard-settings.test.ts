@@ -238,6 +238,15 @@ describe("an administrator", () => {
     await review("limits");
   });
 
+  test("sees the one node, and what workspaces cannot do there", async () => {
+    const { node, limitations } = await dashboard.server.client.info();
+    await go("Nodes");
+    await row("Nodes", node).getByText("ready").waitFor();
+    const card = dashboard.page.getByRole("region", { name: "Limitations" });
+    expect(await card.locator("> p").allTextContents()).toEqual(limitations.map((line) => line.replaceAll("`", "")));
+    await review("nodes");
+  });
+
   test("filters and pages the audit log, by its URL", async () => {
     const { page, server } = dashboard;
     await go("Audit log");

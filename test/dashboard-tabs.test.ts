@@ -331,6 +331,25 @@ describe("files", () => {
   });
 });
 
+test("a recovery is told until it is dismissed, and again when its fork appears", async () => {
+  // Only a fleet loses a node.
+  const recovery = { node: "n1", at_ms: 2000, snapshot: { id: "snap_1", created_at_ms: 1000 }, fork: null };
+  await page.route(`/v1/workspaces/${app.id}`, async (route) =>
+    route.fulfill({ json: { ...(await app.status()), durable: false, recovery } }),
+  );
+  const notice = page.getByRole("region", { name: "Recovery" });
+  await open();
+  await notice.getByText(/snap_1.*If n1 returns/).waitFor();
+  await button("Dismiss", notice).click();
+  await page.reload();
+  await text("· head snapshot not yet in storage").waitFor();
+  expect(await notice.count()).toBe(0);
+  recovery.fork = { id: "ws_2", name: "app-recovered" };
+  expect(await notice.getByRole("link").getAttribute("href")).toBe("/workspaces/ws_2");
+  await review("recovery");
+  await page.unrouteAll({ behavior: "wait" });
+});
+
 test("a viewer is offered no change", async () => {
   const { key } = await dashboard.server.client.keys.create({ role: "viewer" });
   await page.route("/signin/token", async (route) => {

@@ -20,6 +20,7 @@ import { linkCommands } from "./commands/links.js";
 import { loginCommands } from "./commands/login.js";
 import { mcpCommands } from "./commands/mcp.js";
 import { networkCommands } from "./commands/network.js";
+import { nodeCommands } from "./commands/nodes.js";
 import { planCommands } from "./commands/plans.js";
 import { runCommands } from "./commands/run.js";
 import { secretCommands } from "./commands/secrets.js";
@@ -47,6 +48,6 @@ export const headings: Record<string, Family[]> = {
   "Secrets and the network:": [secretCommands, networkCommands],
   "Agents:": [connectCommands, mcpCommands, externalServerCommands, gatewayCommands, connectorCommands],
   "Teams:": [loginCommands, userCommands, keyCommands, planCommands, auditCommands],
-  "Server:": [serverCommands, fsckCommands, backupCommands, installCommands],
+  "Server:": [serverCommands, nodeCommands, fsckCommands, backupCommands, installCommands],
   "Help:": [completionCommands],
 };

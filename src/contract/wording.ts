@@ -28,6 +28,8 @@ export function ago(atMs: number): string {
   return ms < 1000 ? "just now" : `${duration(Math.floor(ms / 1000) * 1000)} ago`;
 }
 
+export const timeOf = (ms: number) => new Date(ms).toISOString().replace(/\.\d+/, "");
+
 export function size(bytes: number): string {
   const power = Math.min(Math.floor(Math.log2(bytes || 1) / 10), 4);
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;

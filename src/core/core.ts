@@ -28,6 +28,7 @@ import type { Log } from "./log.js";
 import { Access } from "./network/access.js";
 import { Policies } from "./network/policies.js";
 import { TrafficLog } from "./network/traffic.js";
+import { Nodes } from "./nodes.js";
 import { Admission } from "./plans/admission.js";
 import { DiskWatch } from "./plans/disk-watch.js";
 import { Enforcer } from "./plans/enforcer.js";
@@ -222,6 +223,7 @@ export async function openCore({
     pruning: new Pruning({ store, disks, lifecycle, leases, layers, errands }),
     agents,
     terminals: new Terminals(jobs, processes, credentials, agents, hooks, settings.terminals),
+    nodes: new Nodes(db, machine, admission),
     node: machine.node,
     limitations: machine.limitations,
     /** Lets the changes that are under way finish. Guests and jobs run on. */

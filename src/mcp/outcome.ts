@@ -1,6 +1,7 @@
 import type { JobSummary, Outcome } from "../contract/jobs.js";
 import { describeExceeded } from "../contract/plan-terms.js";
 import type { Service } from "../contract/services.js";
+import { timeOf } from "../contract/wording.js";
 import { clip } from "./text.js";
 
 /** How a command ended, in one line. */
@@ -20,8 +21,6 @@ function describeEnding({ exit_code, signal, duration_ms, timed_out, ended_by, r
   if (ended_by === "crash") return `killed ${after}, with every other process, because the environment's PID 1 died`;
   return exit_code === null ? `killed by ${signal} ${after}` : `exit code ${exit_code} ${after}`;
 }
-
-export const timeOf = (ms: number) => new Date(ms).toISOString().replace(/\.\d+/, "");
 
 export function describeJob({ exec_id, argv, started_at_ms, queued, outcome }: JobSummary): string {
   return `${exec_id} ${timeOf(started_at_ms)} ${clip(JSON.stringify(argv), 120)}: ${outcome ? describeOutcome(outcome) : queued ? "waiting for its turn" : "still running"}`;

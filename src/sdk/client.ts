@@ -5,6 +5,7 @@ import type { FsckReport } from "../contract/fsck.js";
 import type { Device, OpenedSession, PairingCode, Session, SessionRequest } from "../contract/gateway.js";
 import { limits } from "../contract/limits.js";
 import type { NetworkPolicy, NetworkPolicyInput } from "../contract/network.js";
+import type { NodeList, NodeStatus } from "../contract/nodes.js";
 import type { OverviewPage, WorkspaceOverview } from "../contract/overview.js";
 import { isPattern } from "../contract/patterns.js";
 import type { DiskUsage } from "../contract/snapshots.js";
@@ -164,6 +165,11 @@ export class Client {
   /** Oldest first. */
   async backups(): Promise<Backup[]> {
     return (await this.transport.json<{ backups: Backup[] }>("/server/backups")).backups;
+  }
+
+  /** The machines that run workspaces: outside a fleet, one. For an administrator. */
+  async nodes(): Promise<NodeStatus[]> {
+    return (await this.transport.json<NodeList>("/nodes")).nodes;
   }
 
   /** Pauses every workspace; the server then ends. */

@@ -21,6 +21,7 @@ export type { JobSummary, LogPage, LogQuery, Outcome } from "../contract/jobs.js
 export type { LinkAccess } from "../contract/link-terms.js";
 export type { EntryOptions, LinkEntry, PortCheck, PortShare } from "../contract/links.js";
 export type { NetworkPolicy, NetworkPolicyInput, NetworkStatus, TrafficEntry } from "../contract/network.js";
+export type { NodeStatus } from "../contract/nodes.js";
 export type { WorkspaceOverview } from "../contract/overview.js";
 export type { Estop, Granted, Limits, LimitsChange, Plan, Pruned, Usage } from "../contract/plans.js";
 export type { Role } from "../contract/roles.js";

@@ -103,6 +103,7 @@ export const mainRoutes = table({
       "POST /server/fsck",
       "POST /server/backups",
       "GET /server/backups",
+      "GET /nodes",
     ),
     ...v1("GET /external-servers", "POST /external-servers", "POST /external-servers/test"),
     ...under("/v1/external-servers/:server", ["POST /edit", "POST /test", "POST /remove"]),

@@ -19,7 +19,7 @@ interface Props<Row> {
   /** What a search looks in, beside the key. */
   textOf(row: Row): string;
   columns: Column<Row>[];
-  buttons(row: Row): ReactNode;
+  buttons?(row: Row): ReactNode;
 }
 
 /** A card that lists things of one kind. A long list gets a search. */
@@ -40,7 +40,7 @@ export function Roster<Row>({ title, about, action, query, empty, keyOf, textOf,
       {action}
     </div>
   );
-  const last: Column<Row> = { title: "Actions", untitled: true, className: "end", cell: buttons };
+  const last: Column<Row>[] = buttons ? [{ title: "Actions", untitled: true, className: "end", cell: buttons }] : [];
   return (
     <Card title={title} about={about} actions={actions}>
       <Loaded query={query}>
@@ -49,7 +49,7 @@ export function Roster<Row>({ title, about, action, query, empty, keyOf, textOf,
           if (found.length === 0) return rows.length ? <Empty title="Nothing matches" /> : empty;
           return (
             <>
-              <Table label={title} rows={found.slice(0, mostShown)} keyOf={keyOf} columns={[...columns, last]} />
+              <Table label={title} rows={found.slice(0, mostShown)} keyOf={keyOf} columns={[...columns, ...last]} />
               {found.length > mostShown && (
                 <p className="muted settings-foot">
                   {mostShown} of {found.length}. Search to see the others.

@@ -11,6 +11,7 @@ import { AuditLog } from "./audit-log.js";
 import { Devices } from "./devices.js";
 import { EmergencyStop } from "./emergency-stop.js";
 import { Keys } from "./keys.js";
+import { Nodes } from "./nodes.js";
 import { AccountPlans } from "./plans/account-plans.js";
 import { OwnUsage } from "./plans/usage.js";
 import { Secrets } from "./secrets.js";
@@ -22,6 +23,7 @@ const sections: [part: string, title: string, needs: Action, Section: ComponentT
   ["usage", "Usage", "account.credits", OwnUsage],
   ["accounts", "Accounts", "user.manage", Accounts],
   ["limits", "Limits", "user.manage", AccountPlans],
+  ["nodes", "Nodes", "server.configure", Nodes],
   ["audit", "Audit log", "user.manage", AuditLog],
   ["stop", "Emergency stop", "server.stop", EmergencyStop],
 ];

@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { LayoutTemplate } from "lucide-react";
 import { type ComponentType, useMemo, useState } from "react";
 import { Link, useLocation } from "wouter";
+import { describeDurability } from "../../src/contract/fleet-wording.js";
 import { hostImage } from "../../src/contract/image-terms.js";
 import { CodeTab } from "../code/code-tab.js";
 import { CompareTab } from "../compare/compare-tab.js";
@@ -21,6 +22,7 @@ import { JobsTab } from "./jobs/jobs-tab.js";
 import { LinksTab } from "./links/links-tab.js";
 import { useMayChange } from "./may.js";
 import { NetworkTab } from "./network/network-tab.js";
+import { RecoveryNotice } from "./recovery-notice.js";
 import { SecretsTab } from "./secrets/secrets-tab.js";
 import { ServicesTab } from "./services/services-tab.js";
 import { SetupNotices } from "./setup-notices.js";
@@ -68,6 +70,7 @@ function Opened({ status, lineage }: Pick<TabProps, "status" | "lineage">) {
   const maySave = useMayChange("workspace.create", status);
   const [parent] = lineage.ancestors;
   const base = `/workspaces/${id}`;
+  const durability = describeDurability(status, lineage.head_snapshot !== null);
   const heading = (
     <div className="row wrap">
       <h1 className="clip">{name}</h1>
@@ -87,6 +90,11 @@ function Opened({ status, lineage }: Pick<TabProps, "status" | "lineage">) {
           · as <code>{visible(status.user)}</code>
         </p>
       )}
+      {durability && (
+        <p className="muted clip" title={durability}>
+          · {!lineage.head_snapshot ? "no snapshot yet" : `head snapshot ${status.durable ? "" : "not yet "}in storage`}
+        </p>
+      )}
     </div>
   );
   const actions = (
@@ -101,6 +109,7 @@ function Opened({ status, lineage }: Pick<TabProps, "status" | "lineage">) {
   );
   return (
     <Page title={`${name} · ${title}`} heading={heading} actions={actions} wide>
+      <RecoveryNotice status={status} />
       <SetupNotices status={status} base={base} />
       <Tabs label="Workspace" tabs={titles} base={base} current={part} />
       {Tab ? (

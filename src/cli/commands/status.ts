@@ -1,4 +1,5 @@
-import { ago, count, size } from "../../contract/wording.js";
+import { describeDurability, describeRecovery } from "../../contract/fleet-wording.js";
+import { ago, count, size, timeOf } from "../../contract/wording.js";
 import { Refusal, type State, type Workspace } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
@@ -89,6 +90,7 @@ async function showWorkspace({ client, output }: Context, name: string) {
       : (ancestors.find(({ id }) => id === head?.workspace_id)?.name ?? "the workspace that it was forked from");
   const deeper = descendants.length - forks.length;
   const changed = image.changed ? "; the host's programs have changed since this workspace was created" : "";
+  const durability = describeDurability(status, head !== null);
   output.result(
     { ...status, ...lineage, port_shares: links },
     table([
@@ -96,6 +98,8 @@ async function showWorkspace({ client, output }: Context, name: string) {
       ["State", stateName(state)],
       ["Lease", lease ? `on ${lease.node}, fencing token ${lease.fencing_token}` : "none"],
       ["Head snapshot", head ? `${head.id}, at event ${head.log_seq} of ${headLog}` : "none"],
+      ...(durability ? [["Durability", durability]] : []),
+      ...(status.recovery ? field("Recovery", describeRecovery(status, timeOf)) : []),
       ["Disk", disk ? `${size(disk.own_bytes)} of its own, ${size(disk.shared_bytes)} shared` : "not measured yet"],
       ["Image", image.name === "host" ? `host${changed}` : `${image.name}, ${image.fingerprint}`],
       ...(image.name === "host" ? [] : [["User", `${user}, at home in ${home}`]]),

@@ -1,11 +1,13 @@
 import { z } from "zod";
+import { describeDurability, describeRecovery } from "../../contract/fleet-wording.js";
 import { describePolicy } from "../../contract/network-terms.js";
 import { describeReach } from "../../contract/secret-terms.js";
 import type { Secret } from "../../contract/secrets.js";
 import type { Snapshot } from "../../contract/snapshots.js";
+import { timeOf } from "../../contract/wording.js";
 import type { Lineage, State } from "../../contract/workspaces.js";
 import { forkTree } from "../fork-tree.js";
-import { describeJob, describeService, timeOf } from "../outcome.js";
+import { describeJob, describeService } from "../outcome.js";
 import { clip, countByState, counted, fitLines, listBytes } from "../text.js";
 import { environment, readOnly, tool } from "../tool.js";
 
@@ -57,23 +59,18 @@ export const getEnvironment = tool({
   action: "workspace.read",
   async run({ environment }, { client }) {
     const handle = client.workspace(environment);
-    const [
-      { workspace, state, log_seq, image, user, home, devcontainer },
-      { head_snapshot: head, ancestors, descendants },
-      jobs,
-      services,
-      snapshots,
-      secrets,
-      network,
-    ] = await Promise.all([
-      handle.status(),
-      handle.lineage(),
-      handle.jobs(jobsShown + 1),
-      handle.services.list(),
-      handle.snapshots(1000),
-      client.secrets.of(environment),
-      handle.network.status(),
-    ]);
+    const [status, { head_snapshot: head, ancestors, descendants }, jobs, services, snapshots, secrets, network] =
+      await Promise.all([
+        handle.status(),
+        handle.lineage(),
+        handle.jobs(jobsShown + 1),
+        handle.services.list(),
+        handle.snapshots(1000),
+        client.secrets.of(environment),
+        handle.network.status(),
+      ]);
+    const { workspace, state, log_seq, image, user, home, devcontainer } = status;
+    const durability = describeDurability(status, head !== null);
     const origin =
       head?.workspace_id !== workspace.id &&
       (ancestors.find(({ id }) => id === head?.workspace_id)?.name ?? "the environment that it was forked from");
@@ -81,7 +78,9 @@ export const getEnvironment = tool({
     const summary = [
       `${workspace.name} (${workspace.id})`,
       `State: ${state}`,
+      ...(status.recovery ? [`RECOVERED: ${describeRecovery(status, timeOf, "environment").join(" ")}`] : []),
       `Head snapshot: ${head ? `${head.id}, at log position ${head.log_seq}${origin ? ` of ${origin}` : ""}` : "none yet"}`,
+      ...(durability ? [`Durability: ${durability}`] : []),
       `Log position: ${log_seq}`,
       `Image: ${image.name}${image.changed ? changed : ""}`,
       ...(image.name === "host" ? [] : [`Commands run as ${clip(user, 300)}, with HOME=${clip(home, 300)}.`]),

@@ -16,6 +16,7 @@ import { imageRoutes } from "./images.js";
 import { jobRoutes } from "./jobs.js";
 import { linkRoutes } from "./links.js";
 import { networkRoutes } from "./network.js";
+import { nodeRoutes } from "./nodes.js";
 import { overviewRoutes } from "./overview.js";
 import { planRoutes } from "./plans.js";
 import { secretRoutes } from "./secrets.js";
@@ -31,6 +32,7 @@ export const routes = [
   ...planRoutes,
   ...fsckRoutes,
   ...backupRoutes,
+  ...nodeRoutes,
   ...connectorGrantRoutes,
   ...workspaceRoutes,
   ...imageRoutes,

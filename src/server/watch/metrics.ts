@@ -1,4 +1,5 @@
 import { AggregatorRegistry, Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import { NodeStatus } from "../../contract/nodes.js";
 import type { Db } from "../../core/store/schema.js";
 import type { Services } from "../services.js";
 import { latencyBounds, type Requests } from "./requests.js";
@@ -7,7 +8,7 @@ const ofProcess = new Registry();
 collectDefaultMetrics({ register: ofProcess });
 
 /** The figures of this moment, in Prometheus's text format. */
-export async function scrape({ requests, db, certificate }: Services): Promise<Response> {
+export async function scrape({ requests, db, core, certificate }: Services): Promise<Response> {
   const registry = new Registry();
   const about = <Label extends string>(name: string, help: string, ...labelNames: Label[]) => ({
     name: `coppice_${name}`,
@@ -28,6 +29,15 @@ export async function scrape({ requests, db, certificate }: Services): Promise<R
   const workspaces = new Gauge(about("workspaces", "Workspaces, by their state.", "state"));
   for (const [state, count] of Object.entries(states)) workspaces.set({ state }, count);
   new Gauge(about("jobs_running", "Jobs that run, those of services included.")).set(jobs);
+
+  if (core.nodes.isFleet) {
+    const nodes = await core.nodes.list();
+    const byState = new Gauge(about("nodes", "Nodes, by their state.", "state"));
+    for (const state of NodeStatus.shape.state.options) byState.set({ state }, 0);
+    for (const { state } of nodes) byState.inc({ state });
+    const unsent = new Gauge(about("layers_unsent", "Layers that a node has and the storage does not yet.", "node"));
+    for (const { name, cache } of nodes) if (cache) unsent.set({ node: name }, cache.unsent);
+  }
 
   const expiresAtMs = certificate()?.expiresAtMs;
   if (expiresAtMs) {

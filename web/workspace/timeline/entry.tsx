@@ -71,10 +71,10 @@ function lookOf({ event, page: { outcomes, snapshots }, workspace, lineage, base
     kind === "rewound" ? `Rewound to ${snapshot ? snapshotName(snapshot) : "a snapshot"}` : describeEvent(event);
   const content = (
     <span className="clip" title={text}>
-      {text}
+      {kind === "salvaged" ? <Link href={`/workspaces/${data.fork_id}`}>{text}</Link> : text}
     </span>
   );
-  return { icon: kind === "rewound" ? History : Dot, kind: "note", content };
+  return { icon: kind === "rewound" || kind === "recovered" ? History : Dot, kind: "note", content };
 }
 
 export function Entry(props: Props) {

@@ -39,8 +39,8 @@ export interface Point {
 }
 
 /**
- * The snapshot that the files stood on when the command at `seq` started, if it is still kept. After a rewind, that is
- * not the latest one before the command.
+ * The snapshot that the files stood on when the command at `seq` started, if it is still kept. After a rewind or the
+ * loss of a node, that may not be the latest one before the command.
  */
 export async function pointBefore(workspace: Workspace, seq: number): Promise<Point | null> {
   let commandsBetween = 0;
@@ -48,7 +48,7 @@ export async function pointBefore(workspace: Workspace, seq: number): Promise<Po
     const events = await workspace.events(Math.max(0, end - 1 - eventsInAnswer));
     for (const { kind, data } of events.filter((event) => event.seq < end).reverse()) {
       if (kind === "job.started") commandsBetween++;
-      if (kind !== "snapshot" && kind !== "rewound" && kind !== "created") continue;
+      if (!["snapshot", "rewound", "recovered", "created"].includes(kind)) continue;
       const snapshot = (await workspace.snapshots(mostSnapshots)).find(({ id }) => id === data.snapshot_id);
       return snapshot ? { snapshot, commandsBetween } : null;
     }

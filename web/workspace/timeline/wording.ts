@@ -28,6 +28,7 @@ const stops: Record<string, string> = {
   rewind: "Stopped for a rewind",
   discard: "Stopped, and its changes discarded",
   crash: "Crashed",
+  lost: "Stopped, as its node was lost",
 };
 
 /** For the events that are neither a command nor a snapshot. */
@@ -41,6 +42,11 @@ export function describeEvent({ kind, data }: WorkspaceEvent): string {
     started: () => "Started",
     stopped: () => (stops[String(data.cause)] ?? "Paused") + (data.reason ? `: ${data.reason}` : ""),
     forked: () => `Made ${count((data.forks as string[]).length, "fork")}`,
+    recovered: () =>
+      data.snapshot_id
+        ? `Came back from the snapshot ${data.snapshot_id}, without what it wrote on ${data.node} after that`
+        : `Came back with none of its own files: no snapshot from ${data.node} had reached the storage`,
+    salvaged: () => `The node ${data.node} returned, and what was written there is in the fork ${data.fork_name}`,
     archived: () => "Archived",
     unarchived: () => "Unarchived",
     "service.set": () => `Set the service ${data.name}`,
