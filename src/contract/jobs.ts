@@ -57,6 +57,10 @@ export const Outcome = z
       .object({ memory_bytes: z.int().optional(), processes: z.int().optional() })
       .optional()
       .describe("The limits that the workspace ran into while the command ran."),
+    notice: z
+      .string()
+      .optional()
+      .describe("For the first command after a workspace's node was lost: which snapshot it came back from."),
     denied: z.array(Denial).optional().describe("Hosts that the workspace was refused while the command ran."),
     refusal: RefusalBody.optional().describe("Why the command never ran."),
   })

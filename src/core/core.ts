@@ -82,6 +82,7 @@ export interface CoreOptions {
     pairing: PairingTimes;
     signIn: { sessionMs: number };
     plans: PlanSettings;
+    fleet?: { captureMs: number } | undefined;
   };
 }
 
@@ -91,6 +92,7 @@ export type Core = Awaited<ReturnType<typeof openCore>>;
 const reviewMs = 10_000;
 const longestStartWaitMs = 10_000;
 const floorMs = 250;
+const wardenMs = 1000;
 const collectMs = 600_000;
 
 /** Puts the rules together, and brings the rows and the machine back in step after whatever ended the last server. */
@@ -107,7 +109,7 @@ export async function openCore({
   settings,
 }: CoreOptions) {
   const { db } = store;
-  const { disks, guests, processes } = machine;
+  const { disks, guests, processes, fleet } = machine;
   const bus = new Bus();
   const signer = new Signer(signingKey);
   const credentials = new Credentials(db, signer, bus);
@@ -155,14 +157,24 @@ export async function openCore({
   await errands.sweep();
   await logs.sweep();
   await jobs.adopt();
-  await lifecycle.review();
-  await enforcer.adopt();
-  await layers.collect();
-  await access.redeliver(lifecycle).catch((err) => log.error({ err }, "could not give guests their secrets' files"));
-  await runner.adopt();
+  await runner.watchRunning();
+  const catchUp = async () => {
+    await lifecycle.review();
+    await enforcer.adopt();
+    await layers.collect();
+    await access.redeliver(lifecycle).catch((err) => log.error({ err }, "could not give guests their secrets' files"));
+    await runner.startAllMissing();
+  };
+  // This waits for each node that does not answer, and the rest of a fleet must not.
+  if (fleet) catchUp().catch((err) => log.error({ err }, "could not catch up with the nodes"));
+  else await catchUp();
   await external.start();
 
   const { idleMs, logRetentionMs } = settings;
+  const captureMs = settings.fleet?.captureMs ?? 0;
+  const warden =
+    fleet &&
+    new (await import("./fleet/warden.js")).Warden({ store, machine, fleet, lifecycle, leases, log, captureMs });
   const stopChores = doChores(log, [
     { everyMs: reviewMs, work: () => lifecycle.review() },
     { everyMs: reviewMs, work: () => sessions.review() },
@@ -174,6 +186,7 @@ export async function openCore({
     { everyMs: collectMs, work: () => layers.collect() },
     { everyMs: collectMs, work: () => audit.expire(Date.now() - settings.auditRetentionMs) },
     { everyMs: Math.min(collectMs, logRetentionMs / 4), work: () => logs.expire(Date.now() - logRetentionMs) },
+    ...(warden ? [{ everyMs: wardenMs, work: () => warden.review() }] : []),
     ...(storage?.everyMs ? [{ everyMs: Math.min(reviewMs, storage.everyMs), work: () => backups.makeIfDue() }] : []),
     ...(idleMs > 0 ? [{ everyMs: Math.min(reviewMs, idleMs / 4), work: () => housekeeping.pauseIdle(idleMs) }] : []),
   ]);
@@ -209,7 +222,7 @@ export async function openCore({
     keys: new Keys(store, credentials, workspaces),
     signIn: openSignIn({ store, credentials, users }, settings.signIn.sessionMs),
     passes: new Passes(signer, credentials),
-    views: new Views(db, guests, leases, disk),
+    views: new Views(db, guests, leases, disk, fleet),
     links,
     images,
     backups,

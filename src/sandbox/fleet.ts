@@ -18,8 +18,10 @@ export interface Fleet {
   review(held: Map<string, string>): Map<string, RefusalBody>;
   isLost(node: string): boolean;
   isReachable(node: string): boolean;
+  /** Resolves once it is one or the other. */
+  settled(node: string): Promise<void>;
   isDurable(layers: string[]): boolean;
-  /** The lost node that alone has one of these layers, if there is one. */
-  strandedOn(layers: string[]): string | undefined;
+  /** A node that does not answer, and that alone has one of these layers. */
+  waitingOn(layers: string[]): string | undefined;
   nodes(): Promise<NodeStatus[]>;
 }

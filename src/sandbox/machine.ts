@@ -44,14 +44,16 @@ export interface Disks {
    */
   seal(guest: string): Promise<boolean>;
   /** Whether the guest has written anything. */
-  hasChanges(guest: string): boolean;
+  hasChanges(guest: string): boolean | Promise<boolean>;
   /**
    * Copies a running guest's draft, as of one instant. Resolves to the layers that stand for it, bottom first: the new
    * `layer`, perhaps on that of an earlier capture, which `list` leaves out for as long as it may be built on.
    */
   capture(guest: string, layer: string): Promise<string[]>;
-  /** Makes one layer that stands for several adjacent ones, given bottom first, on whatever lies below them. */
-  merge(layers: string[], into: string): Promise<void>;
+  /** Has the next captures build on no earlier ones. */
+  forgetCaptures?(): void;
+  /** Makes one layer that stands for several adjacent ones, given bottom first, on what lies `below` them. */
+  merge(layers: string[], into: string, below: Below): Promise<void>;
   /** All that these layers, given bottom first, change in the image: an OCI layer's tar, with the guest's ids. */
   pack(layers: string[], image: string | null): AsyncIterable<Buffer>;
   /**
@@ -108,18 +110,18 @@ export interface Guests {
   readonly idCount: number;
   /** Names the present state of the host image. */
   imageFingerprint(): string;
-  /** `layers` are given bottom first. */
-  boot(guest: string, layers: string[], resources?: Resources, base?: Base): Promise<void>;
+  /** `layers` are given bottom first. In a fleet, `node` is the one that has room reserved for it. */
+  boot(guest: string, layers: string[], resources?: Resources, base?: Base, node?: string): Promise<void>;
   /** Changes a running guest's limits. */
   limit(guest: string, resources: Resources): Promise<void>;
   /** Ends every process. Jobs end with the cause `pause`, and are told the `reason`. Harmless when it does not run. */
   stop(guest: string, reason?: RefusalBody): Promise<void>;
   isRunning(guest: string): boolean;
   /** Whether nothing but init runs, so that a stop and a boot would go unnoticed. */
-  isIdle(guest: string): boolean;
+  isIdle(guest: string): boolean | Promise<boolean>;
   /** A time, by `performance.now()`, since which it has been idle all along, and so has written nothing. */
   idleSince(guest: string): number | undefined;
-  hasDirectory(guest: string, path: string): boolean;
+  hasDirectory(guest: string, path: string): boolean | Promise<boolean>;
   /** The guests that run, those that an earlier process booted included. */
   list(): string[];
 }

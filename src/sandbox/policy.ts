@@ -52,9 +52,9 @@ export interface Egress {
    * Holds from the next request on, and cuts open connections that it forbids. It may come before the guest's boot,
    * and is forgotten at its stop. A guest with no policy reaches nothing.
    */
-  setPolicy(guest: string, policy: GuestPolicy): void;
+  setPolicy(guest: string, policy: GuestPolicy): void | Promise<void>;
   /** Starts serving, once adopted guests have their policies: until then, connections wait. A denial is reported at once. */
   open(report: (traffic: Traffic) => void): void;
   /** Reports what open connections have carried so far. */
-  flush(): void;
+  flush(): void | Promise<void>;
 }

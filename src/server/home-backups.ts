@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import type { Storage } from "../core/backups/backups.js";
 import { Catalogue } from "../core/backups/catalogue.js";
 import { Blobs } from "../core/blobs/blobs.js";
+import type { Bucket } from "../core/blobs/bucket.js";
 import { directoryBucket } from "../core/blobs/directory.js";
 import { layoutOf } from "../sandbox/layout.js";
 import { type Home, writePrivately } from "./home.js";
@@ -16,19 +17,24 @@ const keysOf = (home: Home, { secretsKeyFile }: Settings): Record<string, string
   secrets: secretsKeyFile ?? home.secretsKey,
 });
 
+export async function openBucket(blobUrl: string): Promise<Bucket> {
+  const url = new URL(blobUrl);
+  if (url.protocol === "file:") return directoryBucket(fileURLToPath(url));
+  return (await import("../core/blobs/s3.js")).s3Bucket(url);
+}
+
+const readKeys = (home: Home, settings: Settings) =>
+  Object.fromEntries(Object.entries(keysOf(home, settings)).map(([name, file]) => [name, readFileSync(file, "utf8")]));
+
 /** Undefined for a server that makes no backups, and so never loads the AWS SDK. */
-export async function openStorage(home: Home, settings: Settings): Promise<Omit<Storage, "homeId"> | undefined> {
+export async function openStorage(
+  home: Home,
+  settings: Settings,
+  files: Storage["files"] = () => readKeys(home, settings),
+): Promise<Omit<Storage, "homeId"> | undefined> {
   if (!settings.storage.backups) return undefined;
   const { blobUrl, password, everyMs, kept } = settings.storage.backups;
-  const url = new URL(blobUrl);
-  const bucket =
-    url.protocol === "file:"
-      ? directoryBucket(fileURLToPath(url))
-      : (await import("../core/blobs/s3.js")).s3Bucket(url);
-  const files = () =>
-    Object.fromEntries(
-      Object.entries(keysOf(home, settings)).map(([name, file]) => [name, readFileSync(file, "utf8")]),
-    );
+  const bucket = await openBucket(blobUrl);
   const blobs = new Blobs(bucket, layoutOf(home.dir, "root").scratch);
   return { blobs, catalogue: new Catalogue(bucket, password), everyMs, kept, files };
 }

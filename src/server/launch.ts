@@ -87,3 +87,8 @@ async function enterHome(options: Omit<LaunchOptions, "onReady">) {
   const back = ["/usr/bin/env", `--chdir=${process.cwd()}`, "--"];
   return replaceProgram([...enter, ...back, ...again], { ...env, [handoverVariable]: JSON.stringify(next) }, [lock]);
 }
+
+export async function agent(): Promise<void> {
+  const { home, identity, settings } = await enterHome({});
+  return (await import("./fleet/agent.js")).serveNode(home, identity, settings);
+}

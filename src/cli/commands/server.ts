@@ -12,7 +12,7 @@ import { table } from "../text.js";
 import { remindOfLogin } from "./login.js";
 
 export function serverCommands(context: Context): Subcommand[] {
-  return [serve(context), stop(context), doctor(context)];
+  return [serve(context), stop(context), doctor(context), agent()];
 }
 
 interface ServeFlags {
@@ -21,6 +21,17 @@ interface ServeFlags {
   config?: string;
   check?: boolean;
   fallbackPort?: boolean;
+}
+
+function agent() {
+  return new Subcommand("agent", {
+    summary: "Run a fleet's node agent, as the Helm chart does",
+    details: "It serves this machine to the fleet's API. On SIGTERM it ends once its workspaces are sealed and sent.",
+    examples: ["coppice agent"],
+  }).action(async () => {
+    requireLinux();
+    await (await import("../../server/launch.js")).agent();
+  });
 }
 
 function serve(context: Context) {

@@ -4,6 +4,7 @@ import { Refusal, refusal } from "../../contract/errors.js";
 import type { TaskProgress } from "../../contract/images.js";
 import type { Machine } from "../../sandbox/machine.js";
 import type { Blobs } from "../blobs/blobs.js";
+import { strandedOn } from "../fleet/recovery.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
 import { migrationNames } from "../store/migrate.js";
@@ -86,6 +87,11 @@ export class Backups {
     const uncaptured = await this.captureRunning();
 
     const { reading, created_at_ms, files, wanted, unpin } = await this.instant(storage);
+    for (const [layer, { owner }] of wanted.layers) {
+      const node = machine.fleet && strandedOn(machine.fleet, [layer]);
+      if (node && wanted.layers.delete(layer))
+        uncaptured.push(`A snapshot of ${owner} is only on the lost node ${node}.`);
+    }
     try {
       report({ message: "Sending the rows" });
       const key = randomBytes(32);
@@ -143,9 +149,10 @@ export class Backups {
     for (const { workspace_id } of await heldLeases(store.db).execute()) {
       try {
         await lifecycle.locked(workspace_id, async (lease) => {
-          if (!lease || !machine.disks.hasChanges(lease.guest)) return;
+          if (!lease || !(await machine.disks.hasChanges(lease.guest))) return;
           await leases.snapshot(lease, { cause: "backup" });
-          await store.db.transaction().execute((db) => dropOldBackupSnapshots(db, workspace_id));
+          // A fleet keeps them until the newest is durable.
+          if (!machine.fleet) await store.db.transaction().execute((db) => dropOldBackupSnapshots(db, workspace_id));
         });
       } catch (error) {
         const { name } = await workspaceRow(store.db, workspace_id);

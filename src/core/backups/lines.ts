@@ -12,7 +12,7 @@ export async function* rowLines({ pages }: Reading): AsyncGenerator<string> {
   }
 }
 
-export async function* logLines(processes: Processes, jobs: string[]): AsyncGenerator<string> {
+export async function* logLines(processes: Pick<Processes, "written">, jobs: string[]): AsyncGenerator<string> {
   const lineOf = (job: string, piece: Output | "start"): LogLine =>
     typeof piece === "string" ? [job, piece] : [job, piece.fd, piece.data.toString("base64")];
   for (const job of jobs) {

@@ -18,6 +18,7 @@ export class Blobs {
     readonly bucket: Bucket,
     /** A blob's name is known only at its end, so it waits in a file here. */
     private readonly spoolDir: string,
+    private readonly folder = blobFolder,
   ) {}
 
   async put(content: AsyncIterable<Buffer | string>, key?: Buffer): Promise<{ digest: string; bytes: number }> {
@@ -39,7 +40,7 @@ export class Blobs {
         },
       );
       const [digest, { size: bytes }] = [hash.digest("hex"), await spool.stat()];
-      await this.bucket.put(`${blobFolder}/${digest}`, spool.createReadStream({ start: 0, highWaterMark: chunkSize }));
+      await this.bucket.put(`${this.folder}/${digest}`, spool.createReadStream({ start: 0, highWaterMark: chunkSize }));
       return { digest, bytes };
     } finally {
       await spool.close();
@@ -49,7 +50,7 @@ export class Blobs {
   /** It ends well only if every byte was as its name says, so act on none of it for good before that. */
   async *get(digest: string, key?: Buffer): AsyncGenerator<Buffer> {
     const damaged = (why: string) => new Error(`The blob ${digest} ${why}.`);
-    const stored = await this.bucket.get(`${blobFolder}/${digest}`).catch((error: Error) => {
+    const stored = await this.bucket.get(`${this.folder}/${digest}`).catch((error: Error) => {
       throw damaged(`cannot be read (${error.message})`);
     });
     async function* checked() {

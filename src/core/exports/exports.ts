@@ -41,10 +41,12 @@ export class Exports {
     const { store, lifecycle } = this.parts;
     return lifecycle.withFreshHead(id, { cause: "export" }, async (workspace) => {
       const { name, image, image_layer, image_fingerprint, profile, head_snapshot_id } = workspace;
-      const footing = profile ? { image, image_layer, profile: profileOf(forOthers(workspace)) } : undefined;
+      // A fleet pins the host image as a layer of its own, which no other server has.
+      const named = { image, image_layer: image === hostImage ? null : image_layer };
+      const footing = profile ? { ...named, profile: profileOf(forOthers(workspace)) } : undefined;
       const rows = await servicesOf(store.db, id).execute();
       const services = rows.map(({ name, port, command }) => ({ name, port, ...JSON.parse(command) }));
-      return this.fileOf({ name, image_fingerprint, footing, services }, head_snapshot_id);
+      return this.fileOf({ name, image_fingerprint, footing, services }, head_snapshot_id, image_layer);
     });
   }
 
@@ -81,10 +83,10 @@ export class Exports {
     return workspace;
   }
 
-  private async *fileOf(manifest: Manifest, snapshotId: string | null): AsyncGenerator<Buffer> {
+  private async *fileOf(manifest: Manifest, snapshotId: string | null, image: string | null): AsyncGenerator<Buffer> {
     const { layers, unpin } = await this.parts.layers.open(snapshotId);
     try {
-      yield* wrap(manifest, this.parts.machine.disks.pack(layers, manifest.footing?.image_layer ?? null));
+      yield* wrap(manifest, this.parts.machine.disks.pack(layers, image));
     } catch (error) {
       throw asRefusal(error, "workspace_unavailable");
     } finally {

@@ -43,7 +43,7 @@ export const footingOf = ({ image, image_fingerprint, image_layer, profile }: Fo
 });
 
 export function baseOf(footing: Pick<Footing, "image_layer" | "profile">): Base | undefined {
-  if (!footing.profile) return undefined;
+  if (!footing.profile && !footing.image_layer) return undefined;
   const { env, user, workdir } = profileOf(footing);
   return { image: footing.image_layer, env, user, workdir };
 }

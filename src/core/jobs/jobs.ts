@@ -46,6 +46,7 @@ export class Jobs {
   private readonly running = new Map<string, Running>();
   private readonly uses = new Map<string, () => void>();
   private readonly unrecorded = new Map<JobRow, Outcome>();
+  private readonly notices = new Map<string, string>();
   private readonly inputs = new Map<string, Writable>();
 
   constructor(
@@ -90,6 +91,8 @@ export class Jobs {
     const begin = async (guest: string) => {
       crashPoint("job-recorded");
       const secrets = await this.access.forJob(workspace.id);
+      const notice = marks.service || marks.hook ? undefined : this.lifecycle.takeNotice(workspace.id);
+      if (notice) this.notices.set(row.id, notice);
       launch({ id: row.id, guest, env: { ...secrets.env, ...env }, masks: secrets.masks, ...command });
     };
     let withdraw: (() => void) | undefined;
@@ -154,8 +157,9 @@ export class Jobs {
     await this.launched(id);
     yield* this.processes.output(id, signal);
     if (signal.aborted) return;
-    const { refusal, ended_by } = await outcome;
+    const { refusal, ended_by, notice } = await outcome;
     const say = (text: string): Output => ({ fd: 2, data: Buffer.from(`coppice: ${text}\n`) });
+    if (notice) yield say(notice);
     if (refusal) yield say(`the command did not run. ${describeRefusal(refusal)}`);
     if (ended_by === "lost") yield say("UNKNOWN: the machine or its supervisor went down, and the outcome with it");
   }
@@ -205,7 +209,9 @@ export class Jobs {
       const ending = refusal ? { ...neverRan, refusal } : await this.processes.wait(row.id);
       crashPoint("job-ended");
       const denied = this.traffic.deniedSince(row.workspace_id, began);
-      const outcome = denied.length > 0 ? { ...ending, denied } : ending;
+      const notice = this.notices.get(row.id);
+      const outcome = { ...ending, ...(denied.length > 0 && { denied }), ...(notice && { notice }) };
+      this.notices.delete(row.id);
       this.uses.get(row.id)?.();
       this.uses.delete(row.id);
       this.inputs.delete(row.id);

@@ -47,7 +47,7 @@ export class Access implements BootSteps {
 
   /** For a guest that is no workspace's. It is heard of until the function that this returns is called. */
   lend(guest: string, policy: GuestPolicy, hear: (traffic: Traffic) => void): () => void {
-    this.machine.egress.setPolicy(guest, policy);
+    void this.machine.egress.setPolicy(guest, policy);
     this.borrowers.set(guest, hear);
     return () => void this.borrowers.delete(guest);
   }
@@ -65,7 +65,7 @@ export class Access implements BootSteps {
     const { guests, processes } = this.machine;
     const held = await this.held(workspace_id);
     const files = filesOf(held);
-    if (!files && !traces.some((dir) => guests.hasDirectory(guest, dir))) return;
+    if (!files && !(await Promise.all(traces.map((dir) => guests.hasDirectory(guest, dir)))).includes(true)) return;
     // A job that runs already can read the new files.
     await processes.mask(guest, masksOf(held));
     const id = newId(errandPrefix);
@@ -118,7 +118,7 @@ export class Access implements BootSteps {
     const { egress } = this.machine;
     return this.sending.run(workspace_id, async () => {
       const allowlists = allowlistsOf(await networkOf(this.db, workspace_id), workspace_id, egress.registries);
-      egress.setPolicy(guest, {
+      await egress.setPolicy(guest, {
         allowlists,
         secrets: (await this.held(workspace_id)).filter(({ kind }) => kind === "brokered"),
       });

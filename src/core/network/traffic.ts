@@ -87,7 +87,7 @@ export class TrafficLog {
   }
 
   async write(): Promise<void> {
-    this.egress.flush();
+    await this.egress.flush();
     if (this.unwritten.size === 0) return;
     const gathered = this.unwritten;
     this.unwritten = new Map();

@@ -38,12 +38,15 @@ export class ServiceRunner {
     private readonly log: Log,
   ) {}
 
-  /** Picks up the runs of an earlier server, and starts what has ended since. */
-  async adopt(): Promise<void> {
+  /** Picks up the runs of an earlier server. */
+  async watchRunning(): Promise<void> {
     for (const job of await this.db.selectFrom("jobs").selectAll().where("outcome", "is", null).execute()) {
       if (job.service) this.watch({ workspace_id: job.workspace_id, name: job.service }, job);
     }
-    for (const { workspace_id } of await heldLeases(this.db).execute()) await this.startMissing(workspace_id);
+  }
+
+  async startAllMissing(): Promise<void> {
+    await Promise.all((await heldLeases(this.db).execute()).map(({ workspace_id }) => this.startMissing(workspace_id)));
   }
 
   /** A new boot is a fresh start: no service waits out a delay from the last. */

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { imageLimits } from "../../contract/image-refusals.js";
+import { hostImage } from "../../contract/image-terms.js";
 import type { Setup, SetupRequest } from "../../contract/setup.js";
 import type { Guests } from "../../sandbox/machine.js";
 import { imagesOf } from "../images/images.js";
@@ -112,7 +113,7 @@ export class SetupCache {
   }
 
   private async hasPresentImage(db: Db, { account_id, image, image_layer, image_fingerprint }: TemplateRow) {
-    if (!image_layer) return image_fingerprint === this.parts.guests.imageFingerprint();
+    if (!image_layer || image === hostImage) return image_fingerprint === this.parts.guests.imageFingerprint();
     const named = image.includes("@") || (await imagesOf(db, account_id).where("name", "=", image).executeTakeFirst());
     return named === true || named?.digest === image_fingerprint;
   }

@@ -10,6 +10,7 @@ import { statements as sharedLinks } from "./migrations/0008-shared-links.js";
 import { statements as signIn } from "./migrations/0009-sign-in.js";
 import { statements as images } from "./migrations/0010-images.js";
 import { statements as blobs } from "./migrations/0011-blobs.js";
+import { statements as fleet } from "./migrations/0012-fleet.js";
 import type { Store } from "./store.js";
 
 /** A released migration is never edited: add the next number. */
@@ -25,6 +26,7 @@ const migrations: Record<string, string[]> = {
   "0009-sign-in": signIn,
   "0010-images": images,
   "0011-blobs": blobs,
+  "0012-fleet": fleet,
 };
 
 export const migrationNames = Object.keys(migrations);

@@ -3,6 +3,7 @@ import type { TrafficEntry } from "../../contract/network.js";
 import type { Role } from "../../contract/roles.js";
 import type { Snapshot } from "../../contract/snapshots.js";
 import type { ExternalServerRow } from "../external/rows.js";
+import type { FleetTables } from "../fleet/rows.js";
 import type { Footing, ImageTables } from "../images/rows.js";
 import type { LinkRow } from "../links/rows.js";
 import type { PlanTables } from "../plans/rows.js";
@@ -176,7 +177,7 @@ export interface SecretRow {
 
 export type TrafficRow = Omit<TrafficEntry, "secrets"> & { workspace_id: string; secrets: Json };
 
-export interface Tables extends ImageTables, PlanTables, SignInTables {
+export interface Tables extends FleetTables, ImageTables, PlanTables, SignInTables {
   audit: AuditRow;
   secrets: SecretRow;
   grants: { workspace_id: string; secret_id: string };

@@ -60,7 +60,7 @@ export class Housekeeping {
         .where("id", "=", id)
         .execute();
       await pruneSnapshots(db);
-      for (const table of ["events", "services", "grants", "traffic"] as const)
+      for (const table of ["events", "services", "grants", "traffic", "stranded"] as const)
         await db.deleteFrom(table).where("workspace_id", "=", id).execute();
       jobs = await db.deleteFrom("jobs").where("workspace_id", "=", id).returning("id").execute();
       links = await db.deleteFrom("links").where("workspace_id", "=", id).returning("token").execute();

@@ -1,6 +1,6 @@
 import { type Refusal, refusal } from "../../contract/errors.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
-import type { Disks } from "../../sandbox/machine.js";
+import type { Below, Disks } from "../../sandbox/machine.js";
 import { isLayerId, newLayerId } from "../ids.js";
 import { keptLayers } from "../images/kept.js";
 import { Locks } from "../locks.js";
@@ -75,12 +75,13 @@ export class Layers {
   shorten(id: string): Promise<void> {
     const merge = async (merged: string) => {
       const { db } = this.store;
-      const row = await db.selectFrom("snapshots").select("layers").where("id", "=", id).executeTakeFirst();
+      const snapshots = db.selectFrom("snapshots").innerJoin("workspaces", "workspaces.id", "workspace_id");
+      const row = await snapshots.select(["layers", "image_layer"]).where("snapshots.id", "=", id).executeTakeFirst();
       const layers = row ? layersOf(row) : [];
       if (layers.length <= this.longestChain) return;
       // The bottom of a chain is the part that is large, and that relatives share.
       const kept = layers.slice(0, Math.floor(this.longestChain / 4));
-      await this.merge(layers.slice(kept.length), merged);
+      await this.merge(layers.slice(kept.length), merged, { image: row?.image_layer ?? null, layers: kept });
       crashPoint("chain-merged");
       await db
         .updateTable("snapshots")
@@ -94,9 +95,9 @@ export class Layers {
       .catch((err) => this.log.error({ err, snapshot: id }, "could not merge layers"));
   }
 
-  merge(layers: string[], into: string): Promise<void> {
+  merge(layers: string[], into: string, below: Below): Promise<void> {
     this.merged.add(into);
-    return this.disks.merge(layers, into);
+    return this.disks.merge(layers, into, below);
   }
 
   /** Whether this server made the layer from others, whose files it shares. */
@@ -145,8 +146,10 @@ export class Layers {
         const named = await this.store.db.transaction().execute(async (db) => {
           const leases = await heldLeases(db).execute();
           for (const { guest } of leases) spared.add(guest);
+          const stranded = await db.selectFrom("stranded").select(["draft", "layers"]).execute();
+          for (const { draft } of stranded) if (draft) spared.add(draft);
           const snapshots = await db.selectFrom("snapshots").select("layers").execute();
-          return new Set([...[...leases, ...snapshots].flatMap(layersOf), ...(await keptLayers(db))]);
+          return new Set([...[...leases, ...stranded, ...snapshots].flatMap(layersOf), ...(await keptLayers(db))]);
         });
         const isUnnamed = (id: string) => !named.has(id) && !spared.has(id);
         return await use({ layers: layers.filter(isUnnamed), drafts: drafts.filter(isUnnamed) }, [...named]);

@@ -2,10 +2,13 @@ import { type RefusalBody, refusal } from "../../contract/errors.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
+import { Placement } from "../fleet/placement.js";
+import { comeBack } from "../fleet/recovery.js";
+import { roomOf } from "../fleet/rows.js";
 import { newLayerId } from "../ids.js";
 import { baseOf } from "../images/profile.js";
 import type { Admission } from "../plans/admission.js";
-import type { Db, LeaseRow } from "../store/schema.js";
+import type { Db, LeaseRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "./events.js";
 import { damaged, type Layers, layersOf, layersOfSnapshot } from "./layers.js";
@@ -27,6 +30,7 @@ export interface BootSteps {
 export class Leases {
   private readonly sealing = new Set<string>();
   private closed = false;
+  readonly placement: Placement | undefined;
 
   constructor(
     private readonly store: Store,
@@ -34,7 +38,9 @@ export class Leases {
     private readonly layers: Layers,
     private readonly steps: BootSteps,
     private readonly admission: Admission,
-  ) {}
+  ) {
+    this.placement = machine.fleet && new Placement(store.db, machine.fleet, admission);
+  }
 
   isSealing(workspaceId: string): boolean {
     return this.sealing.has(workspaceId);
@@ -46,15 +52,27 @@ export class Leases {
   }
 
   async take(workspaceId: string): Promise<LeaseRow> {
-    const workspace = requireLive(await workspaceRow(this.store.db, workspaceId));
+    const found = requireLive(await workspaceRow(this.store.db, workspaceId));
     if (this.closed) throw refusal("node_draining");
+    const { workspace, node } = (await this.placement?.place(found)) ?? { workspace: found, node: this.machine.node };
+    const room = roomOf({ workspace_id: workspaceId, fencing_token: workspace.fencing_token + 1 });
+    const lease = await this.write(workspace, node).catch((error) => {
+      this.machine.fleet?.release(room);
+      throw error;
+    });
+    crashPoint("lease-taken");
+    return this.boot(lease);
+  }
+
+  private async write(workspace: WorkspaceRow, node: string): Promise<LeaseRow> {
+    const workspaceId = workspace.id;
     const { layers, unpin } = await this.layers.open(workspace.head_snapshot_id);
     const now = Date.now();
     const lease: LeaseRow = {
       workspace_id: workspaceId,
       fencing_token: workspace.fencing_token + 1,
       account_id: workspace.account_id,
-      node: this.machine.node,
+      node,
       guest: newLayerId(),
       snapshot_id: workspace.head_snapshot_id,
       layers: JSON.stringify(layers),
@@ -63,14 +81,33 @@ export class Leases {
       ended_at_ms: null,
     };
     await this.transaction(async (db) => {
-      const { fencing_token, node } = lease;
+      const { fencing_token } = lease;
       await this.admission.requireStart(db, workspace);
       await db.insertInto("leases").values(lease).execute();
       await db.updateTable("workspaces").set({ fencing_token }).where("id", "=", workspaceId).execute();
       await record(db, workspaceId, "started", { fencing_token, node });
     }).finally(unpin);
-    crashPoint("lease-taken");
-    return this.boot(lease);
+    return lease;
+  }
+
+  /**
+   * Whether the lease's guest runs. If it does not, the lease is ended: what the guest wrote is sealed, or left for
+   * when its lost node returns. While a node does not answer, nobody can know, and this waits.
+   */
+  async holds(lease: LeaseRow): Promise<boolean> {
+    const { fleet, guests } = this.machine;
+    await fleet?.settled(lease.node);
+    if (guests.isRunning(lease.guest)) return true;
+    if (!fleet?.isLost(lease.node)) await this.end(lease, "crash");
+    else {
+      await this.transaction(async (db) => {
+        await updateLease(db, lease, { ended_at_ms: lease.seen_at_ms });
+        await record(db, lease.workspace_id, "stopped", { fencing_token: lease.fencing_token, cause: "lost" });
+        await comeBack(db, fleet, lease.workspace_id, lease.node, lease);
+      });
+      fleet.release(roomOf(lease));
+    }
+    return false;
   }
 
   /** Stops the guest, seals or discards what it wrote, and stops the meter. */
@@ -99,6 +136,7 @@ export class Leases {
       });
       await this.store.durable();
       crashPoint("lease-ended");
+      this.machine.fleet?.release(roomOf(lease));
       if (how === "discard") await this.machine.disks.remove(lease.guest);
     });
   }
@@ -107,8 +145,8 @@ export class Leases {
   async snapshot(lease: LeaseRow, occasion: Occasion): Promise<void> {
     const { disks, guests } = this.machine;
     const commit = (top: string[]) => this.transaction((db) => this.commit(db, lease, top, occasion));
-    if (!disks.hasChanges(lease.guest)) return void (await commit([]));
-    if (!guests.isIdle(lease.guest)) {
+    if (!(await disks.hasChanges(lease.guest))) return void (await commit([]));
+    if (!(await guests.isIdle(lease.guest))) {
       return this.layers.withNew(async (copy) => {
         const top = await disks.capture(lease.guest, copy);
         crashPoint("draft-copied");
@@ -156,7 +194,7 @@ export class Leases {
       if (gone) throw damaged(`the layer ${gone}`);
       await this.steps.beforeBoot(lease);
       const resources = await this.admission.resources(this.store.db, lease.account_id);
-      await this.machine.guests.boot(lease.guest, layersOf(lease), resources, base);
+      await this.machine.guests.boot(lease.guest, layersOf(lease), resources, base, lease.node);
       await this.steps.afterBoot(lease);
     };
     // The lease is all that names the draft, so it must be on disk before any write there is acknowledged.

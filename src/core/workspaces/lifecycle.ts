@@ -50,6 +50,11 @@ export class Lifecycle {
     });
   }
 
+  /** What a workspace's next command must be told of its files, if anything. */
+  takeNotice(id: string): string | undefined {
+    return this.leases.placement?.takeNotice(id);
+  }
+
   /** The running workspace's guest. It wakes nothing. */
   guestOf(id: string): Promise<string | undefined> {
     return this.locked(id, async (lease) => lease?.guest);
@@ -193,9 +198,7 @@ export class Lifecycle {
     return this.locks.run(id, async () => {
       try {
         const lease = await heldLease(this.store.db, id);
-        if (!lease || this.guests.isRunning(lease.guest)) return await work(lease);
-        await this.leases.end(lease, "crash");
-        return await work(undefined);
+        return await work(lease && (await this.leases.holds(lease)) ? lease : undefined);
       } catch (error) {
         throw asRefusal(error, "workspace_unavailable");
       }

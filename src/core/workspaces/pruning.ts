@@ -77,11 +77,12 @@ export class Pruning {
   private flatten(id: string, chain: string[]): Promise<number> {
     const { store, layers } = this.parts;
     return layers.withNew(async (merged) => {
-      const shared = await sharedLayers(store.db, await workspaceRow(store.db, id));
+      const workspace = await workspaceRow(store.db, id);
+      const shared = await sharedLayers(store.db, workspace);
       // Merging what relatives have too would free nothing.
       const kept = chain.slice(0, chain.findLastIndex((layer) => shared.has(layer)) + 1);
       const own = chain.slice(kept.length);
-      if (own.length > 0) await layers.merge(own, merged);
+      if (own.length > 0) await layers.merge(own, merged, { image: workspace.image_layer, layers: kept });
       crashPoint("history-merged");
       return store.db.transaction().execute(async (db) => {
         const head = await addSnapshot(db, id, own.length > 0 ? [...kept, merged] : kept, { cause: "prune" });

@@ -119,33 +119,9 @@ export class Workspaces {
       this.store.db.transaction().execute(async (db) => {
         crashPoint("fork-snapshotted");
         const parent = requireLive(await workspaceRow(db, parent_id));
-        const { account_id, network } = parent;
         const head_snapshot_id =
           snapshot === undefined ? parent.head_snapshot_id : (await findSnapshot(db, parent, snapshot)).id;
-        const services = await db.selectFrom("services").selectAll().where("workspace_id", "=", parent_id).execute();
-        const grants = await db.selectFrom("grants").selectAll().where("workspace_id", "=", parent_id).execute();
-        const rows: WorkspaceRow[] = [];
-        for (const name of await chooseNames(db)) {
-          const fork = await insert(db, name, {
-            account_id,
-            parent_id,
-            key_id: keyId ?? null,
-            head_snapshot_id,
-            network,
-            ...footingOf(parent),
-          });
-          for (const service of services)
-            await db
-              .insertInto("services")
-              .values({ ...service, workspace_id: fork.id })
-              .execute();
-          for (const grant of grants)
-            await db
-              .insertInto("grants")
-              .values({ ...grant, workspace_id: fork.id })
-              .execute();
-          rows.push(fork);
-        }
+        const rows = await insertForks(db, parent, await chooseNames(db), { head_snapshot_id, key_id: keyId ?? null });
         await record(db, parent_id, "forked", { snapshot_id: head_snapshot_id, forks: rows.map(({ id }) => id) });
         return rows;
       });
@@ -155,6 +131,34 @@ export class Workspaces {
     await this.store.durable();
     return forks;
   }
+}
+
+/** Each gets its parent's image, network policy, services and secrets. */
+export async function insertForks(
+  db: Db,
+  parent: WorkspaceRow,
+  names: string[],
+  own: Pick<WorkspaceRow, "head_snapshot_id" | "key_id">,
+): Promise<WorkspaceRow[]> {
+  const { id: parent_id, account_id, network } = parent;
+  const services = await db.selectFrom("services").selectAll().where("workspace_id", "=", parent_id).execute();
+  const grants = await db.selectFrom("grants").selectAll().where("workspace_id", "=", parent_id).execute();
+  const rows: WorkspaceRow[] = [];
+  for (const name of names) {
+    const fork = await insert(db, name, { account_id, parent_id, network, ...own, ...footingOf(parent) });
+    for (const service of services)
+      await db
+        .insertInto("services")
+        .values({ ...service, workspace_id: fork.id })
+        .execute();
+    for (const grant of grants)
+      await db
+        .insertInto("grants")
+        .values({ ...grant, workspace_id: fork.id })
+        .execute();
+    rows.push(fork);
+  }
+  return rows;
 }
 
 async function insert(db: Db, name: string, inherited: Inherited): Promise<WorkspaceRow> {

@@ -64,6 +64,10 @@ export class Captures {
     return new Set([...this.bases.values()].map(({ layer }) => layer));
   }
 
+  forgetAll(): void {
+    for (const guest of this.bases.keys()) this.forget(guest);
+  }
+
   forget(guest: string): void {
     const base = this.bases.get(guest);
     this.bases.delete(guest);

@@ -82,6 +82,10 @@ export class LocalDisks implements Disks {
     return this.captures.take(guest, layer);
   }
 
+  forgetCaptures(): void {
+    this.captures.forgetAll();
+  }
+
   merge(layers: string[], into: string): Promise<void> {
     return this.shelf.make(into, async (dir) => {
       for (const part of parts) {

@@ -54,7 +54,9 @@ export function packLayers(
       }
       const found = stack.find(directory, name);
       if (!found) {
-        if (!whole && stack.find(image, name)) yield marker(prefix + whiteoutPrefix + name);
+        // Where it is not known what will lie below, every whiteout may hide something.
+        if (!whole && (!stack.root.at(-1)?.isImage || stack.find(image, name)))
+          yield marker(prefix + whiteoutPrefix + name);
       } else if (found.stat.isDirectory()) {
         yield headerOf(describe(`${prefix}${name}/`, "directory", found.stat));
         if (found.displaces && !whole) yield marker(`${prefix}${name}/${opaqueName}`);

@@ -1,0 +1,47 @@
+import type { Fleet } from "../../sandbox/fleet.js";
+import type { Admission } from "../plans/admission.js";
+import type { Db, WorkspaceRow } from "../store/schema.js";
+import { layersOfSnapshot } from "../workspaces/layers.js";
+import { setFooting, workspaceRow } from "../workspaces/rows.js";
+import { comeBack, noticeFor } from "./recovery.js";
+import { roomOf } from "./rows.js";
+
+/** What comes before a lease in a fleet. The caller holds the workspace's lock. */
+export class Placement {
+  private readonly notices = new Map<string, string>();
+
+  constructor(
+    private readonly db: Db,
+    private readonly fleet: Fleet,
+    private readonly admission: Admission,
+  ) {}
+
+  /** Pins the workspace's image, gives it a head that can be had, and reserves room for its next lease. */
+  async place(found: WorkspaceRow): Promise<{ workspace: WorkspaceRow; node: string }> {
+    const { db, fleet, admission } = this;
+    const { id, account_id, fencing_token } = found;
+    // First, so that a refusal makes no pod.
+    await admission.requireStart(db, found);
+    if (!found.image_layer) {
+      const image_layer = await fleet.baseImage();
+      await setFooting(db, id, { image_layer, image_fingerprint: image_layer });
+    }
+    const holder = fleet.waitingOn(await layersOfSnapshot(db, found.head_snapshot_id));
+    if (holder) await fleet.settled(holder);
+    if (holder && fleet.isLost(holder)) await db.transaction().execute((db) => comeBack(db, fleet, id, holder));
+    const notice = await noticeFor(db, id);
+    if (notice) this.notices.set(id, notice);
+
+    const workspace = await workspaceRow(db, id);
+    const layers = [workspace.image_layer as string, ...(await layersOfSnapshot(db, workspace.head_snapshot_id))];
+    const room = roomOf({ workspace_id: id, fencing_token: fencing_token + 1 });
+    return { workspace, node: await fleet.reserve(room, layers, await admission.resources(db, account_id)) };
+  }
+
+  /** Word that the workspace has come back from a lost node, for its first command after that. */
+  takeNotice(workspaceId: string): string | undefined {
+    const notice = this.notices.get(workspaceId);
+    this.notices.delete(workspaceId);
+    return notice;
+  }
+}

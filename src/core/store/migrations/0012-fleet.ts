@@ -1,0 +1,8 @@
+export const statements = [
+  `create table stored (
+    name text primary key, kind text not null, digest text, bytes bigint not null, size_bytes bigint not null,
+    node text, below text, set_aside integer not null)`,
+  `create table stranded (
+    id text primary key, workspace_id text not null references workspaces, node text not null, draft text,
+    layers text not null, is_ahead integer not null)`,
+];

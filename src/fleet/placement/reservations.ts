@@ -1,0 +1,105 @@
+import { type RefusalBody, refusal } from "../../contract/errors.js";
+import { randomText } from "../../core/ids.js";
+import type { Log } from "../../core/log.js";
+import type { Node } from "../nodes/node.js";
+import type { Nodes } from "../nodes/nodes.js";
+import type { Caches } from "../storage/caches.js";
+import type { Cluster, Reservation, Wish } from "./cluster.js";
+
+/** The scheduler tries again within this long after a pod has gone, as one has at each pause. */
+const secondChanceMs = 2500;
+const schedulerPatienceMs = 30_000;
+
+interface Parts {
+  fleetName: string;
+  cluster: Cluster;
+  nodes: Nodes;
+  caches: Caches;
+  /** Whether it has layers that the storage lacks. */
+  hasUnsent(node: Node): boolean;
+  log: Log;
+}
+
+/** Leaves the choice of a node to the scheduler. A guest starts once its pod is bound, long before that is ready. */
+export class Reservations {
+  /** The leases that have asked for room, and may have no row yet. */
+  private readonly fresh = new Set<string>();
+  private readonly awaited = new Map<string, (reservation: Reservation) => void>();
+  private readonly removing = new Set<string>();
+
+  constructor(private readonly parts: Parts) {
+    parts.cluster.watch((reservation) => reservation && this.awaited.get(reservation.name)?.(reservation));
+  }
+
+  async reserve(lease: string, layers: string[], resources: Wish["resources"]): Promise<string> {
+    const { fleetName, cluster, caches } = this.parts;
+    const nodes = caches.rank(layers).map(({ node, share }) => ({ name: node.name, share }));
+    const name = `${fleetName}-ws-${randomText(10)}`;
+    const timers: NodeJS.Timeout[] = [];
+    this.fresh.add(lease);
+    try {
+      return await new Promise<string>((resolve, reject) => {
+        const giveUp = (detail: string) => reject(refusal("no_capacity", { detail }));
+        const silence = `Kubernetes has not placed the workspace in ${schedulerPatienceMs / 1000} s.`;
+        timers.push(setTimeout(giveUp, schedulerPatienceMs, silence));
+        this.awaited.set(name, ({ node, whyUnplaced }) => {
+          if (node) resolve(node);
+          else if (whyUnplaced) timers.push(setTimeout(giveUp, secondChanceMs, `Kubernetes says: ${whyUnplaced}`));
+        });
+        cluster
+          .create({ name, lease, nodes, resources })
+          .catch((error: Error) => giveUp(`Kubernetes did not take the workspace's pod: ${error.message}`));
+      });
+    } catch (error) {
+      this.fresh.delete(lease);
+      this.remove(name);
+      throw error;
+    } finally {
+      this.awaited.delete(name);
+      timers.forEach(clearTimeout);
+    }
+  }
+
+  release(lease: string): void {
+    this.fresh.delete(lease);
+    for (const pod of this.parts.cluster.reservations()?.values() ?? []) if (pod.lease === lease) this.giveUp(pod);
+  }
+
+  review(held: Map<string, string>): Map<string, RefusalBody> {
+    const { cluster, nodes } = this.parts;
+    const pods = cluster.reservations();
+    const kept = new Set<string>();
+    for (const pod of pods?.values() ?? []) {
+      const isHeld = pod.node !== undefined && held.get(pod.lease) === pod.node;
+      if (isHeld && !pod.isEnding) kept.add(pod.lease);
+      if (!isHeld && !this.fresh.has(pod.lease)) this.giveUp(pod);
+    }
+    const evicted = new Map<string, RefusalBody>();
+    for (const [lease, name] of held) {
+      this.fresh.delete(lease);
+      const { isReachable, isFull, isEnding } = nodes.named(name);
+      const why =
+        (isEnding && `The agent on its node, ${name}, is being stopped or upgraded.`) ||
+        (isFull && `The disk of its node, ${name}, is full.`) ||
+        (pods && !kept.has(lease) && `Kubernetes has taken its room on ${name}, as it does to drain a node.`);
+      const remedy = "Its files are kept. Run the command again, and it wakes wherever there is room.";
+      if (why && isReachable) evicted.set(lease, refusal("node_draining", { detail: why, remedy }).body);
+    }
+    return evicted;
+  }
+
+  /** A drain waits for the pods that it has evicted, so those stay until the node has nothing left to send. */
+  private giveUp({ name, node, isEnding }: Reservation): void {
+    const on = isEnding && node ? this.parts.nodes.named(node) : undefined;
+    if (!on?.isReachable || !this.parts.hasUnsent(on)) this.remove(name);
+  }
+
+  private remove(name: string): void {
+    if (this.removing.has(name)) return;
+    this.removing.add(name);
+    this.parts.cluster
+      .remove(name)
+      .catch((err) => this.parts.log.error({ err, pod: name }, "could not delete a reservation yet"))
+      .finally(() => this.removing.delete(name));
+  }
+}

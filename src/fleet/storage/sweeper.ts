@@ -1,0 +1,53 @@
+import type { Bucket } from "../../core/blobs/bucket.js";
+import type { Db } from "../../core/store/schema.js";
+
+/**
+ * Deletes the blobs that no row names. Two layers with the same content are the same blob, so one that is deleted here
+ * may be the very one that a node is sending. `guard` finds that out, and has it sent again.
+ */
+export class Sweeper {
+  /** For each sending under way: the digests that may have been deleted since it began. */
+  private readonly watches = new Set<Set<string>>();
+  /** Sent, and about to get a row. */
+  private readonly arriving = new Set<{ digest: string }>();
+  private deleting: string | undefined;
+  /** During a sweep: the digests that have got a row since it read the rows. */
+  private named: Set<string> | undefined;
+
+  constructor(
+    private readonly db: Db,
+    private readonly bucket: Bucket,
+    private readonly folder: string,
+    /** How old a blob must be. This covers what an earlier lead had under way. */
+    private readonly graceMs: number,
+  ) {}
+
+  async guard<Blob extends { digest: string }>(send: () => Promise<Blob>, note: (blob: Blob) => Promise<void>) {
+    for (;;) {
+      const deleted = new Set(this.deleting ? [this.deleting] : []);
+      this.watches.add(deleted);
+      const blob = await send().finally(() => this.watches.delete(deleted));
+      if (deleted.has(blob.digest) || this.deleting === blob.digest) continue;
+      this.named?.add(blob.digest);
+      this.arriving.add(blob);
+      return note(blob).finally(() => this.arriving.delete(blob));
+    }
+  }
+
+  async sweep(): Promise<void> {
+    const named = new Set([...this.arriving].map(({ digest }) => digest));
+    this.named = named;
+    try {
+      const rows = this.db.selectFrom("stored").select("digest").distinct();
+      for (const { digest } of await rows.execute()) if (digest) named.add(digest);
+      for (const { name, modifiedMs } of await this.bucket.list(this.folder)) {
+        if (named.has(name) || modifiedMs > Date.now() - this.graceMs) continue;
+        this.deleting = name;
+        for (const deleted of this.watches) deleted.add(name);
+        await this.bucket.remove(`${this.folder}/${name}`);
+      }
+    } finally {
+      this.deleting = this.named = undefined;
+    }
+  }
+}
