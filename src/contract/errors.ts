@@ -112,6 +112,10 @@ export const catalogue = {
     status: 503,
     remedy: "The server's database does not answer. What was asked may or may not be done: look, once it is back.",
   },
+  no_lead: {
+    status: 503,
+    remedy: "Nothing was done. Try again; if it lasts, an operator should read the logs of the API's pods.",
+  },
   backups_off: { status: 409, remedy: "Set COPPICE_BLOB_URL and COPPICE_BACKUP_PASSWORD, and restart the server." },
   backup_failed: { status: 502, remedy: "Earlier backups are as they were. Check the storage, and try again." },
   node_draining: { status: 503, remedy: "The server is stopping. Try again once it is back." },

@@ -59,7 +59,10 @@ export async function examine(): Promise<Finding[]> {
       return "A trial workspace started, wrote a file, was forked, and the fork had the file.";
     },
   };
-  for (const [name, check] of Object.entries(checks)) {
+  // Settings that do not load are their own check's to report.
+  const settings = await loadSettings(env).catch(() => undefined);
+  const ofFleet = settings?.fleet && (await import("./fleet/checks.js")).fleetChecks(settings, settings.fleet);
+  for (const [name, check] of Object.entries(ofFleet ?? checks)) {
     const place = findings.length;
     try {
       const detail = await check();
@@ -68,6 +71,7 @@ export async function examine(): Promise<Finding[]> {
       return [...findings, { name, status: "failed", detail: (error as Error).message }];
     }
   }
+  if (ofFleet) return findings;
   if (!findProgram("git", "")) {
     findings.push({
       name: "git",

@@ -24,8 +24,11 @@ interface Handover {
 /** Checks all that can be without a port or the home, so it is safe beside a server that runs. */
 export async function checkSettings(options: Omit<LaunchOptions, "onReady">) {
   const settings = await loadSettings(process.env, options);
-  requireNativeModules();
-  findPrograms(settings.environment);
+  if (settings.fleet) (await import("./fleet/replica-settings.js")).replicaSettings(settings, settings.fleet);
+  else {
+    requireNativeModules();
+    findPrograms(settings.environment);
+  }
   const certificate = (await import("./doors/certificate.js")).readCertificate(settings);
   return {
     config: settings.configFile ?? null,
@@ -36,11 +39,15 @@ export async function checkSettings(options: Omit<LaunchOptions, "onReady">) {
 }
 
 export async function launch(options: LaunchOptions): Promise<void> {
+  const settings = await loadSettings(process.env, options);
+  if (settings.fleet) return (await import("./fleet/replica.js")).serveReplica(settings, settings.fleet, options);
   const entered = await enterHome(options);
   return (await import("./serve.js")).serve({ ...options, ...entered });
 }
 
 export async function restore(options: RestoreOptions) {
+  const given = await loadSettings(process.env, options);
+  if (given.fleet) return (await import("./fleet/restore.js")).restoreFleet(given, given.fleet, options);
   const { home, identity, settings } = await enterHome(options);
   return (await import("./restore.js")).restoreHome(home, identity, settings, options);
 }

@@ -4,11 +4,22 @@ const fromOneSource = 5;
 /** One machine can use many addresses. */
 const fromAll = 50;
 
+export type WrongAttempts = [source: string, { count: number; until: number }][];
+
 /** Turns guessers away. Wrong attempts are forgotten `lockMs` after a source's last one. */
 export class Lockout {
-  private readonly wrong = new Map<string, { count: number; until: number }>();
+  private readonly wrong: Map<string, WrongAttempts[number][1]>;
 
-  constructor(private readonly lockMs: number) {}
+  constructor(
+    private readonly lockMs: number,
+    earlier: WrongAttempts = [],
+  ) {
+    this.wrong = new Map(earlier);
+  }
+
+  get attempts(): WrongAttempts {
+    return [...this.wrong];
+  }
 
   /**
    * Counts an attempt as wrong before it is checked, so that attempts made at once gain nothing.

@@ -11,6 +11,8 @@ import type { Signer } from "./signer.js";
 
 /** Each code that is open makes a guess likelier to hit. */
 const openCodesKept = 16;
+/** So that neither a restart nor another replica's taking the lead gives a guesser new tries. */
+const wrongSetting = "wrong_pairing_codes";
 
 export interface PairingTimes {
   codeMs: number;
@@ -19,16 +21,14 @@ export interface PairingTimes {
 
 /** Trades a six-digit code for a device's token, which acts as the credential that asked for the code. */
 export class Pairing {
-  private readonly lockout: Lockout;
+  private lockout: Lockout | undefined;
 
   constructor(
     private readonly store: Store,
     private readonly credentials: Credentials,
     private readonly signer: Signer,
     private readonly times: PairingTimes,
-  ) {
-    this.lockout = new Lockout(times.lockoutMs);
-  }
+  ) {}
 
   async newCode({ anchorId: credential_id }: Principal): Promise<PairingCode> {
     const { db } = this.store;
@@ -63,14 +63,23 @@ export class Pairing {
 
   /** Resolves to the device's token. `address` tells guessers apart. */
   async pair(code: string, address: string, label: string): Promise<string> {
-    const forgive = this.lockout.attempt(sourceOf(address));
+    const lockout = this.lockout ?? (await this.storedLockout());
+    const forgive = lockout.attempt(sourceOf(address));
     const row = await this.store.db
       .deleteFrom("pairing_codes")
       .where("hash", "=", this.hashOf(code.replace(/[\s-]/g, "")))
       .where("expires_at_ms", ">", Date.now())
       .returning("credential_id")
       .executeTakeFirst();
-    if (!row) throw refusal("invalid_pairing_code");
+    if (!row) {
+      const value = JSON.stringify(lockout.attempts);
+      await this.store.db
+        .insertInto("server_settings")
+        .values({ name: wrongSetting, value })
+        .onConflict((conflict) => conflict.column("name").doUpdateSet({ value }))
+        .execute();
+      throw refusal("invalid_pairing_code");
+    }
     forgive();
     const token = await this.credentials.addDevice(row.credential_id, label.slice(0, 200));
     await this.store.durable();
@@ -89,6 +98,13 @@ export class Pairing {
     await this.credentials.revoke(accountId, id);
     await this.store.durable();
     return deviceOf(row);
+  }
+
+  private async storedLockout(): Promise<Lockout> {
+    const settings = this.store.db.selectFrom("server_settings").select("value");
+    const row = await settings.where("name", "=", wrongSetting).executeTakeFirst();
+    this.lockout ??= new Lockout(this.times.lockoutMs, row && JSON.parse(row.value));
+    return this.lockout;
   }
 
   private paired(account_id: string) {

@@ -11,7 +11,8 @@ import { hashOf, newCredential } from "./tokens.js";
 /** The first account's credential, which clients on the server's machine read from a file. */
 export interface OwnerToken {
   read(): string;
-  write(token: string): void;
+  /** Is called in the transaction that makes it the credential. */
+  write(token: string, db: Db): void | Promise<void>;
 }
 
 const accounts = (db: Db) => db.selectFrom("accounts").selectAll().orderBy("id");
@@ -99,9 +100,7 @@ export class Users {
   /** Every key, device, session and connector of the account ends with its old credential. */
   async rotate(account: AccountRow): Promise<UserWithCredential> {
     const credential = newCredential();
-    // The file first: if the server dies here, the next one finishes the job.
-    if (await this.isOwner(account)) this.ownerToken.write(credential);
-    await this.replaceCredential(account.id, credential);
+    await this.replaceCredential(account.id, credential, await this.isOwner(account));
     return { ...userOf(account), credential };
   }
 
@@ -109,8 +108,10 @@ export class Users {
     return (await accounts(this.store.db).limit(1).executeTakeFirst())?.id === id;
   }
 
-  private async replaceCredential(account_id: string, token: string): Promise<void> {
+  private async replaceCredential(account_id: string, token: string, isNewOwnerToken = false): Promise<void> {
     await this.store.db.transaction().execute(async (db) => {
+      // If the server dies with a file written and the rows not, the next one finishes the job.
+      if (isNewOwnerToken) await this.ownerToken.write(token, db);
       await db
         .updateTable("credentials")
         .set({ revoked_at_ms: Date.now() })

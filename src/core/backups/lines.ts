@@ -6,8 +6,11 @@ import type { Reading, Row } from "../store/store.js";
 export type RowsLine = [table: string, rows: Row[]];
 export type LogLine = [job: string, fd: 1 | 2, base64: string] | [job: string, "gap" | "start"];
 
+/** Where one fleet's layers are, which means nothing in another home. */
+const staying = ["stored", "stranded"];
+
 export async function* rowLines({ pages }: Reading): AsyncGenerator<string> {
-  for (const name of tableNames) {
+  for (const name of tableNames.filter((name) => !staying.includes(name))) {
     for await (const rows of pages(name)) yield `${JSON.stringify([name, rows] satisfies RowsLine)}\n`;
   }
 }

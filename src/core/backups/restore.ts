@@ -1,7 +1,7 @@
 import type { Backup } from "../../contract/backups.js";
 import { Refusal } from "../../contract/errors.js";
 import { lostOutcome } from "../../contract/lost-outcome.js";
-import type { Machine, Output } from "../../sandbox/machine.js";
+import type { Disks, Output, Processes } from "../../sandbox/machine.js";
 import type { Blobs } from "../blobs/blobs.js";
 import { migrate, migrationNames } from "../store/migrate.js";
 import type { Db } from "../store/schema.js";
@@ -14,7 +14,9 @@ import { type LogLine, type RowsLine, valuesIn } from "./lines.js";
 
 interface Parts {
   store: Store;
-  machine: Machine;
+  machine: { disks: Pick<Disks, "missing" | "unpack">; processes: Pick<Processes, "putLog"> };
+  /** A migration whose tables the machine itself needs. It and those before it must take any backup's rows. */
+  leastMigration?: string;
   blobs: Blobs;
   catalogue: Catalogue;
   /** Is given the home's keys, before any file and with the schema in place. */
@@ -37,10 +39,9 @@ export async function restore(parts: Parts, wanted?: string): Promise<Backup> {
     throw new Error(
       `${store.name} is in use. Restore into a new COPPICE_HOME, and with Postgres into an empty database.`,
     );
-  const { backup, contents } = await catalogue.open(choose(await catalogue.ids(), wanted));
-  if (!migrationNames.includes(contents.migration))
-    throw new Error(`The backup ${backup.id} is from a newer Coppice. Upgrade Coppice.`);
-  await migrate(store, contents.migration);
+  const { backup, contents } = await openBackup(catalogue, wanted);
+  const { leastMigration = "" } = parts;
+  await migrate(store, contents.migration > leastMigration ? contents.migration : leastMigration);
   await parts.prepare(contents.files);
 
   const missing = machine.disks.missing(Object.keys(contents.layers));
@@ -74,6 +75,14 @@ export async function restore(parts: Parts, wanted?: string): Promise<Backup> {
   return backup;
 }
 
+/** Changes nothing. The backups of the home `passedOver` are opened only by name. */
+export async function openBackup(catalogue: Catalogue, wanted: string | undefined, passedOver?: string) {
+  const ids = (await catalogue.ids()).filter((id) => wanted || id.split("-")[1] !== passedOver);
+  const opened = await catalogue.open(choose(ids, wanted));
+  if (migrationNames.includes(opened.contents.migration)) return opened;
+  throw new Error(`The backup ${opened.backup.id} is from a newer Coppice. Upgrade Coppice.`);
+}
+
 function choose(ids: string[], wanted: string | undefined): string {
   const newest = new Map(ids.map((id) => [id.split("-")[1], id]));
   if (wanted ? ids.includes(wanted) : newest.size === 1) return wanted ?? (ids.at(-1) as string);
@@ -84,7 +93,7 @@ function choose(ids: string[], wanted: string | undefined): string {
   );
 }
 
-async function restoreLogs({ processes }: Machine, bundle: AsyncIterable<Buffer>): Promise<void> {
+async function restoreLogs({ processes }: Parts["machine"], bundle: AsyncIterable<Buffer>): Promise<void> {
   let [job, pieces]: [string | undefined, Output[]] = [undefined, []];
   for await (const line of valuesIn<LogLine>(bundle)) {
     if (line.length === 3) pieces.push({ fd: line[1], data: Buffer.from(line[2], "base64") });

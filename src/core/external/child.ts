@@ -23,6 +23,8 @@ export function startChild(config: Config, serverEnv: NodeJS.ProcessEnv): ChildP
     const remedy = /\s/.test(command) ? "Give its arguments in args" : "Install it there, or give its absolute path";
     throw new Error(`command \`${command}\` was not found on the server's machine, or is not executable. ${remedy}`);
   }
+  // A fleet's replica may make no namespace, and its container ends with it.
+  if (serverEnv.COPPICE_FLEET) return spawn(program, config.args, { cwd, env, detached: true });
   const { unshare, init } = findPrograms(serverEnv);
   const namespaces = [unshare, ...ownUser(), "--pid", "--fork", "--kill-child", "--mount-proc", "--"];
   const args = ["--pdeathsig", "KILL", ...namespaces, init, "--", program, ...config.args];

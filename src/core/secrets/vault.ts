@@ -3,18 +3,20 @@ import { readFileSync, statSync } from "node:fs";
 import { limits } from "../../contract/limits.js";
 import type { Reference } from "../../contract/secrets.js";
 import { decrypt, encrypt } from "../cipher.js";
+import { Locks } from "../locks.js";
 import type { SecretRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 
 /** Where the keys are kept, the newest first. There are two only while a rotation is under way. */
 export interface KeyRing {
   read(): Buffer[];
-  write(keys: Buffer[]): void;
+  write(keys: Buffer[]): void | Promise<void>;
 }
 
 /** Secrets' values: encrypted, each bound to its row, or read from where a reference points. */
 export class Vault {
   private keys: Buffer[];
+  private readonly rotations = new Locks();
 
   constructor(
     private readonly store: Store,
@@ -54,12 +56,15 @@ export class Vault {
     }
   }
 
-  /** Seals every value under a new key. Both keys are on disk until the rows are, so a crash loses nothing. */
-  async rotateKey(): Promise<{ resealed: number; unreadable: number }> {
+  /** Seals every value under a new key. Both keys are stored until the rows are, so a crash loses nothing. */
+  rotateKey(): Promise<{ resealed: number; unreadable: number }> {
+    return this.rotations.run("", () => this.rotateTo(randomBytes(32)));
+  }
+
+  private async rotateTo(key: Buffer) {
     const counts = { resealed: 0, unreadable: 0 };
-    const key = randomBytes(32);
+    await this.use([key, ...this.keys]);
     await this.store.db.transaction().execute(async (db) => {
-      this.use([key, ...this.keys]);
       for (const { id, sealed } of await db
         .selectFrom("secrets")
         .select(["id", "sealed"])
@@ -76,13 +81,13 @@ export class Vault {
       }
     });
     await this.store.durable();
-    // A later rotation may have begun, and needs this key until it has ended.
-    this.use(this.keys.slice(0, this.keys.indexOf(key) + 1 || undefined));
+    await this.use([key]);
     return counts;
   }
 
-  private use(keys: Buffer[]): void {
-    this.ring.write(keys);
+  /** Nothing is sealed under a key before that key is stored. */
+  private async use(keys: Buffer[]): Promise<void> {
+    await this.ring.write(keys);
     this.keys = keys;
   }
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Authority, Balance, IdentitySession, ServerInfo, SignIn } from "../../contract/accounts.js";
+import { refusal } from "../../contract/errors.js";
 import { version } from "../../contract/version.js";
 import { route } from "./route.js";
 
@@ -71,7 +72,13 @@ export const accountRoutes = [
     action: "server.stop",
     input: Authority,
     answer: z.object({ paused: z.int() }),
-    async handle({ core, health, end }) {
+    async handle({ core, health, end, settings }) {
+      if (settings.fleet) {
+        throw refusal("invalid_request", {
+          detail: "This server is a fleet, which Kubernetes keeps running. Nothing was paused.",
+          remedy: "Pause workspaces with `coppice pause`, or empty a node with `kubectl drain`.",
+        });
+      }
       const paused = await health.draining(() => core.lifecycle.drain());
       await core.jobs.settled();
       setTimeout(end, lastWordsMs);

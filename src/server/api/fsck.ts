@@ -15,7 +15,8 @@ export const fsckRoutes = [
     handle: ({ core, home, settings, input }) =>
       core.fsck.run(
         input.repair ?? false,
-        homeFaults(home, Boolean(settings.storage.databaseUrl), settings.secretsKeyFile),
+        // A replica's home holds nothing that is kept.
+        settings.fleet ? [] : homeFaults(home, Boolean(settings.storage.databaseUrl), settings.secretsKeyFile),
       ),
   }),
 ];

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { Server } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { AddressInfo, Socket } from "node:net";
+import { Server as TlsServer } from "node:tls";
 import type { Logger } from "pino";
 import { defaults } from "../../contract/limits.js";
 import { isLoopback } from "../../contract/settings.js";
@@ -9,16 +10,35 @@ import type { Settings } from "../settings/settings.js";
 import { followRenewals, readCertificate } from "./certificate.js";
 import { httpOptions, plainDoor } from "./plain-door.js";
 
+export type Doors = Awaited<ReturnType<typeof openDoors>>;
+
+interface DoorOptions {
+  /** Take any port when the default one is in use. */
+  fallbackPort?: boolean | undefined;
+  /** Is given each connection, after any handshake and before a byte is parsed. Only those that it has `enter` are. */
+  divert?: (socket: Socket, isSecure: boolean) => void;
+}
+
 /**
  * Listens where the settings say. Clients on this machine always get plain HTTP on loopback, on a second port if need
  * be, so that they need neither the public name nor trust in its certificate. Requests wait until `admit` is called.
  */
-export async function openDoors(settings: Settings, log: Logger, fallbackPort = false) {
+export async function openDoors(settings: Settings, log: Logger, { fallbackPort = false, divert }: DoorOptions = {}) {
   const { host, port: wanted, localPort, arrivalMs } = settings.listening;
   const servers: Server[] = [];
   const early: (() => void)[] = [];
+  const entries = new Map<boolean, (socket: Socket) => void>();
   const open = (server: Server, ...where: [host: string, port: number, orAny: boolean, setting: string]) => {
     servers.push(server);
+    if (divert) {
+      const isSecure = server instanceof TlsServer;
+      const event = isSecure ? "secureConnection" : "connection";
+      const parsers = server.listeners(event);
+      entries.set(isSecure, (socket) => {
+        for (const parse of parsers) parse.call(server, socket);
+      });
+      server.removeAllListeners(event).on(event, (socket) => divert(socket, isSecure));
+    }
     for (const event of ["request", "upgrade"])
       server.on(event, (...args) => early.push(() => server.emit(event, ...args)));
     return listen(server, ...where);
@@ -54,6 +74,16 @@ export async function openDoors(settings: Settings, log: Logger, fallbackPort = 
     addresses,
     localUrl,
     certificate: () => certificate,
+    /** There is always a plain door, and all doors of a kind are alike. */
+    enter: (socket: Socket, isSecure: boolean) => (entries.get(isSecure) ?? entries.get(false))?.(socket),
+    /** Asks each client that is answered from now on to come back on a new connection. */
+    endKeepAlive() {
+      for (const server of servers)
+        server.prependListener("request", (_, response) => Object.assign(response, { shouldKeepAlive: false }));
+    },
+    closeIdle() {
+      for (const server of servers) server.closeIdleConnections();
+    },
     admit(mount: (server: Server) => void) {
       for (const server of servers) mount(server.removeAllListeners("request").removeAllListeners("upgrade"));
       for (const replay of early.splice(0)) replay();

@@ -14,6 +14,8 @@ export function fleetSettings(read: Reader) {
     /** An agent serves its machine there, and the leading replica takes the others' connections. */
     port: read.number("COPPICE_FLEET_PORT", 7421, 1, 65_535),
     leaseMs: 1000 * read.number("COPPICE_NODE_LEASE_SECS", 60, 2, 3600),
+    /** How long a client's connection waits at a replica while none leads. */
+    leadWaitMs: read.seconds("COPPICE_LEAD_WAIT_SECS", 30_000),
     captureMs: 1000 * read.number("COPPICE_CAPTURE_SECS", 300, 0, 7 * 24 * 3600),
     cacheBytes: 2 ** 20 * read.number("COPPICE_NODE_CACHE_MIB", 50 * 1024, 0, 2 ** 30),
     blobGraceMs: read.seconds("COPPICE_BLOB_GRACE_SECS", 3_600_000),

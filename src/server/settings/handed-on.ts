@@ -21,6 +21,7 @@ export function handedOn(read: Reader): Environment {
   const all = {
     COPPICE_RUNTIME: runtime?.includes("/") ? read.path("COPPICE_RUNTIME") : runtime,
     COPPICE_EGRESS_ALLOW: allowed,
+    COPPICE_FLEET: read.text("COPPICE_FLEET"),
     COPPICE_EXTERNAL_ANSWER_MS: ms("COPPICE_EXTERNAL_ANSWER_MS"),
     COPPICE_EXTERNAL_CHECK_MS: ms("COPPICE_EXTERNAL_CHECK_MS"),
   };
