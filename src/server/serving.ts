@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
 import { type CoreOptions, openCore } from "../core/core.js";
 import { dispatcher } from "./dispatch.js";
 import type { Doors } from "./doors/doors.js";
@@ -10,8 +11,8 @@ import { Requests } from "./watch/requests.js";
 
 export type CoreKeys = Pick<CoreOptions, "signingKey" | "encryptionKey" | "secretsKeys" | "ownerToken">;
 
-type Parts = Pick<Services, "home" | "settings" | "log" | "end"> &
-  Pick<CoreOptions, "store" | "machine" | "storage"> & { doors: Doors; keys: CoreKeys };
+type Parts = Pick<Services, "home" | "settings" | "end"> &
+  Pick<CoreOptions, "store" | "machine" | "storage"> & { log: Logger; doors: Doors; keys: CoreKeys };
 
 /** How long a signal waits for a pause or a fork that is under way. Cutting one short loses nothing. */
 const patienceMs = 5000;

@@ -40,8 +40,7 @@ export async function restore(parts: Parts, wanted?: string): Promise<Backup> {
       `${store.name} is in use. Restore into a new COPPICE_HOME, and with Postgres into an empty database.`,
     );
   const { backup, contents } = await openBackup(catalogue, wanted);
-  const { leastMigration = "" } = parts;
-  await migrate(store, contents.migration > leastMigration ? contents.migration : leastMigration);
+  await migrate(store, [contents.migration, parts.leastMigration ?? ""].sort().at(-1));
   await parts.prepare(contents.files);
 
   const missing = machine.disks.missing(Object.keys(contents.layers));

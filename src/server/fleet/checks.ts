@@ -19,12 +19,16 @@ export function fleetChecks(settings: Settings, fleet: FleetSettings) {
       const { databaseUrl, fleetKey } = given();
       const session = await Session.openOrExplain(databaseOf(databaseUrl, fleet.leaseMs));
       const row = await checkFit(session, fleetKey).finally(() => session.end());
-      const lead = row?.place ? `The last replica to take the lead is at ${row.place.host}.` : "No replica has led yet.";
+      const lead = row?.place
+        ? `The last replica to take the lead is at ${row.place.host}.`
+        : "No replica has led yet.";
       return `${session.database.name} answers. ${lead}`;
     },
     async storage() {
       await (await openBucket(given().blobUrl)).list("backups").catch((error: NodeJS.ErrnoException) => {
-        throw new Error(`The storage cannot be listed: ${error.message || error.code}. Check COPPICE_BLOB_URL and its keys.`);
+        throw new Error(
+          `The storage cannot be listed: ${error.message || error.code}. Check COPPICE_BLOB_URL and its keys.`,
+        );
       });
       return "It answers, and takes these keys.";
     },

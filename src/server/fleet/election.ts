@@ -70,7 +70,8 @@ export class Election {
     this.session = undefined;
     if (error instanceof Outdated && this.wasFit) {
       this.withdraw();
-      return log.error({ cause: error.message }, "this replica will only pass connections on");
+      log.error({ cause: error.message }, "this replica will only pass connections on");
+      return;
     }
     if (error instanceof Unfit) throw error;
     const cause = `${database.name} cannot be used: ${error.message || error.code}`;

@@ -24,7 +24,8 @@ export interface LeadRow {
 
 export class Outdated extends Unfit {}
 
-export const unlessNoTable = (error: { code?: string }) => (error.code === "42P01" ? { rows: [] } : Promise.reject(error));
+export const unlessNoTable = (error: { code?: string }) =>
+  error.code === "42P01" ? { rows: [] } : Promise.reject(error);
 
 /** Undefined before the first lead. */
 export async function readRow(session: Session): Promise<LeadRow | undefined> {

@@ -28,7 +28,11 @@ export class Relay {
   }
 
   /** `take` is given a socket that looks like the client's own, once `serves` has said yes. */
-  async listen({ host, port }: Place, serves: () => Promise<boolean>, take: (socket: Socket, isSecure: boolean) => void) {
+  async listen(
+    { host, port }: Place,
+    serves: () => Promise<boolean>,
+    take: (socket: Socket, isSecure: boolean) => void,
+  ) {
     const options = { requestCert: true, rejectUnauthorized: true, allowHalfOpen: true, handshakeTimeout: greetingMs };
     const server = createServer({ ...this.trust, ...options }, (socket) => {
       const close = () => void socket.destroy();

@@ -58,7 +58,12 @@ export async function serveReplica(settings: Settings, fleet: FleetSettings, opt
   });
   doors = await openDoors(settings, log, { divert: board.accept });
   await relay.listen({ host: fleet.address, port: fleet.port }, board.serves, board.take);
-  const ready = { url: doors.localUrl, public_url: doors.addresses.publicUrl ?? null, pid: process.pid, home: home.dir };
+  const ready = {
+    url: doors.localUrl,
+    public_url: doors.addresses.publicUrl ?? null,
+    pid: process.pid,
+    home: home.dir,
+  };
   writePrivately(home.serverFile, JSON.stringify({ url: ready.url, pid: ready.pid }));
 
   await new Replica({ home, settings, fleet, given, log, doors, board }).start();
@@ -100,7 +105,8 @@ class Replica {
       place: { host: fleet.address, port: fleet.port },
       log,
       onSeen: (row) => this.see(row),
-      onElected: (session, row) => void board.serveAfter(this.takeOver(session, row)).catch((error) => this.fail(error)),
+      onElected: (session, row) =>
+        void board.serveAfter(this.takeOver(session, row)).catch((error) => this.fail(error)),
     });
   }
 

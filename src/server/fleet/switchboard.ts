@@ -107,7 +107,9 @@ export class Switchboard {
       const { signal } = this.term;
       const lead = await this.dial(arrival, leftMs);
       if (lead) return client.destroyed ? void lead.destroy() : join(client, lead, arrivalMs);
-      await Promise.race([sleep(retryMs, undefined, { signal }), ...(this.starting ? [this.starting] : [])]).catch(() => {});
+      await Promise.race([sleep(retryMs, undefined, { signal }), ...(this.starting ? [this.starting] : [])]).catch(
+        () => {},
+      );
     }
   }
 
