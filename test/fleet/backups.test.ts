@@ -11,6 +11,7 @@ import { busyboxLayer } from "../support/oci-layers.js";
 import { ociArchive, writeLayout } from "../support/oci-layout.js";
 import { call } from "../support/rest.js";
 import { eventually, freshHome, program, sh, startServer } from "../support/server.js";
+import { newFleet } from "./replicas.js";
 import { startMinio } from "./services.js";
 
 const scratch = mkdtempSync(join(tmpdir(), "coppice-backups-"));
@@ -60,6 +61,52 @@ test("a whole home moves through S3 from SQLite to Postgres, and back", async ()
   await third.start();
   expect(await check(asSample(third), sample)).toEqual([]);
   expect((await third.client.fsck()).findings).toEqual([]);
+}, 300_000);
+
+test("a home moves from SQLite into a fleet whose replicas run, and from there to a single machine", async () => {
+  const env = { ...onRequest, ...minio.envFor("fleet") };
+  const first = await closing(startServer({ env: { ...env, ...onSqlite } }));
+  await first.client.secrets.add({ name: "KEPT", value: "the value to keep", hosts: ["api.test"] });
+  const app = await first.client.create({ name: "app" });
+  const { exec_id } = await app.run(["sh", "-c", "echo written | tee file"]);
+  const log = await app.job(exec_id).log();
+  await first.client.backUp();
+  const expectArrived = async ({ client, token }) => {
+    expect([token, await client.workspace("app").job(exec_id).log()]).toEqual([first.token, log]);
+    expect(await client.secrets.rotateKey()).toEqual({ resealed: 1, unreadable: 0 });
+    expect((await client.fsck()).findings).toEqual([]);
+  };
+
+  const fleet = await closing(newFleet(process.env.COPPICE_TEST_POSTGRES, env));
+  const [lead, standby] = [await fleet.start(), await fleet.start()];
+  await lead.client.backUp();
+  const before = await fleet.row();
+  const wrong = await lead.cli(["restore"], { env: { COPPICE_BACKUP_PASSWORD: "another long password" } });
+  expect([wrong.stderr, await fleet.row()]).toEqual([expect.stringContaining("is not the password"), before]);
+  expect(await lead.cli(["restore"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("Restored 1 workspace"),
+  });
+  expect(await fleet.exitCodeOf(lead)).toBe(0);
+  await expectArrived(standby);
+  expect((await standby.cli(["restore"])).stderr).toMatch(/is in use: it has workspaces, secrets.*an empty database/);
+  const { id } = await standby.client.backUp();
+
+  const single = await restored({ env }, [id]);
+  await expectArrived(single);
+  expect(await sh(single.client.workspace("app"), "cat file")).toBe("written");
+  const stored = (url) => ask(url, "select name from stored");
+  expect([(await stored(fleet.databaseUrl)).length > 0, await stored(single.env.COPPICE_DATABASE_URL)]).toEqual([
+    true,
+    [],
+  ]);
+
+  const next = await closing(newFleet(process.env.COPPICE_TEST_POSTGRES, env));
+  const replica = await next.replica();
+  expect((await replica.cli(["restore", id])).code).toBe(0);
+  await replica.start();
+  await expectArrived(replica);
+  expect((await next.row()).epoch).toBeGreaterThan((await fleet.row()).epoch);
 }, 300_000);
 
 test("every snapshot comes back as it was, with images and templates, and what ran is UNKNOWN", async () => {
