@@ -15,6 +15,7 @@ import { startServing } from "../serving.js";
 import type { FleetSettings } from "../settings/fleet.js";
 import { cautionsAbout } from "../settings/listening.js";
 import type { Settings } from "../settings/settings.js";
+import type { Health } from "../watch/health.js";
 import { openLog } from "../watch/log.js";
 import { Election } from "./election.js";
 import { StoredKeys, unseal } from "./keys.js";
@@ -91,7 +92,7 @@ function enterHome({ fallbackPort }: LaunchOptions): Home {
 class Replica {
   private readonly election: Election;
   private lead: Lead | undefined;
-  private serving: { close(): Promise<void> } | undefined;
+  private serving: Awaited<ReturnType<typeof startServing>> | undefined;
   private handover: Promise<void> | undefined;
   private ownerToken: string | undefined;
   private isDisplaced = false;
@@ -140,7 +141,7 @@ class Replica {
     this.ownerToken = token;
   }
 
-  private async takeOver(session: Session, row: LeadRow): Promise<void> {
+  private async takeOver(session: Session, row: LeadRow): Promise<Health> {
     const { home, settings, fleet, given, log, doors, board } = this.parts;
     const { epoch, home_id: homeId } = row;
     log.warn({ epoch }, "taking the lead");
@@ -160,6 +161,7 @@ class Replica {
       end: () => void this.drain(),
     });
     log.info({ epoch }, "leading");
+    return this.serving.health;
   }
 
   /** A lead gives the lock up at once, and like any other replica passes connections on while it drains. */

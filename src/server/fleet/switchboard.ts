@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { refusal } from "../../contract/errors.js";
 import { refuseUpgrade } from "../refusals.js";
+import type { Health } from "../watch/health.js";
 import type { LeadRow } from "./lead-row.js";
 import { type Arrival, join, type Relay } from "./relay.js";
 
@@ -27,7 +28,8 @@ export class Switchboard {
   isDraining = false;
   /** The connections that this replica's own core has. */
   readonly served = new Set<Socket>();
-  private isServing = false;
+  /** Set while this replica's own core serves. */
+  private health: Health | undefined;
   /** Set while this replica leads, and its core is starting. */
   private starting: Promise<void> | undefined;
   private row: LeadRow | undefined;
@@ -51,15 +53,19 @@ export class Switchboard {
   }
 
   /** Connections wait for `start`, and then go to this replica's own core. */
-  serveAfter(start: Promise<void>): Promise<void> {
-    this.starting = start.then(() => {
-      [this.isServing, this.starting] = [true, undefined];
+  serveAfter(start: Promise<Health>): Promise<void> {
+    this.starting = start.then((health) => {
+      [this.health, this.starting] = [health, undefined];
     });
     return this.starting;
   }
 
   stopServing(): void {
-    this.isServing = false;
+    this.health = undefined;
+  }
+
+  private get isServing(): boolean {
+    return this.health !== undefined;
   }
 
   readonly serves = async (): Promise<boolean> => {
@@ -73,17 +79,13 @@ export class Switchboard {
   };
 
   readonly accept = (socket: Socket, isSecure: boolean): void => {
-    if (this.isServing) {
-      this.take(socket, isSecure);
-      return;
-    }
     const close = () => socket.destroy();
     const timer = setTimeout(close, this.parts.arrivalMs);
     socket.on("error", () => {}).once("close", () => clearTimeout(timer));
     socket.once("end", close).once("data", (head: Buffer) => {
       clearTimeout(timer);
       socket.off("end", close).pause().unshift(head);
-      // A probe asks about this replica, and comes on a connection of its own.
+      // A probe asks about this replica, on a connection of its own, and often from no trusted proxy's address.
       const [, method, probe] = /^(GET|HEAD) \/(healthz|readyz)[ ?]/.exec(head.toString("latin1", 0, 16)) ?? [];
       if (probe && !this.isForLink(head)) void this.answer(socket, probe, method === "GET");
       else void this.pass(socket, { address: socket.remoteAddress ?? "", isSecure });
@@ -142,9 +144,13 @@ export class Switchboard {
   /** It stays ready through a takeover, so that clients wait here and are not turned away by the load balancer. */
   private async readiness(): Promise<string> {
     if (this.isDraining) return "draining";
+    if (this.health) {
+      this.reachedAt = performance.now();
+      return this.health.readiness();
+    }
     if (!this.hasDatabase) return "store_unavailable";
     (await this.dial({ address: "127.0.0.1", isSecure: false }, probeMs))?.destroy();
-    return this.isServing || performance.now() - this.reachedAt < this.parts.leadWaitMs ? "ready" : "no_lead";
+    return performance.now() - this.reachedAt < this.parts.leadWaitMs ? "ready" : "no_lead";
   }
 
   private async answer(socket: Socket, probe: string, hasBody: boolean): Promise<void> {
