@@ -6,6 +6,7 @@ import { migrate } from "../../core/store/migrate.js";
 import { openFleetMachine } from "../../fleet/fleet-machine.js";
 import { armCrashPoints } from "../../sandbox/crash-points.js";
 import { layoutOf } from "../../sandbox/layout.js";
+import type { Machine } from "../../sandbox/machine.js";
 import { runningServer } from "../../sdk/local.js";
 import { type Doors, openDoors } from "../doors/doors.js";
 import { type Home, makeHome, writePrivately } from "../home.js";
@@ -92,6 +93,7 @@ function enterHome({ fallbackPort }: LaunchOptions): Home {
 class Replica {
   private readonly election: Election;
   private lead: Lead | undefined;
+  private machine: Machine | undefined;
   private serving: Awaited<ReturnType<typeof startServing>> | undefined;
   private handover: Promise<void> | undefined;
   private ownerToken: string | undefined;
@@ -154,6 +156,7 @@ class Replica {
     const storage = await openStorage(home, settings, keys.files);
     const bucket = storage?.blobs.bucket ?? (await openBucket(given.blobUrl));
     const machine = await openFleetMachine({ db: store.db, bucket, homeId, epoch, settings: fleet, log, confirmLead });
+    this.machine = machine;
     this.serving = await startServing({
       ...{ home, settings, log, doors, store, machine },
       keys: keys.forCore((token) => this.publish(token)),
@@ -186,6 +189,8 @@ class Replica {
       doors.closeIdle();
       await this.serving?.close();
       this.lead?.resign();
+      // Even if core's changes have not finished, since this process lives on.
+      await this.machine?.close();
       // The answers to the last changes leave first.
       await sleep(20);
       for (const socket of board.served) socket.destroy();
