@@ -20,7 +20,7 @@ class LongestFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     include: ["src/**/*.test.ts", "web/**/*.test.ts", "test/**/*.test.ts"],
-    exclude: ["test/package", "test/fleet", ...heavy],
+    exclude: ["test/package", "test/fleet", "test/cluster", ...heavy],
     globalSetup: "test/support/global-setup.ts",
     // A fresh worker for each file would load the SDK, Playwright and the rest again: a tenth of the whole run.
     isolate: false,

@@ -1,3 +1,4 @@
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 
 /** `root`: guests get a shifted range of ids. `user`: their root is the server's user, and the rest its subordinate ids. */
@@ -8,6 +9,8 @@ export interface Identity {
   /** The id, as the server sees ids, of the guest's root; and how many follow it. */
   firstId: number;
   idCount: number;
+  /** Root's home was made inside a user namespace, so its overlays are marked as a normal user's are. */
+  userxattr?: true;
 }
 
 /** How many ids a guest has, unless it has only one. */
@@ -18,12 +21,24 @@ export const guestIds = 65_536;
  * (to 600,100,000) and systemd-nspawn (to 1,879,048,191) hand out.
  */
 export function identityFor(mode: Mode): Identity {
-  return mode === "root" ? { mode, firstId: 1_900_000_000, idCount: guestIds } : { mode, firstId: 0, idCount: 1 };
+  if (mode === "user") return { mode, firstId: 0, idCount: 1 };
+  return { mode, firstId: 1_900_000_000, idCount: guestIds, ...(isInUserNamespace() && { userxattr: true }) };
 }
 
-/** The prefix of overlayfs's own attributes: only the real root may use the trusted ones. */
-export function overlayAttributes(mode: Mode): string {
-  return mode === "root" ? "trusted.overlay." : "user.overlay.";
+/** The first namespace maps every id to itself. */
+function isInUserNamespace(): boolean {
+  const map = "/proc/self/uid_map";
+  return existsSync(map) && !/^\s*0\s+0\s+4294967295\s*$/.test(readFileSync(map, "utf8"));
+}
+
+/** Overlayfs follows redirects only in trusted attributes, which none but the machine's real root may use. */
+export function hasRedirects({ mode, userxattr }: Pick<Identity, "mode" | "userxattr">): boolean {
+  return mode === "root" && !userxattr;
+}
+
+/** The prefix of overlayfs's own attributes. */
+export function overlayAttributes(identity: Identity): string {
+  return hasRedirects(identity) ? "trusted.overlay." : "user.overlay.";
 }
 
 /** A guest's disk is two overlays, since the host's /usr cannot be a subdirectory of another lower layer. */

@@ -37,25 +37,26 @@ export const oneUser =
   "Workspaces have one user, root, since subordinate ids are not in use: chown and su to another fail.";
 
 /** What guests cannot do where the host's /usr cannot be id-mapped, as for a normal user it never can. */
-export function allLimitations({ mode, idCount }: Pick<Identity, "mode" | "idCount">): Limitation[] {
+export function allLimitations({ mode, idCount, userxattr }: Omit<Identity, "firstId">): Limitation[] {
   const asRoot = "Run the server as root, with a home of its own.";
   const packages = (ociImage: string) => ({
     name: "system packages",
     detail: `On the \`host\` image, workspaces can add to /usr/local, but the rest of /usr is read-only, so the system's package manager cannot install. An OCI image has no such limit${ociImage}.`,
   });
+  const renames = {
+    name: "renames",
+    detail: "Renaming a directory from before the last pause or fork fails with EXDEV; mv copies it instead.",
+  };
   if (mode === "root") {
     const cure = "Use Linux 5.19 or later, with /usr on a file system that has id-mapped mounts: ext4, XFS or Btrfs.";
-    return [{ ...packages(""), cure }];
+    const outside = { ...renames, cure: "Run the server outside any user namespace, with a new home." };
+    return [{ ...packages(""), cure }, ...(userxattr ? [outside] : [])];
   }
   return [
     {
       ...packages(idCount > 1 ? ", since subordinate ids are in use" : ", given subordinate ids"),
       cure: `Use an OCI image, or install packages on the host: workspaces have them from their next start. Or: ${asRoot}`,
     },
-    {
-      name: "renames",
-      detail: "Renaming a directory from before the last pause or fork fails with EXDEV; mv copies it instead.",
-      cure: asRoot,
-    },
+    { ...renames, cure: asRoot },
   ];
 }

@@ -22,7 +22,7 @@ export async function prepareNamespace(layout: Layout, identity: Identity, progr
   }
   const ready = join(layout.run, "ready");
   if (!existsSync(ready)) {
-    await checkFileSystem(layout, identity.mode);
+    await checkFileSystem(layout, identity);
     mkdirSync(layout.run, { recursive: true, mode: 0o755 });
     mount("tmpfs", layout.run, "tmpfs", MS_NOSUID | MS_NODEV, "mode=711");
     for (const dir of [layout.bundles, layout.runtimeState]) mkdirSync(dir, { mode: 0o711 });

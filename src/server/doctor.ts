@@ -51,7 +51,7 @@ export async function examine(): Promise<Finding[]> {
       const home = makeHome(env).dir;
       const { limited, cgroups } = await trial(home, (await loadSettings(env)).environment);
       if (mode === "user") findings.push(usersFinding(home, limited));
-      const possible = [1, guestIds].flatMap((idCount) => allLimitations({ mode, idCount }));
+      const possible = [1, guestIds].flatMap((idCount) => allLimitations({ mode, idCount, userxattr: true }));
       const limits = limited.flatMap(
         (said) => [...possible, proxyOnly, ...cgroups].find(({ detail }) => detail === said) ?? [],
       );

@@ -20,8 +20,8 @@ import type { OwnerToken } from "../core/accounts/users.js";
 import { type Identity, identityFor, layoutOf, type Mode } from "../sandbox/layout.js";
 import type { SubordinateIds } from "../sandbox/subordinate-ids.js";
 
-/** Raise it when an older release could misread a home. */
-const formatVersion = 1;
+/** Raise it when an older release could misread a home. Only a home with `userxattr` needs version 2. */
+const formatVersion = 2;
 
 export interface Format {
   version: number;
@@ -97,7 +97,10 @@ export function keyRing(file: string, loss: string) {
 
 /** The ids that the home's layers hold. Refuses a home that this server would damage, before changing anything. */
 export function checkFormat(home: Home, mode: Mode): Format {
-  const text = readOrCreate(home.format, () => JSON.stringify({ version: formatVersion, identity: identityFor(mode) }));
+  const text = readOrCreate(home.format, () => {
+    const identity = identityFor(mode);
+    return JSON.stringify({ version: identity.userxattr ? 2 : 1, identity });
+  });
   let format: Format;
   try {
     format = JSON.parse(text);

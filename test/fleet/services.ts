@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -19,11 +19,12 @@ export function ensureTools() {
   }
 }
 
-/** A server on loopback with a directory of its own, which a test can stop and start again. */
+/** A server with a directory of its own, which a test can stop and start again. */
 async function service(dir, [command, ...args], { env = {}, signal, isReady }) {
   let child;
   const self = {
     async start() {
+      if (child?.exitCode === null && child.signalCode === null) return;
       let said = "";
       child = spawn(command, args, {
         env: { PATH: process.env.PATH, HOME: dir, ...env },
@@ -46,9 +47,10 @@ async function service(dir, [command, ...args], { env = {}, signal, isReady }) {
   return self;
 }
 
-export async function startPostgres() {
+export async function startPostgres({ host = "127.0.0.1", port = 0 } = {}) {
   const dir = mkdtempSync(join(tmpdir(), "coppice-postgres-"));
-  const [port, password] = [await freePort(), "database-password"];
+  const password = "database-password";
+  port ||= await freePort();
   // It refuses to run as root.
   const asUser = process.getuid() === 0 ? ["unshare", "--map-user=1000", "--map-group=1000"] : [];
   writeFileSync(join(dir, "password"), password);
@@ -57,21 +59,22 @@ export async function startPostgres() {
   const access = ["--username=coppice", "--auth=scram-sha-256", `--pwfile=${dir}/password`];
   const [command, ...args] = [...asUser, tool("initdb"), "--no-sync", ...locale, ...access, `${dir}/data`];
   execFileSync(command, args);
+  appendFileSync(`${dir}/data/pg_hba.conf`, "host all all all scram-sha-256\n");
   const running = await service(
     dir,
-    [...asUser, tool("postgres"), "-D", `${dir}/data`, "-F", "-h", "127.0.0.1", "-p", `${port}`, "-k", ""],
+    [...asUser, tool("postgres"), "-D", `${dir}/data`, "-F", "-h", host, "-p", `${port}`, "-k", ""],
     {
       // An immediate shutdown, which needs recovery as a crash does.
       signal: "SIGQUIT",
       isReady: (said) => said.includes("ready to accept connections"),
     },
   );
-  return { ...running, password, url: `postgres://coppice:${password}@127.0.0.1:${port}/postgres` };
+  return { ...running, password, url: `postgres://coppice:${password}@${host}:${port}/postgres` };
 }
 
-export async function startMinio() {
+export async function startMinio({ host = "127.0.0.1", port = 0 } = {}) {
   const dir = mkdtempSync(join(tmpdir(), "coppice-minio-"));
-  const address = `127.0.0.1:${await freePort()}`;
+  const address = `${host}:${port || (await freePort())}`;
   const keys = { AWS_ACCESS_KEY_ID: "tester", AWS_SECRET_ACCESS_KEY: "storage-password" };
   mkdirSync(join(dir, "data/bucket"), { recursive: true });
   const running = await service(dir, [tool("minio"), "server", "--address", address, `${dir}/data`], {

@@ -6,7 +6,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 
 /** Serves a repository with these files, on the branch main, over git's plain-files HTTP protocol. */
-export async function serveRepo(files) {
+export async function serveRepo(files, { host = "127.0.0.1", port = 0 } = {}) {
   const dir = mkdtempSync(join(tmpdir(), "coppice-repo-"));
   const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"];
   const git = (...args) => execFileSync("git", [...identity, ...args], { cwd: dir, encoding: "utf8" }).trim();
@@ -26,8 +26,8 @@ export async function serveRepo(files) {
       .on("error", () => response.writeHead(404).end())
       .pipe(response);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const allow = `127.0.0.1:${server.address().port}`;
+  await once(server.listen(port, host), "listening");
+  const allow = `${host}:${server.address().port}`;
   return {
     url: `http://${allow}/repo.git`,
     allow,

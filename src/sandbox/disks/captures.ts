@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { rmSync, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { crashPoint } from "../crash-points.js";
-import { type Layout, type Mode, parts } from "../layout.js";
+import { type Identity, type Layout, parts } from "../layout.js";
 import { runProgram } from "../run-program.js";
 import { writeDelta } from "./delta.js";
 import { compare, list, stampNow, weightOf } from "./listing.js";
@@ -28,7 +28,7 @@ export class Captures {
 
   constructor(
     private readonly layout: Layout,
-    private readonly mode: Mode,
+    private readonly identity: Identity,
     private readonly shelf: Shelf,
     private readonly whileFrozen: WhileFrozen,
   ) {}
@@ -92,6 +92,6 @@ export class Captures {
     for (const [path, { weight }] of changes.before) if (!changes.after.has(path)) base.credit -= weight;
     for (const { weight } of changes.after.values()) base.credit -= weight;
     const where = { draft, base: this.shelf.viewed(this.layout.layers, base.layer), into };
-    return base.credit > 0 && writeDelta(changes, where, this.mode);
+    return base.credit > 0 && writeDelta(changes, where, this.identity);
   }
 }

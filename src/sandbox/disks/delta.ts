@@ -1,7 +1,7 @@
 import { linkSync, mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { type Mode, parts } from "../layout.js";
+import { type Identity, parts } from "../layout.js";
 import { runProgram } from "../run-program.js";
 import { bytes, copyMetadata, latin1, makeWhiteout, mark, markAsHoldingWhiteouts, markersOf } from "./entries.js";
 import type { Changes } from "./listing.js";
@@ -14,7 +14,7 @@ import { pacer } from "./pacer.js";
 export async function writeDelta(
   { before, after }: Changes,
   where: { draft: string; base: string; into: string },
-  mode: Mode,
+  identity: Identity,
 ): Promise<boolean> {
   const [draft, base, into] = [where.draft, where.base, where.into].map(latin1);
   const pace = pacer();
@@ -29,10 +29,10 @@ export async function writeDelta(
     else if (type !== "d") namesOfFiles.get(inode)?.push(path) ?? namesOfFiles.set(inode, [path]);
     else {
       directories.add(path);
-      const markers = markersOf(`${draft}/${path}`, mode);
+      const markers = markersOf(`${draft}/${path}`, identity);
       if (before.get(path)?.type === "d") {
         // It will lie on its copy, whose markers then lead further down.
-        if (!isDeepStrictEqual(markers, markersOf(`${base}/${path}`, mode))) return false;
+        if (!isDeepStrictEqual(markers, markersOf(`${base}/${path}`, identity))) return false;
       } else if (markers.redirect !== undefined) {
         // It means a directory below the base, and would find one in it.
         return false;
@@ -64,12 +64,12 @@ export async function writeDelta(
   for (const path of whiteouts) {
     await pace();
     makeWhiteout(`${into}/${path}`);
-    markAsHoldingWhiteouts(`${into}/${dirname(path)}`, mode);
+    markAsHoldingWhiteouts(`${into}/${dirname(path)}`, identity);
   }
   for (const path of directories) {
     await pace();
-    if (opaque.has(path)) mark(`${into}/${path}`, mode, "opaque", "y");
-    copyMetadata(`${draft}/${path}`, `${into}/${path}`, mode);
+    if (opaque.has(path)) mark(`${into}/${path}`, identity, "opaque", "y");
+    copyMetadata(`${draft}/${path}`, `${into}/${path}`, identity);
   }
   return true;
 }

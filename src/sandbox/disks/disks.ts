@@ -31,7 +31,7 @@ export class LocalDisks implements Disks {
     whileFrozen: WhileFrozen,
   ) {
     this.shelf = new Shelf(layout);
-    this.captures = new Captures(layout, identity.mode, this.shelf, whileFrozen);
+    this.captures = new Captures(layout, identity, this.shelf, whileFrozen);
   }
 
   /** Deletes what an earlier server was making or deleting when it died. */
@@ -90,7 +90,7 @@ export class LocalDisks implements Disks {
     return this.shelf.make(into, async (dir) => {
       for (const part of parts) {
         const sources = layers.map((layer) => this.shelf.viewed(this.layout.layers, layer, part));
-        await mergeLayers(sources, join(dir, part), this.identity.mode);
+        await mergeLayers(sources, join(dir, part), this.identity);
       }
     });
   }
@@ -107,7 +107,7 @@ export class LocalDisks implements Disks {
     const ground = below && (await this.grounds.of({ ...onHost, image: below.image }));
     const stackOf = (part: "root" | "usr") => {
       const lower = [...this.viewsOf(below?.layers ?? [], part), ...(ground?.dirs[part] ?? [])];
-      return new Stack(this.viewsOf(layers, part).map(latin1), lower.map(latin1), this.identity.mode);
+      return new Stack(this.viewsOf(layers, part).map(latin1), lower.map(latin1), this.identity);
     };
     return { root: stackOf("root"), usr: stackOf("usr") };
   }

@@ -1,5 +1,5 @@
 import { type BigIntStats, chmodSync, constants, lchownSync, lstatSync } from "node:fs";
-import { type Mode, overlayAttributes } from "../layout.js";
+import { type Identity, overlayAttributes } from "../layout.js";
 import { bind, bindSyscall } from "../linux/libc.js";
 import { readAttributes, writeAttribute } from "../linux/xattrs.js";
 
@@ -34,22 +34,22 @@ export function setModified(path: string, ns: bigint): void {
 }
 
 /** What a directory says of the one below it: that it is hidden, or is found by another name or a path from the root. */
-export function markersOf(dir: string, mode: Mode): { opaque: boolean; redirect: string | undefined } {
+export function markersOf(dir: string, identity: Identity): { opaque: boolean; redirect: string | undefined } {
   const attributes = readAttributes(bytes(dir));
-  const read = (name: string) => attributes.get(overlayAttributes(mode) + name)?.toString("latin1");
+  const read = (name: string) => attributes.get(overlayAttributes(identity) + name)?.toString("latin1");
   return { opaque: read("opaque") === "y", redirect: read("redirect") };
 }
 
-export function mark(dir: string, mode: Mode, name: "opaque" | "redirect" | "origin", value: string): void {
-  writeAttribute(bytes(dir), overlayAttributes(mode) + name, bytes(value));
+export function mark(dir: string, identity: Identity, name: "opaque" | "redirect" | "origin", value: string): void {
+  writeAttribute(bytes(dir), overlayAttributes(identity) + name, bytes(value));
 }
 
 /** Where no directory turns out to lie below, overlayfs lists whiteouts as files, unless theirs was once copied up. */
-export const markAsHoldingWhiteouts = (dir: string, mode: Mode) => mark(dir, mode, "origin", "");
+export const markAsHoldingWhiteouts = (dir: string, identity: Identity) => mark(dir, identity, "origin", "");
 
-/** Gives a directory another's owner, mode, time and attributes, but none of overlayfs's own. */
-export function copyMetadata(source: string, target: string, mode: Mode): void {
-  const prefix = overlayAttributes(mode);
+/** Gives a directory another's owner, identity, time and attributes, but none of overlayfs's own. */
+export function copyMetadata(source: string, target: string, identity: Identity): void {
+  const prefix = overlayAttributes(identity);
   const stat = statOf(source);
   lchownSync(bytes(target), Number(stat.uid), Number(stat.gid));
   for (const [name, value] of readAttributes(bytes(source))) {

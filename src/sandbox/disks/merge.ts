@@ -1,5 +1,5 @@
 import { linkSync, mkdirSync, readdirSync } from "node:fs";
-import type { Mode } from "../layout.js";
+import type { Identity } from "../layout.js";
 import { bytes, copyMetadata, isWhiteout, latin1, mark, markAsHoldingWhiteouts, markersOf, statOf } from "./entries.js";
 import { pacer } from "./pacer.js";
 
@@ -32,7 +32,7 @@ function step(parent: Below, name: string): Below {
  * Files are hard links. It follows overlayfs's lookup: a whiteout or a file hides all below it, an opaque directory
  * hides the one below, and a redirect names the directory below by another name or by a path from the root.
  */
-export async function mergeLayers(layers: string[], into: string, mode: Mode): Promise<void> {
+export async function mergeLayers(layers: string[], into: string, identity: Identity): Promise<void> {
   let merged: Below = { base: "", children: new Map() };
   const pace = pacer();
 
@@ -46,7 +46,7 @@ export async function mergeLayers(layers: string[], into: string, mode: Mode): P
         children.set(name, { source: path, whiteout: isWhiteout(stat) });
         continue;
       }
-      const { opaque, redirect: target = name } = markersOf(path, mode);
+      const { opaque, redirect: target = name } = markersOf(path, identity);
       const start = target.startsWith("/") ? merged : below;
       children.set(name, await stack(path, opaque ? nothing : target.split("/").filter(Boolean).reduce(step, start)));
     }
@@ -64,13 +64,13 @@ export async function mergeLayers(layers: string[], into: string, mode: Mode): P
       }
     }
     if (directory.base !== natural) {
-      if (directory.base === null) mark(path, mode, "opaque", "y");
-      else mark(path, mode, "redirect", directory.base);
+      if (directory.base === null) mark(path, identity, "opaque", "y");
+      else mark(path, identity, "redirect", directory.base);
     }
     if (directory.base && [...directory.children.values()].some((child) => "whiteout" in child && child.whiteout)) {
-      markAsHoldingWhiteouts(path, mode);
+      markAsHoldingWhiteouts(path, identity);
     }
-    copyMetadata(directory.source, path, mode);
+    copyMetadata(directory.source, path, identity);
   }
 
   for (const layer of layers) merged = await stack(latin1(layer), merged);

@@ -1,7 +1,7 @@
 import { chmodSync, chownSync, mkdirSync, openSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { Ground } from "../image/grounds.js";
-import { type Identity, type Layout, parts } from "../layout.js";
+import { hasRedirects, type Identity, type Layout, parts } from "../layout.js";
 import { O_PATH } from "../linux/libc.js";
 import { detach, MS_NODEV, mount } from "../linux/mounts.js";
 
@@ -24,7 +24,7 @@ export class Overlays {
   }
 
   async mount(guest: string, layers: string[], ground: Ground["dirs"], target: string): Promise<void> {
-    const { mode, firstId } = this.identity;
+    const { firstId } = this.identity;
     const draft = join(this.layout.drafts, guest);
     for (const part of parts) {
       mkdirSync(join(draft, `${part}-work`), { recursive: true, mode: 0o700 });
@@ -41,8 +41,8 @@ export class Overlays {
         `upperdir=${short(draft, part)},workdir=${short(draft, `${part}-work`)}`,
         // With an index or metacopy, a draft would mean nothing once copied or used as a lower layer.
         "index=off,metacopy=off",
-        // Package managers rename directories of lower layers, which takes redirects; a normal user cannot have them.
-        mode === "root" ? "redirect_dir=on" : "userxattr",
+        // Package managers rename directories of lower layers, which takes redirects.
+        hasRedirects(this.identity) ? "redirect_dir=on" : "userxattr",
       ].join(",");
       if (text.length > longestOptions) throw new Error(`${layers.length} layers are more than one mount can name`);
       return text;

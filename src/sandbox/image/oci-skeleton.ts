@@ -28,8 +28,9 @@ export function buildOciSkeleton(
   image: string,
   workdir: string | null,
   network: HostNetwork,
-  { mode, firstId, idCount }: Identity,
+  identity: Identity,
 ): void {
+  const { firstId, idCount } = identity;
   const find = (path: string) => {
     try {
       return lstatSync(within(image, path));
@@ -47,7 +48,7 @@ export function buildOciSkeleton(
     if (chain.some((each) => find(each)?.isDirectory() === false)) return false;
     for (const each of chain.filter((each) => !existsSync(within(dir, each)))) {
       mkdirSync(within(dir, each));
-      if (find(each)) copyMetadata(latin1(within(image, each)), latin1(within(dir, each)), mode);
+      if (find(each)) copyMetadata(latin1(within(image, each)), latin1(within(dir, each)), identity);
       else own(within(dir, each), each === path ? bits : 0o755);
     }
     return true;

@@ -35,8 +35,9 @@ export async function buildSkeleton(
   dir: string,
   files: Record<string, string>,
   toolchains: Toolchains,
-  { mode, firstId }: Identity,
+  identity: Identity,
 ): Promise<void> {
+  const { mode, firstId } = identity;
   const at = (path: string) => join(dir, path.startsWith("/usr/") ? path : `root${path}`);
   const place = (path: string) => {
     mkdirSync(dirname(at(path)), { recursive: true });
@@ -76,7 +77,7 @@ export async function buildSkeleton(
 
   for (const path of [...hiddenUsrDirectories, "local/share/ca-certificates"]) {
     mkdirSync(at(`/usr/${path}`), { recursive: true });
-    writeAttribute(Buffer.from(at(`/usr/${path}`)), `${overlayAttributes(mode)}opaque`, Buffer.from("y"));
+    writeAttribute(Buffer.from(at(`/usr/${path}`)), `${overlayAttributes(identity)}opaque`, Buffer.from("y"));
   }
   for (const path of privateUsrFiles().filter((path) => !existsSync(at(`/usr/${path}`)))) {
     await runProgram("mknod", [place(`/usr/${path}`), "c", "0", "0"]);

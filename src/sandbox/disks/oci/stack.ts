@@ -1,5 +1,5 @@
 import { type BigIntStats, lstatSync, readdirSync } from "node:fs";
-import type { Mode } from "../../layout.js";
+import type { Identity } from "../../layout.js";
 import { bytes, isWhiteout, markersOf } from "../entries.js";
 
 /** One layer's share in an entry. */
@@ -26,7 +26,7 @@ export class Stack {
   constructor(
     layers: string[],
     image: string[],
-    private readonly mode: Mode,
+    private readonly identity: Identity,
   ) {
     this.root = [...layers, ...image].map((path, depth) => ({ path, depth, isImage: depth >= layers.length }));
   }
@@ -49,7 +49,7 @@ export class Stack {
       top ??= stat;
       if (stat.isDirectory()) sources.push(source);
       // Anything but a directory hides all below it.
-      const { opaque, redirect } = stat.isDirectory() ? markersOf(source.path, this.mode) : { opaque: true };
+      const { opaque, redirect } = stat.isDirectory() ? markersOf(source.path, this.identity) : { opaque: true };
       displaces ||= !source.isImage && (opaque || redirect !== undefined);
       if (opaque) break;
       if (redirect?.startsWith("/")) {

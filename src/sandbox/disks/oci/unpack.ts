@@ -91,9 +91,9 @@ export async function unpackLayer(
     const hidden = name === opaqueName ? parent : namesOf([...parent, name.slice(whiteoutPrefix.length)].join("/"));
     if (type !== "file" || size > 0 || name === whiteoutPrefix) throw badArchive("is a broken whiteout", path);
     if (["", "usr", ...mountPoints].includes(hidden.join("/"))) throw badArchive("hides what a workspace needs", path);
-    if (name === opaqueName) mark(onDisk(parent), mode, "opaque", "y");
+    if (name === opaqueName) mark(onDisk(parent), identity, "opaque", "y");
     else makeWhiteout(onDisk(hidden));
-    markAsHoldingWhiteouts(onDisk(parent), mode);
+    markAsHoldingWhiteouts(onDisk(parent), identity);
   }
 
   for (const part of parts) {
