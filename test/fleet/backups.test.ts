@@ -63,6 +63,14 @@ test("a whole home moves through S3 from SQLite to Postgres, and back", async ()
   expect((await third.client.fsck()).findings).toEqual([]);
 }, 300_000);
 
+test("a layer that S3 must take in several parts comes back whole", async () => {
+  const env = { ...onRequest, ...minio.envFor("large") };
+  const first = await closing(startServer({ env }));
+  const sum = await sh(await first.client.create({ name: "app" }), "head -c 70M /dev/urandom >data; sha256sum data");
+  await first.client.backUp();
+  expect(await sh((await restored({ env })).client.workspace("app"), "sha256sum data")).toBe(sum);
+});
+
 test("a home moves from SQLite into a fleet whose replicas run, and from there to a single machine", async () => {
   const env = { ...onRequest, ...minio.envFor("fleet") };
   const first = await closing(startServer({ env: { ...env, ...onSqlite } }));

@@ -40,7 +40,9 @@ export class Blobs {
         },
       );
       const [digest, { size: bytes }] = [hash.digest("hex"), await spool.stat()];
-      await this.bucket.put(`${this.folder}/${digest}`, spool.createReadStream({ start: 0, highWaterMark: chunkSize }));
+      // The AWS SDK takes a stream's length from its start and its end.
+      const whole = spool.createReadStream({ start: 0, end: bytes - 1, highWaterMark: chunkSize });
+      await this.bucket.put(`${this.folder}/${digest}`, whole);
       return { digest, bytes };
     } finally {
       await spool.close();
