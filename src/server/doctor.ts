@@ -14,7 +14,7 @@ import { findProgram, findPrograms } from "../sandbox/programs.js";
 import { runProgram } from "../sandbox/run-program.js";
 import { mappedIds } from "../sandbox/subordinate-ids.js";
 import { Coppice } from "../sdk/coppice.js";
-import { checkFormat, makeHome } from "./home.js";
+import { checkFormat, makeHome, requireDatabase } from "./home.js";
 import { idsToMap } from "./home-ids.js";
 import { checkSettings } from "./launch.js";
 import { loadSettings } from "./settings/settings.js";
@@ -45,6 +45,7 @@ export async function examine(): Promise<Finding[]> {
     home() {
       const home = makeHome(env);
       idsToMap(home, checkFormat(home, mode));
+      requireDatabase(home);
       return `${home.dir}, for ${mode === "root" ? "root" : "a normal user"}`;
     },
     async workspace() {

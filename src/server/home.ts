@@ -119,13 +119,16 @@ export function checkFormat(home: Home, mode: Mode): Format {
         "Start the server as before, or set COPPICE_HOME to another directory.",
     );
   }
-  // A new database would name no layer, and layers that nothing names are swept.
+  return format;
+}
+
+/** A new database would name no layer, and layers that nothing names are swept. */
+export function requireDatabase(home: Home): void {
   if (hasWork(home) && !existsSync(home.postgresId) && !statSync(home.database, { throwIfNoEntry: false })?.size) {
     throw new Error(
       `${home.database} is missing, though the home has workspaces' files. Restore it, or use a new home.`,
     );
   }
-  return format;
 }
 
 export function hasWork(home: Home): boolean {

@@ -4,7 +4,7 @@ import { explainNamespaceTrouble } from "../sandbox/namespace-trouble.js";
 import { findPrograms } from "../sandbox/programs.js";
 import { IdsRefused } from "../sandbox/subordinate-ids.js";
 import { runningServer } from "../sdk/local.js";
-import { checkFormat, makeHome } from "./home.js";
+import { checkFormat, makeHome, requireDatabase } from "./home.js";
 import { adoptIds, idsLost, idsToMap } from "./home-ids.js";
 import { requireNativeModules } from "./native-modules.js";
 import type { RestoreOptions } from "./restore.js";
@@ -56,7 +56,7 @@ export async function restore(options: RestoreOptions) {
  * Takes the home, in two stages. A process with threads cannot enter the keeper's namespaces, so the first stage
  * replaces itself with nsenter, which runs the same command line again. The pid stays the same throughout.
  */
-async function enterHome(options: Omit<LaunchOptions, "onReady">) {
+async function enterHome(options: Omit<LaunchOptions, "onReady">, { hasRows = true } = {}) {
   const { env } = process;
   const handover = JSON.parse(env[handoverVariable] ?? "null") as Handover | null;
   delete env[handoverVariable];
@@ -81,6 +81,7 @@ async function enterHome(options: Omit<LaunchOptions, "onReady">) {
     throw Object.assign(new Error(message), { exitCode: alreadyServing });
   }
   const format = checkFormat(home, mode);
+  if (hasRows) requireDatabase(home);
   const wanted = { ids: idsToMap(home, format), needsIds: format.subordinateIds !== undefined };
   (await import("./reserve.js")).releaseReserve(home);
   const { ensureKeeper } = await import("../sandbox/keeper.js");
@@ -96,6 +97,6 @@ async function enterHome(options: Omit<LaunchOptions, "onReady">) {
 }
 
 export async function agent(): Promise<void> {
-  const { home, identity, settings } = await enterHome({});
+  const { home, identity, settings } = await enterHome({}, { hasRows: false });
   return (await import("./fleet/agent.js")).serveNode(home, identity, settings);
 }

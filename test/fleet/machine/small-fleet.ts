@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { closeSync, copyFileSync, mkdirSync, mkdtempSync, openSync, readFileSync, readSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -54,6 +54,22 @@ async function startAgent(name, number, port, env) {
     async kill(signal) {
       if (child.kill(signal)) await once(child, "exit");
     },
+    /** Whether the text is anywhere in the agent's own memory. */
+    remembers(text) {
+      const memory = openSync(`/proc/${child.pid}/mem`);
+      const regions = readFileSync(`/proc/${child.pid}/maps`, "utf8").matchAll(/^(\w+)-(\w+) rw-p/gm);
+      const found = [...regions].some(([, from, to]) => {
+        const bytes = Buffer.alloc(Number(`0x${to}`) - Number(`0x${from}`));
+        try {
+          return readSync(memory, bytes, { position: BigInt(`0x${from}`) }) > 0 && bytes.includes(text);
+        } catch {
+          // It was unmapped meanwhile.
+          return false;
+        }
+      });
+      closeSync(memory);
+      return found;
+    },
     cut() {
       isCut = true;
       for (const socket of sockets) socket.destroy();
@@ -94,14 +110,12 @@ export async function startSmallFleet({ leaseSecs = 20, ...settings } = {}) {
   const store = await openSqlite(join(dir, "coppice.db"));
   await migrate(store);
   const leads = [];
-  const errors = [];
   const fleet = {
     agents,
     store,
     storage,
     port,
     keysDir: dir,
-    errors,
     /** A new lead, which need not have been heard. */
     async lead({ epoch = leads.length + 1, homeId = "home", confirmLead = async () => {} } = {}) {
       const machine = await openFleetMachine({
@@ -113,7 +127,7 @@ export async function startSmallFleet({ leaseSecs = 20, ...settings } = {}) {
           ...{ name: "small", namespace: "", keysDir: dir, port, leaseMs: 1000 * leaseSecs },
           ...{ cacheBytes: 2 ** 40, blobGraceMs: 3_600_000, ...settings },
         },
-        log: { error: (facts, message) => errors.push({ ...facts, message }) },
+        log: { error() {} },
         confirmLead,
         cluster: {
           ...noCluster,
