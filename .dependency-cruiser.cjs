@@ -14,6 +14,8 @@ const layers = {
 /** What the CLI loads for `serve`, `doctor` and `mcp`, and for no other command. */
 const lazyEntries = "^src/(server/launch|server/doctor|mcp/main)\\.ts$";
 
+const ofFleet = "^src/(core/|server/)?fleet/";
+
 const folders = (names) => `^src/(${names.join("|")})/`;
 
 const rules = [
@@ -34,6 +36,12 @@ const rules = [
     comment: "Use import(): every command would pay for loading this, and on macOS or Windows fail.",
     from: { path: folders(["cli"]) },
     to: { path: lazyEntries, dynamic: false },
+  },
+  {
+    name: "one-machine-loads-no-fleet",
+    comment: "Use import(), once the settings have named a fleet.",
+    from: { path: "^src/", pathNot: ofFleet },
+    to: { path: ofFleet, dynamic: false, dependencyTypesNot: ["type-only"] },
   },
   {
     name: "clients-load-no-native-module",

@@ -119,7 +119,8 @@ export async function openCore({
   const traffic = new TrafficLog(db, machine.egress);
   const access = new Access(db, machine, vault, traffic);
   const admission = new Admission(disks, settings.plans);
-  const leases = new Leases(store, machine, layers, access, admission);
+  const placement = fleet && new (await import("./fleet/placement.js")).Placement(db, fleet, admission);
+  const leases = new Leases(store, machine, layers, access, admission, placement);
   const lifecycle = new Lifecycle(store, guests, leases, admission, bus, log);
   const workspaces = new Workspaces(store, guests, lifecycle, admission);
   const history = new History(store, lifecycle, leases);
@@ -174,7 +175,16 @@ export async function openCore({
   const captureMs = settings.fleet?.captureMs ?? 0;
   const warden =
     fleet &&
-    new (await import("./fleet/warden.js")).Warden({ store, machine, fleet, lifecycle, leases, log, captureMs });
+    new (await import("./fleet/warden.js")).Warden({
+      store,
+      machine,
+      fleet,
+      lifecycle,
+      leases,
+      layers,
+      log,
+      captureMs,
+    });
   const stopChores = doChores(log, [
     { everyMs: reviewMs, work: () => lifecycle.review() },
     { everyMs: reviewMs, work: () => sessions.review() },
@@ -222,7 +232,7 @@ export async function openCore({
     keys: new Keys(store, credentials, workspaces),
     signIn: openSignIn({ store, credentials, users }, settings.signIn.sessionMs),
     passes: new Passes(signer, credentials),
-    views: new Views(db, guests, leases, disk, fleet),
+    views: new Views(db, guests, leases, disk, placement),
     links,
     images,
     backups,

@@ -41,6 +41,8 @@ export function fleetOf({ nodes, guests, catalogue, caches, uploads, reservation
     },
     limitations: [...(node.trouble ? [`It cannot be used: ${node.trouble}`] : []), ...(node.hello?.limitations ?? [])],
   });
+  const holdersOf = (layers: string[]) =>
+    layers.flatMap((layer) => catalogue.get(layer) ?? []).flatMap((row) => (row.digest ? [] : uploads.holderOf(row)));
 
   return {
     async baseImage() {
@@ -64,10 +66,9 @@ export function fleetOf({ nodes, guests, catalogue, caches, uploads, reservation
           () => {},
         ),
     isDurable: (layers) => layers.every((layer) => catalogue.get(layer)?.digest),
-    waitingOn(layers) {
-      const unsent = layers.flatMap((layer) => catalogue.get(layer) ?? []).filter(({ digest }) => !digest);
-      return unsent.map((row) => uploads.holderOf(row)).find(({ isReachable }) => !isReachable)?.name;
-    },
+    waitingOn: (layers) => holdersOf(layers).find(({ isReachable }) => !isReachable)?.name,
+    strandedOn: (layers) => holdersOf(layers).find(({ isLost }) => isLost)?.name,
+    hasUnknownDrafts: () => [...guests.placed.values()].some(({ below }) => below === null),
     async nodes() {
       const cordoned = await cluster.cordoned().catch(() => []);
       const all = nodes.all().map((node) => statusOf(node, cordoned));

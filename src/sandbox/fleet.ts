@@ -23,5 +23,9 @@ export interface Fleet {
   isDurable(layers: string[]): boolean;
   /** A node that does not answer, and that alone has one of these layers. */
   waitingOn(layers: string[]): string | undefined;
+  /** The same, if that node is lost. */
+  strandedOn(layers: string[]): string | undefined;
+  /** Whether a node has come back with a draft that no row may name, as when it was cut off during a boot. */
+  hasUnknownDrafts(): boolean;
   nodes(): Promise<NodeStatus[]>;
 }

@@ -4,7 +4,6 @@ import { Refusal, refusal } from "../../contract/errors.js";
 import type { TaskProgress } from "../../contract/images.js";
 import type { Machine } from "../../sandbox/machine.js";
 import type { Blobs } from "../blobs/blobs.js";
-import { strandedOn } from "../fleet/recovery.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
 import { migrationNames } from "../store/migrate.js";
@@ -88,7 +87,7 @@ export class Backups {
 
     const { reading, created_at_ms, files, wanted, unpin } = await this.instant(storage);
     for (const [layer, { owner }] of wanted.layers) {
-      const node = machine.fleet && strandedOn(machine.fleet, [layer]);
+      const node = machine.fleet?.strandedOn([layer]);
       if (node && wanted.layers.delete(layer))
         uncaptured.push(`A snapshot of ${owner} is only on the lost node ${node}.`);
     }

@@ -1,12 +1,14 @@
+import type { WorkspaceStatus } from "../../contract/workspaces.js";
 import type { Fleet } from "../../sandbox/fleet.js";
 import type { Admission } from "../plans/admission.js";
-import type { Db, WorkspaceRow } from "../store/schema.js";
+import type { Db, LeaseRow, WorkspaceRow } from "../store/schema.js";
+import { record } from "../workspaces/events.js";
 import { layersOfSnapshot } from "../workspaces/layers.js";
-import { setFooting, workspaceRow } from "../workspaces/rows.js";
-import { comeBack, noticeFor } from "./recovery.js";
+import { setFooting, updateLease, workspaceRow } from "../workspaces/rows.js";
+import { comeBack, lastRecovery, noticeFor } from "./recovery.js";
 import { roomOf } from "./rows.js";
 
-/** What comes before a lease in a fleet. The caller holds the workspace's lock. */
+/** What a fleet adds to a lease's life. The caller holds the workspace's lock. */
 export class Placement {
   private readonly notices = new Map<string, string>();
 
@@ -36,6 +38,31 @@ export class Placement {
     const layers = [workspace.image_layer as string, ...(await layersOfSnapshot(db, workspace.head_snapshot_id))];
     const room = roomOf({ workspace_id: id, fencing_token: fencing_token + 1 });
     return { workspace, node: await fleet.reserve(room, layers, await admission.resources(db, account_id)) };
+  }
+
+  release(lease: Pick<LeaseRow, "workspace_id" | "fencing_token">): void {
+    this.fleet.release(roomOf(lease));
+  }
+
+  /** Ends a lease whose node is lost. What its guest wrote is left for when that node returns. */
+  async giveUp(lease: LeaseRow): Promise<void> {
+    await this.db.transaction().execute(async (db) => {
+      await updateLease(db, lease, { ended_at_ms: lease.seen_at_ms });
+      await record(db, lease.workspace_id, "stopped", { fencing_token: lease.fencing_token, cause: "lost" });
+      await comeBack(db, this.fleet, lease.workspace_id, lease.node, lease);
+    });
+    this.release(lease);
+  }
+
+  /** What a workspace's status has only in a fleet. */
+  async statusOf({
+    id,
+    head_snapshot_id,
+    image_layer,
+  }: WorkspaceRow): Promise<Pick<WorkspaceStatus, "durable" | "recovery">> {
+    const layers = await layersOfSnapshot(this.db, head_snapshot_id);
+    const durable = this.fleet.isDurable(image_layer ? [image_layer, ...layers] : layers);
+    return { durable, recovery: await lastRecovery(this.db, id) };
   }
 
   /** Word that the workspace has come back from a lost node, for its first command after that. */

@@ -6,12 +6,6 @@ import { record } from "../workspaces/events.js";
 import { layersOf } from "../workspaces/layers.js";
 import { workspaceRow } from "../workspaces/rows.js";
 
-/** The lost node that alone has one of these layers, if there is one. */
-export function strandedOn(fleet: Fleet, layers: string[]): string | undefined {
-  const node = fleet.waitingOn(layers);
-  return node !== undefined && fleet.isLost(node) ? node : undefined;
-}
-
 /**
  * Gives a workspace the newest snapshot in its line that needs nothing from the lost `node`, and notes what that node
  * has, for when it returns. Call it in a transaction, under the workspace's lock. `lease` is the one that ran there.
@@ -25,7 +19,7 @@ export async function comeBack(db: Db, fleet: Fleet, id: string, node: string, l
       .executeTakeFirst();
   const head = await read((await workspaceRow(db, id)).head_snapshot_id);
   let whole = head;
-  while (whole && strandedOn(fleet, layersOf(whole))) whole = await read(whole.parent_id);
+  while (whole && fleet.strandedOn(layersOf(whole))) whole = await read(whole.parent_id);
   const snapshot_id = whole?.id ?? null;
   const layers = lease?.layers ?? head?.layers ?? "[]";
   const is_ahead = whole === head ? 0 : 1;

@@ -7,7 +7,7 @@ import type { Log } from "../log.js";
 import type { LeaseRow, Tables } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
-import { layersOf, layersOfSnapshot } from "../workspaces/layers.js";
+import { type Layers, layersOf, layersOfSnapshot } from "../workspaces/layers.js";
 import type { Leases } from "../workspaces/leases.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { numberedNames } from "../workspaces/names.js";
@@ -22,6 +22,7 @@ interface Parts {
   fleet: Fleet;
   lifecycle: Lifecycle;
   leases: Leases;
+  layers: Layers;
   log: Log;
   /** 0 for never. */
   captureMs: number;
@@ -41,7 +42,7 @@ export class Warden {
 
   /** It waits for none of what it starts, so that one node holds up no other. */
   async review(): Promise<void> {
-    const { store, machine, fleet, lifecycle, captureMs } = this.parts;
+    const { store, machine, fleet, lifecycle, layers, captureMs } = this.parts;
     const held = await heldLeases(store.db).execute();
     const evicted = fleet.review(new Map(held.map((lease) => [roomOf(lease), lease.node])));
     const { capturedAt } = this;
@@ -57,6 +58,7 @@ export class Warden {
     }
     for (const row of await store.db.selectFrom("stranded").selectAll().execute())
       if (fleet.isReachable(row.node)) this.start(`salvage ${row.id}`, () => this.salvage(row));
+    if (fleet.hasUnknownDrafts()) this.start("collect", () => layers.collect());
   }
 
   private start(what: string, work: () => Promise<unknown>): void {

@@ -2,9 +2,7 @@ import { type RefusalBody, refusal } from "../../contract/errors.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
-import { Placement } from "../fleet/placement.js";
-import { comeBack } from "../fleet/recovery.js";
-import { roomOf } from "../fleet/rows.js";
+import type { Placement } from "../fleet/placement.js";
 import { newLayerId } from "../ids.js";
 import { baseOf } from "../images/profile.js";
 import type { Admission } from "../plans/admission.js";
@@ -30,7 +28,6 @@ export interface BootSteps {
 export class Leases {
   private readonly sealing = new Set<string>();
   private closed = false;
-  readonly placement: Placement | undefined;
 
   constructor(
     private readonly store: Store,
@@ -38,9 +35,9 @@ export class Leases {
     private readonly layers: Layers,
     private readonly steps: BootSteps,
     private readonly admission: Admission,
-  ) {
-    this.placement = machine.fleet && new Placement(store.db, machine.fleet, admission);
-  }
+    /** In a fleet. */
+    readonly placement: Placement | undefined,
+  ) {}
 
   isSealing(workspaceId: string): boolean {
     return this.sealing.has(workspaceId);
@@ -55,9 +52,8 @@ export class Leases {
     const found = requireLive(await workspaceRow(this.store.db, workspaceId));
     if (this.closed) throw refusal("node_draining");
     const { workspace, node } = (await this.placement?.place(found)) ?? { workspace: found, node: this.machine.node };
-    const room = roomOf({ workspace_id: workspaceId, fencing_token: workspace.fencing_token + 1 });
     const lease = await this.write(workspace, node).catch((error) => {
-      this.machine.fleet?.release(room);
+      this.placement?.release({ workspace_id: workspaceId, fencing_token: workspace.fencing_token + 1 });
       throw error;
     });
     crashPoint("lease-taken");
@@ -98,15 +94,7 @@ export class Leases {
     const { fleet, guests } = this.machine;
     await fleet?.settled(lease.node);
     if (guests.isRunning(lease.guest)) return true;
-    if (!fleet?.isLost(lease.node)) await this.end(lease, "crash");
-    else {
-      await this.transaction(async (db) => {
-        await updateLease(db, lease, { ended_at_ms: lease.seen_at_ms });
-        await record(db, lease.workspace_id, "stopped", { fencing_token: lease.fencing_token, cause: "lost" });
-        await comeBack(db, fleet, lease.workspace_id, lease.node, lease);
-      });
-      fleet.release(roomOf(lease));
-    }
+    await (fleet?.isLost(lease.node) ? this.placement?.giveUp(lease) : this.end(lease, "crash"));
     return false;
   }
 
@@ -136,7 +124,7 @@ export class Leases {
       });
       await this.store.durable();
       crashPoint("lease-ended");
-      this.machine.fleet?.release(roomOf(lease));
+      this.placement?.release(lease);
       if (how === "discard") await this.machine.disks.remove(lease.guest);
     });
   }

@@ -7,17 +7,15 @@ import type {
   WorkspaceStatus,
   WorkspaceSummary,
 } from "../../contract/workspaces.js";
-import type { Fleet } from "../../sandbox/fleet.js";
 import type { Guests } from "../../sandbox/machine.js";
 import { inScope, type Principal } from "../accounts/principal.js";
 import { lastBackupAt } from "../backups/last.js";
-import { lastRecovery } from "../fleet/recovery.js";
+import type { Placement } from "../fleet/placement.js";
 import { profileOf, userOf } from "../images/profile.js";
 import type { DiskWatch } from "../plans/disk-watch.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import { type Doings, doingsOf } from "./doings.js";
 import { eventsAfter } from "./events.js";
-import { layersOfSnapshot } from "./layers.js";
 import type { Leases } from "./leases.js";
 import { byId, heldLease, heldLeases, requirePresent, workspaceRow, workspacesOf } from "./rows.js";
 
@@ -36,7 +34,7 @@ export class Views {
     private readonly guests: Guests,
     private readonly leases: Leases,
     private readonly disk: DiskWatch,
-    private readonly fleet: Fleet | undefined,
+    private readonly placement: Placement | undefined,
   ) {}
 
   async status(id: string): Promise<WorkspaceStatus> {
@@ -45,7 +43,6 @@ export class Views {
     const fingerprint = workspace.image_layer ? workspace.image_fingerprint : this.guests.imageFingerprint();
     const profile = profileOf(workspace);
     const { home, devcontainer } = profile;
-    const { fleet } = this;
     return {
       workspace: refOf(workspace),
       state: this.stateOf(workspace, lease !== undefined),
@@ -54,8 +51,7 @@ export class Views {
       disk: this.disk.of(workspace),
       image: { name: workspace.image, fingerprint, changed: fingerprint !== workspace.image_fingerprint },
       backup: await this.backupOf(workspace),
-      durable: fleet ? fleet.isDurable(await layersOfSnapshot(this.db, workspace.head_snapshot_id)) : null,
-      recovery: fleet ? await lastRecovery(this.db, id) : null,
+      ...((await this.placement?.statusOf(workspace)) ?? { durable: null, recovery: null }),
       user: userOf(profile, this.guests.idCount),
       home,
       devcontainer: devcontainer ? { file: devcontainer.file, ready: devcontainer.ready } : null,

@@ -34,6 +34,10 @@ export class Reservations {
   async reserve(lease: string, layers: string[], resources: Wish["resources"]): Promise<string> {
     const { fleetName, cluster, caches } = this.parts;
     const nodes = caches.rank(layers).map(({ node, share }) => ({ name: node.name, share }));
+    const onlyThere =
+      nodes.length < this.parts.nodes.open().length
+        ? ` Its newest files are only on ${nodes[0]?.name}, since the storage has not taken them yet.`
+        : "";
     const name = `${fleetName}-ws-${randomText(10)}`;
     const timers: NodeJS.Timeout[] = [];
     this.fresh.add(lease);
@@ -44,7 +48,8 @@ export class Reservations {
         timers.push(setTimeout(giveUp, schedulerPatienceMs, silence));
         this.awaited.set(name, ({ node, whyUnplaced }) => {
           if (node) resolve(node);
-          else if (whyUnplaced) timers.push(setTimeout(giveUp, secondChanceMs, `Kubernetes says: ${whyUnplaced}`));
+          else if (whyUnplaced)
+            timers.push(setTimeout(giveUp, secondChanceMs, `Kubernetes says: ${whyUnplaced}${onlyThere}`));
         });
         cluster
           .create({ name, lease, nodes, resources })
