@@ -2,14 +2,14 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { request } from "node:https";
-import { createServer } from "node:net";
+import { createServer, isIP } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 
 /** A self-signed certificate for `names`, in `dir`. Its `pem` is also the authority to trust. */
 export function makeCertificate(dir, names, stem = "site") {
   const [cert, key] = [join(dir, `${stem}.pem`), join(dir, `${stem}.key`)];
-  const alternatives = `subjectAltName=${names.map((name) => `DNS:${name}`).join(",")}`;
+  const alternatives = `subjectAltName=${names.map((name) => `${isIP(name) ? "IP" : "DNS"}:${name}`).join(",")}`;
   const fixed = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 30".split(" ");
   execFileSync("openssl", [...fixed, "-subj", `/CN=${stem}`, "-addext", alternatives, "-keyout", key, "-out", cert], {
     stdio: "pipe",

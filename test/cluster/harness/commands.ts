@@ -5,17 +5,19 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { measureFleet } from "../../../bench/fleet/run.js";
 import { ensureTools } from "../../fleet/services.js";
 import { clusterScript, inState } from "../support/cluster.js";
 import { serveBeside } from "./beside.js";
 import { install } from "./install.js";
 import { relay } from "./relay.js";
 
-const usage = `Usage: npm run cluster -- [COMMAND]
-  (none)            start a cluster, deploy, run all its tests, and remove it
+const usage = `Usage: npm run cluster -- COMMAND
+  once test|bench   start a cluster, deploy, run all its tests or its benchmark, and remove it
   up                start one that stays, with PostgreSQL and MinIO, in $CLUSTER_STATE
   deploy [--fresh]  build this source into it; --fresh starts from empty storage and nodes
   test [ARG...]     run tests against it; the arguments are vitest's
+  bench [PART...]   run the benchmark against it
   run COMMAND...    run kubectl, helm or any other command on its network
   down              remove it`;
 
@@ -66,6 +68,8 @@ const commands = {
     const vitest = ["node_modules/vitest/vitest.mjs", "run", "--config", "test/cluster/vitest.config.ts"];
     return run([...inside, process.execPath, ...vitest, ...args]);
   },
+  bench: (...parts) => run([...inside, ...self, "measure", ...parts]),
+  once: onNewCluster,
   run: (...command) => run([...inside, ...command]),
   // In a session of its own, so that a second Ctrl-C does not leave half a cluster.
   down: () => run(["setsid", "--wait", clusterScript, "down"], new AbortController().signal),
@@ -73,14 +77,16 @@ const commands = {
   // The commands above start these.
   relay: () => relay([...inside, "env", `TMPDIR=${inState("tmp")}`, ...self, "beside"]),
   beside: serveBeside,
+  measure: measureFleet,
   install: (...flags) => install({ fresh: flags.includes("--fresh") }),
 };
 
-async function everything() {
+async function onNewCluster(name, ...args) {
+  if (name !== "test" && name !== "bench") throw new Error(usage);
   try {
     await commands.up();
     await commands.deploy();
-    await phase("testing", commands.test);
+    await phase(name, () => commands[name](...args));
   } catch (error) {
     throw new Error(`${error.message} The cluster's logs stay in ${inState("logs")}.`);
   } finally {
@@ -91,17 +97,17 @@ async function everything() {
 
 const [name, ...args] = process.argv.slice(2);
 try {
-  if (name !== undefined && !Object.hasOwn(commands, name)) throw new Error(usage);
+  if (!Object.hasOwn(commands, name)) throw new Error(usage);
   if (process.getuid() !== 0) throw new Error("The test cluster needs root.");
   const { env } = process;
   const usual = join(tmpdir(), "coppice-cluster");
-  env.CLUSTER_STATE = name === undefined ? mkdtempSync(`${usual}-`) : resolve(env.CLUSTER_STATE ?? usual);
+  env.CLUSTER_STATE = name === "once" ? mkdtempSync(`${usual}-`) : resolve(env.CLUSTER_STATE ?? usual);
   env.CLUSTER_TOOLS ??= existsSync(inState("tools"))
     ? readlinkSync(inState("tools"))
     : resolve("node_modules/.cache/cluster-tools");
-  if (!["relay", "beside", "install"].includes(name))
+  if (!["relay", "beside", "install", "measure"].includes(name))
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => interrupted.abort());
-  await (commands[name] ?? everything)(...args);
+  await commands[name](...args);
 } catch (error) {
   console.error(`cluster: ${error.message}`);
   process.exit(1);

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { readHostNetwork } from "../../../src/sandbox/egress/host-network.js";
 import { beyondNode } from "../../../src/sandbox/image/generated-files.js";
+import { makeCertificate } from "../../support/certificates.js";
 import { newDatabase } from "../../support/databases.js";
 import { bridge, cluster, helm, inState, kubectl, nodes, output, ports } from "../support/cluster.js";
 import { deployed, endpoint, pods, release, repair, standingAllowList, upgrade } from "../support/fleet.js";
@@ -40,12 +41,14 @@ async function newStorage() {
 async function settings() {
   const cores = Number(await kubectl("get", "node", nodes[0].name, "--output=jsonpath={.status.allocatable.cpu}"));
   const resources = { requests: { cpu: "25m", memory: "64Mi" } };
+  // For a test's own HTTPS server.
+  const outside = makeCertificate(inState(""), [bridge], "outside").pem;
   return {
     publicUrl: endpoint,
     previewDomain: "preview.localhost",
     trustedProxies: ["10.76.0.0/14"],
     service: { type: "NodePort", nodePort: ports.node },
-    extraCertificates: beyondNode(readHostNetwork(process.env).certificates).join("\n"),
+    extraCertificates: [outside, ...beyondNode(readHostNetwork(process.env).certificates)].join("\n"),
     env: { COPPICE_NODE_LEASE_SECS: 12, COPPICE_CAPTURE_SECS: 10, COPPICE_EGRESS_ALLOW: standingAllowList.join() },
     api: { resources, drainSeconds: 0 },
     agent: {

@@ -38,6 +38,17 @@ export const nodes = ["1", "2"].map((number) => ({
 }));
 
 export const nodeNamed = (wanted) => nodes.find(({ name }) => name === wanted);
+export const otherThan = (name) => nodes.find((node) => node.name !== name).name;
+
+/** What `work` wakes goes to this node, since the scheduler has no other meanwhile. */
+export async function onNode(name, work) {
+  await kubectl("cordon", otherThan(name));
+  try {
+    return await work();
+  } finally {
+    await kubectl("uncordon", otherThan(name));
+  }
+}
 
 function beside(name) {
   const ask = (verb) => async () => {
