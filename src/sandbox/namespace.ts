@@ -57,9 +57,10 @@ async function mapUsr(layout: Layout, { firstId, idCount }: Identity, programs: 
     namespace = openSync(`/proc/${pid}/ns/user`, "r");
     bindMount("/usr", layout.hostUsr, attribute.idMap | attribute.readOnly, namespace);
   } catch (error) {
-    // Not every file system can be id-mapped. Guests then get /usr as a normal user's guests do.
+    // Not every file system can be id-mapped, nor one that an outer user namespace has mounted. Guests then get /usr as a
+    // normal user's guests do.
     const { syscall } = error as NodeJS.ErrnoException;
-    if (syscall !== "mount_setattr" || errorCode(error) !== "EINVAL") throw error;
+    if (syscall !== "mount_setattr" || !["EINVAL", "EPERM"].includes(errorCode(error) ?? "")) throw error;
   } finally {
     if (namespace !== undefined) closeSync(namespace);
     process.kill(pid, "SIGKILL");
