@@ -69,7 +69,7 @@ export class Images {
     const row = await named.returningAll().executeTakeFirst();
     if (!row) throw refusal("image_not_found", { detail: `The account has no image ${name}.` });
     await this.store.durable();
-    await this.layers.collect();
+    await this.layers.collectSoon();
     await this.disk.settle(account_id);
     return imageOf(row);
   }

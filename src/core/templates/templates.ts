@@ -137,7 +137,7 @@ export class Templates {
     await deleteTemplate(store.db, row);
     await store.durable();
     crashPoint("template-removed");
-    await layers.collect();
+    await layers.collectSoon();
     await disk.settle(accountId);
     return templateOf(accountId, row);
   }

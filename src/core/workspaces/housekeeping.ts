@@ -50,7 +50,8 @@ export class Housekeeping {
     let links: { token: string }[] = [];
     const deleteRows = async (db: Db) => {
       crashPoint("rows-deleting");
-      const { parent_id, archived_at_ms } = requirePresent(await workspaceRow(db, id));
+      const workspace = requirePresent(await workspaceRow(db, id));
+      const { parent_id, archived_at_ms } = workspace;
       const now = Date.now();
       const emptied = { name: id, parent_id: null, head_snapshot_id: null, origin_snapshot_id: null };
       await db.updateTable("workspaces").set({ parent_id }).where("parent_id", "=", id).execute();
@@ -59,7 +60,7 @@ export class Housekeeping {
         .set({ ...emptied, deleted_at_ms: now, archived_at_ms: archived_at_ms ?? now })
         .where("id", "=", id)
         .execute();
-      await pruneSnapshots(db);
+      await pruneSnapshots(db, workspace);
       for (const table of ["events", "services", "grants", "traffic", "stranded"] as const)
         await db.deleteFrom(table).where("workspace_id", "=", id).execute();
       jobs = await db.deleteFrom("jobs").where("workspace_id", "=", id).returning("id").execute();
@@ -74,7 +75,7 @@ export class Housekeeping {
     bus.publish("workspace.deleted", "", id);
     for (const { token } of links) bus.publish("link.revoked", token, null);
     for (const job of jobs) await machine.processes.wait(job.id).then(() => machine.processes.forget(job.id));
-    await layers.collect();
+    await layers.collectSoon();
   }
 
   /** `measure` gives the size of each layer or draft. */

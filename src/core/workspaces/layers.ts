@@ -27,6 +27,10 @@ export function damaged(missing: string): Refusal {
   });
 }
 
+/** A collection reads every snapshot's row. With more rows than this, deletes share one. */
+const mostRowsForEach = 20_000;
+const sharedCollectionMs = 120_000;
+
 /** Keeps chains of layers short, and deletes the layers that nothing names. */
 export class Layers {
   private readonly work = new Locks();
@@ -34,6 +38,8 @@ export class Layers {
   private readonly merged = new Set<string>();
   /** During a collection: all that has been pinned since it began. */
   private spared: Set<string> | undefined;
+  private rowsRead = 0;
+  private due: NodeJS.Timeout | undefined;
 
   constructor(
     private readonly store: Store,
@@ -124,6 +130,15 @@ export class Layers {
     });
   }
 
+  /** For after a delete. Only on a very large server does it leave the collection for later. */
+  async collectSoon(): Promise<void> {
+    if (this.rowsRead <= mostRowsForEach) return this.collect();
+    this.due ??= setTimeout(() => {
+      this.due = undefined;
+      this.collect().catch((err) => this.log.error({ err }, "could not collect layers"));
+    }, sharedCollectionMs).unref();
+  }
+
   /** No layer is collected or merged while `work` runs, so it can take its time to find what to pin. */
   betweenCollections<Result>(work: () => Promise<Result>): Promise<Result> {
     return this.work.run("", work);
@@ -149,6 +164,7 @@ export class Layers {
           const stranded = await db.selectFrom("stranded").select(["draft", "layers"]).execute();
           for (const { draft } of stranded) if (draft) spared.add(draft);
           const snapshots = await db.selectFrom("snapshots").select("layers").execute();
+          this.rowsRead = snapshots.length;
           return new Set([...[...leases, ...stranded, ...snapshots].flatMap(layersOf), ...(await keptLayers(db))]);
         });
         const isUnnamed = (id: string) => !named.has(id) && !spared.has(id);

@@ -9,7 +9,7 @@ import { type Layers, layersOf } from "./layers.js";
 import type { Leases } from "./leases.js";
 import type { Lifecycle } from "./lifecycle.js";
 import { requirePresent, workspaceRow } from "./rows.js";
-import { addSnapshot } from "./snapshots.js";
+import { addSnapshot, prunable } from "./snapshots.js";
 
 interface Parts {
   store: Store;
@@ -45,7 +45,7 @@ export class Pruning {
         head.unpin();
       }
     });
-    await layers.collect();
+    await layers.collectSoon();
     return deleted;
   }
 
@@ -98,25 +98,6 @@ export class Pruning {
       });
     });
   }
-}
-
-/** The workspace's snapshots, and the one that it has from a deleted parent, unless other forks were made from them. */
-function prunable(db: Db, { id, origin_snapshot_id }: WorkspaceRow) {
-  const othersOrigins = db
-    .selectFrom("workspaces")
-    .select("origin_snapshot_id")
-    .where("id", "!=", id)
-    .where("origin_snapshot_id", "is not", null);
-  return db
-    .selectFrom("snapshots")
-    .innerJoin("workspaces", "workspaces.id", "workspace_id")
-    .select("snapshots.id")
-    .where((row) =>
-      row("workspace_id", "=", id).or(
-        row("snapshots.id", "=", origin_snapshot_id ?? "").and("deleted_at_ms", "is not", null),
-      ),
-    )
-    .where("snapshots.id", "not in", othersOrigins);
 }
 
 /** The layers of the account's snapshots and templates that a prune of this workspace leaves. */

@@ -24,7 +24,9 @@ export function workspacesOf(db: Db, { accountId, scope }: Pick<Principal, "acco
 /** The workspaces whose head snapshot has no row, which only damage brings about. */
 export function headless(db: Db) {
   const all = db.selectFrom("workspaces").selectAll().where("head_snapshot_id", "is not", null);
-  return all.where("head_snapshot_id", "not in", db.selectFrom("snapshots").select("id"));
+  return all.where(({ not, exists, selectFrom }) =>
+    not(exists(selectFrom("snapshots").select("snapshots.id").whereRef("snapshots.id", "=", "head_snapshot_id"))),
+  );
 }
 
 export function heldLeases(db: Db) {

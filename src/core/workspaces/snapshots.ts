@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { refusal } from "../../contract/errors.js";
 import type { Snapshot } from "../../contract/snapshots.js";
 import { newId } from "../ids.js";
@@ -77,31 +78,41 @@ export function snapshotOf(
   return { id, workspace_id, label, cause, log_seq, created_at_ms, head: id === of.head_snapshot_id };
 }
 
-/** Deletes the snapshots of deleted workspaces, apart from those that living forks were made from. */
-export async function pruneSnapshots(db: Db): Promise<void> {
-  const workspaces = db.selectFrom("workspaces");
-  const origins = workspaces
-    .select("origin_snapshot_id")
-    .where("deleted_at_ms", "is", null)
-    .where("origin_snapshot_id", "is not", null);
-  const doomed = db
+/** Of a row of `snapshots`. With `not in`, Postgres would read all workspaces again for each, once they are many. */
+const noWorkspaceHasAs = (column: "head_snapshot_id" | "origin_snapshot_id", besides = "") =>
+  sql<boolean>`not exists (select 1 from workspaces as other
+    where ${sql.ref(`other.${column}`)} = snapshots.id and other.id != ${besides})`;
+
+/** The workspace's snapshots, and the one that it has from a deleted parent, unless other forks were made from them. */
+export function prunable(db: Db, { id, origin_snapshot_id }: WorkspaceRow) {
+  return db
     .selectFrom("snapshots")
-    .select("id")
-    .where("workspace_id", "in", workspaces.select("id").where("deleted_at_ms", "is not", null))
-    .where("id", "not in", origins);
+    .innerJoin("workspaces", "workspaces.id", "workspace_id")
+    .select("snapshots.id")
+    .where((row) =>
+      row("workspace_id", "=", id).or(
+        row("snapshots.id", "=", origin_snapshot_id ?? "").and("deleted_at_ms", "is not", null),
+      ),
+    )
+    .where(noWorkspaceHasAs("origin_snapshot_id", id));
+}
+
+/** For a workspace that is being deleted, as its row was. */
+export async function pruneSnapshots(db: Db, workspace: WorkspaceRow): Promise<void> {
+  const doomed = prunable(db, workspace);
   await db.updateTable("snapshots").set({ parent_id: null }).where("parent_id", "in", doomed).execute();
   await db.deleteFrom("snapshots").where("id", "in", doomed).execute();
 }
 
 /** Each backup takes one of a running workspace. Only those stay that something stands on. */
 export async function dropOldBackupSnapshots(db: Db, workspaceId: string): Promise<void> {
-  let doomed = db
+  const doomed = db
     .selectFrom("snapshots")
     .select("id")
     .where("workspace_id", "=", workspaceId)
-    .where("cause", "=", "backup");
-  for (const column of ["head_snapshot_id", "origin_snapshot_id"] as const)
-    doomed = doomed.where("id", "not in", db.selectFrom("workspaces").select(column).where(column, "is not", null));
+    .where("cause", "=", "backup")
+    .where(noWorkspaceHasAs("head_snapshot_id"))
+    .where(noWorkspaceHasAs("origin_snapshot_id"));
   // Newest first, so that each one's parent is still there.
   for (const { id, parent_id } of await doomed.select("parent_id").orderBy("id", "desc").execute()) {
     await db.updateTable("snapshots").set({ parent_id }).where("parent_id", "=", id).execute();

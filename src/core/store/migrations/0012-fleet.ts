@@ -5,4 +5,6 @@ export const statements = [
   `create table stranded (
     id text primary key, workspace_id text not null references workspaces, node text not null, draft text,
     layers text not null, is_ahead integer not null)`,
+  "create index workspaces_by_head on workspaces (head_snapshot_id)",
+  "create index workspaces_by_origin on workspaces (origin_snapshot_id)",
 ];
