@@ -25,5 +25,6 @@ export async function measureFleet(...names) {
     {},
   );
   console.log("\n| Cost | Measured |\n| --- | --- |");
-  for (const { work, ours, unit, against } of rows) if (!against) console.log(`| ${work} | ${round(ours)} ${unit} |`);
+  for (const { work, ours, unit, against } of rows)
+    if (!against) console.log(`| ${work} | ${`${round(ours)} ${unit}`.trim()} |`);
 }
