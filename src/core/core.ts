@@ -114,7 +114,7 @@ export async function openCore({
   const signer = new Signer(signingKey);
   const credentials = new Credentials(db, signer, bus);
   const activity = new Activity();
-  const layers = new Layers(store, disks, log, settings.longestChain);
+  const layers = new Layers(store, disks, log, settings.longestChain, fleet !== undefined);
   const vault = new Vault(store, secretsKeys, env);
   const traffic = new TrafficLog(db, machine.egress);
   const access = new Access(db, machine, vault, traffic);
@@ -142,7 +142,7 @@ export async function openCore({
   const images = new Images(store, layers, disk);
   const backups = new Backups({ store, machine, layers, leases, lifecycle, log, storage });
   const hooks = new Hooks(db, jobs, lifecycle, log);
-  const cache = new SetupCache({ db, guests, lifecycle, leases, errands, access, activity });
+  const cache = new SetupCache({ db, guests, fleet, lifecycle, leases, errands, access, activity });
   const startWaitMs = Math.min(settings.serviceWaitMs, longestStartWaitMs);
   bus.subscribe("workspace.booted", "", (id) => runner.booted(id));
   bus.subscribe("workspace.booted", "", (id) => hooks.runSoon(id, "start"));
@@ -237,7 +237,7 @@ export async function openCore({
     images,
     backups,
     intake: new Intake({ store, machine, errands, layers, access, admission, images }),
-    templates: new Templates({ store, disks, lifecycle, layers, vault, disk }),
+    templates: new Templates({ store, disks, fleet, lifecycle, layers, vault, disk }),
     setups: new Setups({ store, guests, lifecycle, leases, errands, links, hooks, cache, startWaitMs }),
     ports: new PortDialler(db, machine.ports, lifecycle, runner, hooks, settings.serviceWaitMs),
     admission,

@@ -31,6 +31,7 @@ export class FleetDisks implements Disks {
     const placed = guests.placed.get(guest);
     if (!placed) return catalogue.get(guest) !== undefined;
     const isLayer = await placed.node.insist("seal", guest);
+    if (placed.isGone) throw placed.node.whyLost();
     if (isLayer) await this.add(guest, placed.node, placed.below).then(() => uploads.sendSoon(guest));
     guests.forget(guest);
     return isLayer;
@@ -44,7 +45,7 @@ export class FleetDisks implements Disks {
     const { caches, uploads } = this.parts;
     const placed = this.placed(guest);
     const { node, below } = placed;
-    const top = await node.call("capture", guest, layer);
+    const top = await node.call("capture", guest, layer, placed.captured?.layer ?? null);
     const [whole = layer] = top;
     await this.add(layer, node, below && { ...below, layers: [...below.layers, ...top.slice(0, -1)] });
     placed.captured?.unpin();

@@ -77,7 +77,7 @@ export async function openFleetMachine(options: FleetMachineOptions): Promise<Ma
   await nodes.confirm();
 
   const cluster = options.cluster ?? (await ownCluster(settings, log));
-  const hasUnsent = (node: Node) => catalogue.unsent().some((row) => row.node === node.name);
+  const hasUnsent = (node: Node) => uploads.waitingOn(node).length > 0;
   const holdsAny = (node: Node) => hasUnsent(node) || guests.on(node).length > 0;
   const reservations = new Reservations({ fleetName: settings.name, cluster, nodes, caches, hasUnsent, log });
   const locate = () => {
@@ -141,13 +141,15 @@ async function ownCluster({ name, namespace }: FleetMachineOptions["settings"], 
 async function recall(db: Db, nodes: Nodes, guests: FleetGuests, homes: JobHomes): Promise<void> {
   const held = db.selectFrom("leases").where("ended_at_ms", "is", null);
   const leases = held.innerJoin("workspaces", "workspaces.id", "workspace_id");
-  for (const row of await leases.select(["guest", "node", "layers", "image_layer"]).execute())
-    guests.place(row.guest, nodes.named(row.node), { image: row.image_layer, layers: layersOf(row) }, true);
+  for (const row of await leases.select(["guest", "node", "layers", "image_layer", "started_at_ms"]).execute()) {
+    const below = { image: row.image_layer, layers: layersOf(row) };
+    guests.place(row.guest, nodes.named(row.node), below, true, row.started_at_ms);
+  }
   const stranded = db.selectFrom("stranded").innerJoin("workspaces", "workspaces.id", "workspace_id");
   for (const { draft, node, image_layer, ...row } of await stranded
     .select(["draft", "node", "layers", "image_layer"])
     .execute()) {
-    if (draft) guests.place(draft, nodes.named(node), { image: image_layer, layers: layersOf(row) }, false);
+    if (draft) guests.place(draft, nodes.named(node), { image: image_layer, layers: layersOf(row) }, false, 0);
   }
   const jobs = held.innerJoin("jobs", "jobs.workspace_id", "leases.workspace_id");
   const running = jobs.where("outcome", "is", null).where("queued", "=", 0);

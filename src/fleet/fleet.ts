@@ -36,13 +36,13 @@ export function fleetOf({ nodes, guests, catalogue, caches, uploads, reservation
     cache: {
       layers: node.cache.size,
       bytes: caches.bytesOn(node),
-      unsent: catalogue.unsent().filter((row) => row.node === node.name).length,
+      unsent: uploads.waitingOn(node).length,
       fetched_bytes: node.fetchedBytes,
     },
     limitations: [...(node.trouble ? [`It cannot be used: ${node.trouble}`] : []), ...(node.hello?.limitations ?? [])],
   });
-  const holdersOf = (layers: string[]) =>
-    layers.flatMap((layer) => catalogue.get(layer) ?? []).flatMap((row) => (row.digest ? [] : uploads.holderOf(row)));
+  const unsentOf = (layers: string[]) =>
+    layers.flatMap((layer) => catalogue.get(layer) ?? []).filter(({ digest }) => !digest);
 
   return {
     async baseImage() {
@@ -66,8 +66,15 @@ export function fleetOf({ nodes, guests, catalogue, caches, uploads, reservation
           () => {},
         ),
     isDurable: (layers) => layers.every((layer) => catalogue.get(layer)?.digest),
-    waitingOn: (layers) => holdersOf(layers).find(({ isReachable }) => !isReachable)?.name,
-    strandedOn: (layers) => holdersOf(layers).find(({ isLost }) => isLost)?.name,
+    makeDurable: async (layers) => void (await Promise.all(layers.map((layer) => uploads.send(layer)))),
+    waitingOn: (layers) =>
+      unsentOf(layers)
+        .map((row) => uploads.holderOf(row))
+        .find(({ isReachable }) => !isReachable)?.name,
+    strandedOn: (layers) => unsentOf(layers).find((row) => uploads.isStranded(row))?.node ?? undefined,
+    canBeHad: (layers) =>
+      layers.every((layer) => catalogue.get(layer)) && !unsentOf(layers).some((row) => uploads.isStranded(row)),
+    isGone: (guest) => guests.placed.get(guest)?.isGone ?? false,
     hasUnknownDrafts: () => [...guests.placed.values()].some(({ below }) => below === null),
     async nodes() {
       const cordoned = await cluster.cordoned().catch(() => []);

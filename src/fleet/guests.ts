@@ -15,6 +15,9 @@ export interface Placed {
   below: Below | null;
   /** As far as the lead knows. A guest on an unreachable node is taken to run until that node is lost. */
   runs: boolean;
+  sinceMs: number;
+  /** Its node has come back with an empty disk. */
+  isGone?: boolean;
   /** Lets its node evict the layers below it. */
   unpin(): void;
   /** The layer that its next capture may build on. */
@@ -35,8 +38,12 @@ export class FleetGuests implements Guests {
     private readonly caches: Caches,
   ) {
     nodes.guestsOn = (node) => this.on(node).flatMap(([guest, { runs }]) => (runs ? [guest] : []));
-    nodes.on("greeted", (node, { running, drafts }) => {
-      for (const [guest, placed] of this.on(node)) placed.runs &&= running.includes(guest);
+    nodes.on("greeted", (node, { running, drafts, layers, claimedAtMs }) => {
+      const kept = new Set([...drafts, ...layers]);
+      for (const [guest, placed] of this.on(node)) {
+        placed.runs &&= running.includes(guest);
+        placed.isGone = placed.sinceMs < claimedAtMs && !kept.has(guest);
+      }
       for (const guest of drafts) if (!this.placed.has(guest)) this.place(guest, node, null, false);
     });
     nodes.on("beaten", (node, { dead, idle }, sentAt) => {
@@ -57,8 +64,9 @@ export class FleetGuests implements Guests {
     return [...this.placed].filter(([, placed]) => placed.node === node);
   }
 
-  place(guest: string, node: Node, below: Below | null, runs: boolean): Placed {
-    const placed = { node, below, runs, unpin: this.caches.pin(node, layersIn(below)), usedAt: performance.now() };
+  place(guest: string, node: Node, below: Below | null, runs: boolean, sinceMs = Date.now()): Placed {
+    const unpin = this.caches.pin(node, layersIn(below));
+    const placed = { node, below, runs, sinceMs, unpin, usedAt: performance.now() };
     this.placed.set(guest, placed);
     return placed;
   }

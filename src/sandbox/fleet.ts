@@ -21,10 +21,16 @@ export interface Fleet {
   /** Resolves once it is one or the other. */
   settled(node: string): Promise<void>;
   isDurable(layers: string[]): boolean;
+  /** @throws while the storage is away. */
+  makeDurable(layers: string[]): Promise<void>;
   /** A node that does not answer, and that alone has one of these layers. */
   waitingOn(layers: string[]): string | undefined;
-  /** The same, if that node is lost. */
+  /** The same, if that node is lost, or has come back without the layer. */
   strandedOn(layers: string[]): string | undefined;
+  /** None is stranded or missing. */
+  canBeHad(layers: string[]): boolean;
+  /** Whether the guest's node has come back with an empty disk. */
+  isGone(guest: string): boolean;
   /** Whether a node has come back with a draft that no row may name, as when it was cut off during a boot. */
   hasUnknownDrafts(): boolean;
   nodes(): Promise<NodeStatus[]>;

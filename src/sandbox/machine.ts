@@ -48,8 +48,9 @@ export interface Disks {
   /**
    * Copies a running guest's draft, as of one instant. Resolves to the layers that stand for it, bottom first: the new
    * `layer`, perhaps on that of an earlier capture, which `list` leaves out for as long as it may be built on.
+   * A caller that may have missed a capture gives `onlyOn`: the one layer that it may build on, or null.
    */
-  capture(guest: string, layer: string): Promise<string[]>;
+  capture(guest: string, layer: string, onlyOn?: string | null): Promise<string[]>;
   /** Has the next captures build on no earlier ones. */
   forgetCaptures?(): void;
   /** Makes one layer that stands for several adjacent ones, given bottom first, on what lies `below` them. */

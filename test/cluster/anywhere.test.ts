@@ -87,13 +87,18 @@ test("no node's disk has the secret", async () => {
 
 test("a running workspace is captured to the storage without being asked, and is not disturbed", async () => {
   const workspace = await server.client.create();
-  const job = await workspace.start(["sh", "-c", "echo written >file; sleep 300"]);
+  const job = await workspace.start(["sh", "-c", "head -c 10M /dev/urandom >large; echo written >file; sleep 300"]);
   await eventually(async () => expect((await workspace.snapshots())[0].cause).toBe("backup"), 30_000);
   await untilDurable(workspace);
+  const { own_bytes } = (await server.client.diskUsage()).workspaces.find((each) => each.workspace.id === workspace.id);
+  expect(Math.round(own_bytes / 2 ** 20), "a capture counts against no limit").toBe(10);
   const fork = await workspace.fork(undefined, { snapshot: (await workspace.snapshots())[0].id });
   expect(await onNode(otherThan(await nodeOf(workspace)), () => sh(fork, "cat file"))).toBe("written");
   expect((await job.cancel()).outcome).toMatchObject({ ended_by: "cancel" });
   await eventually(async () => expect(await sql(`select * from stored where name = '${job.id}'`)).toHaveLength(1));
+  await fork.delete();
+  await workspace.pause();
+  await eventually(async () => expect((await workspace.snapshots()).map(({ cause }) => cause)).toEqual(["pause"]));
 });
 
 test("an imported image and a template of it run on each node, and `host` is a pinned image too", async () => {

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFile
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { newLayerId } from "../../src/core/ids.js";
 import { insertJob } from "../../src/core/jobs/rows.js";
 import { credentialsOf, dial } from "../../src/fleet/channel/tls.js";
 import { eventually } from "../support/server.js";
@@ -203,8 +204,42 @@ test("an agent that is killed leaves its guests and their files to the next", as
   expect(await kit.sh(await kit.boot([guest]), "cat /f")).toBe("kept");
 });
 
+test("a capture never builds on one whose row could not be written", async () => {
+  const guest = await kit.boot();
+  await running(guest, `${random(1, "large")}; sleep 300`);
+  await eventually(() => kit.sh(guest, "test -s /large"));
+  const { schema } = fleet.store.db;
+  await schema.alterTable("stored").renameTo("away").execute();
+  const failed = kit.disks
+    .capture(guest, newLayerId())
+    .finally(() => schema.alterTable("away").renameTo("stored").execute());
+  await expect(failed).rejects.toThrow("stored");
+  const first = await kit.disks.capture(guest, newLayerId());
+  await kit.sh(guest, "touch /small");
+  const second = await kit.disks.capture(guest, newLayerId());
+  expect([first.length, second.length, second[0]]).toEqual([1, 2, first[0]]);
+  await untilDurable(...second);
+});
+
+test("a node that comes back with an empty disk is not taken to have its drafts or its unsent layers", async () => {
+  renameSync(fleet.storage, `${fleet.storage}.away`);
+  const [layer, guest] = [await kit.layerOf([], "touch /f"), await kit.boot()];
+  await kit.sh(guest, "touch /f");
+  expect([kit.fleet.canBeHad([layer]), kit.fleet.isGone(guest)]).toEqual([true, false]);
+  await one.replaceDisk();
+  renameSync(`${fleet.storage}.away`, fleet.storage);
+  await untilIs("one", "ready");
+  expect([kit.fleet.strandedOn([layer]), kit.fleet.isGone(guest)]).toEqual(["one", true]);
+  expect((await statusOf("one")).cache.unsent).toBe(0);
+  await expect(kit.disks.seal(guest)).rejects.toThrow("is lost");
+  await expect(kit.boot([layer])).rejects.toThrow("has come back without them");
+});
+
 test("nodes obey the latest lead alone, and none with another database", async () => {
   const layer = await kit.layerOf([], "touch /f");
+  node = "two";
+  await kit.sh(await kit.boot([layer]), "true");
+  node = "one";
   const whyNot = async (machine) => (await machine.fleet.nodes())[0].limitations[0];
   const stranger = await fleet.lead({ homeId: "other", epoch: 99 });
   expect(await whyNot(stranger)).toContain("a fleet with another database");

@@ -28,9 +28,11 @@ export class Placement {
       const image_layer = await fleet.baseImage();
       await setFooting(db, id, { image_layer, image_fingerprint: image_layer });
     }
-    const holder = fleet.waitingOn(await layersOfSnapshot(db, found.head_snapshot_id));
+    const head = await layersOfSnapshot(db, found.head_snapshot_id);
+    const holder = fleet.waitingOn(head);
     if (holder) await fleet.settled(holder);
-    if (holder && fleet.isLost(holder)) await db.transaction().execute((db) => comeBack(db, fleet, id, holder));
+    const lost = fleet.strandedOn(head);
+    if (lost) await db.transaction().execute((db) => comeBack(db, fleet, id, lost));
     const notice = await noticeFor(db, id);
     if (notice) this.notices.set(id, notice);
 

@@ -5,6 +5,7 @@ import type { Db, LeaseRow } from "../store/schema.js";
 import { record } from "../workspaces/events.js";
 import { layersOf } from "../workspaces/layers.js";
 import { workspaceRow } from "../workspaces/rows.js";
+import { addSnapshot } from "../workspaces/snapshots.js";
 
 /**
  * Gives a workspace the newest snapshot in its line that needs nothing from the lost `node`, and notes what that node
@@ -19,7 +20,15 @@ export async function comeBack(db: Db, fleet: Fleet, id: string, node: string, l
       .executeTakeFirst();
   const head = await read((await workspaceRow(db, id)).head_snapshot_id);
   let whole = head;
-  while (whole && fleet.strandedOn(layersOf(whole))) whole = await read(whole.parent_id);
+  while (whole && !fleet.canBeHad(layersOf(whole))) whole = await read(whole.parent_id);
+  // Earlier snapshots go with a deleted parent, while their layers are still the bottom of this one.
+  const all = head && !whole ? layersOf(head) : [];
+  const bottom = all.slice(
+    0,
+    all.findIndex((layer) => !fleet.canBeHad([layer])),
+  );
+  const is_partial = bottom.length > 0;
+  if (is_partial) whole = await read(await addSnapshot(db, id, bottom, { cause: "crash" }));
   const snapshot_id = whole?.id ?? null;
   const layers = lease?.layers ?? head?.layers ?? "[]";
   const is_ahead = whole === head ? 0 : 1;
@@ -28,7 +37,7 @@ export async function comeBack(db: Db, fleet: Fleet, id: string, node: string, l
     .values({ id: newId("stranded"), workspace_id: id, node, draft: lease?.guest ?? null, layers, is_ahead })
     .execute();
   await db.updateTable("workspaces").set({ head_snapshot_id: snapshot_id }).where("id", "=", id).execute();
-  await record(db, id, "recovered", { node, snapshot_id, snapshot_at_ms: whole?.created_at_ms });
+  await record(db, id, "recovered", { node, snapshot_id, snapshot_at_ms: whole?.created_at_ms, is_partial });
 }
 
 function newestOf(db: Db, workspaceId: string, kinds: string[]) {
@@ -59,11 +68,14 @@ export async function lastRecovery(db: Db, workspaceId: string): Promise<Workspa
 
 /** What to tell the first command after a workspace has come back. Call it before that start is recorded. */
 export async function noticeFor(db: Db, workspaceId: string): Promise<string | undefined> {
-  if ((await newestOf(db, workspaceId, ["recovered", "started"]))?.kind !== "recovered") return undefined;
+  const event = await newestOf(db, workspaceId, ["recovered", "started"]);
+  if (event?.kind !== "recovered") return undefined;
   const { node, snapshot, fork } = (await lastRecovery(db, workspaceId)) as NonNullable<WorkspaceStatus["recovery"]>;
+  const age = (atMs: number) =>
+    JSON.parse(event.data).is_partial ? "which has only its older files" : `of ${new Date(atMs).toISOString()}`;
   const from = snapshot
-    ? `from the snapshot ${snapshot.id}, of ${new Date(snapshot.created_at_ms).toISOString()}`
+    ? `from the snapshot ${snapshot.id}, ${age(snapshot.created_at_ms)}`
     : "with no files, since none of its snapshots was in the storage";
-  const rest = fork ? `is in the fork ${fork.name}` : "becomes a fork if that node returns";
+  const rest = fork ? `is in the fork ${fork.name}` : "becomes a fork if that node returns with its disk";
   return `this workspace's node, ${node}, was lost, and it came back ${from}. Anything written after that ${rest}.`;
 }

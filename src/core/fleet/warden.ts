@@ -37,6 +37,8 @@ export class Warden {
   private readonly capturing = pLimit(capturesAtOnce);
   /** By lease: when it was last captured, or found unchanged. */
   private capturedAt = new Map<string, number>();
+  /** The workspaces that have captures, which are of no use once a later seal is durable. */
+  private readonly captured = new Set<string>();
 
   constructor(private readonly parts: Parts) {}
 
@@ -56,6 +58,8 @@ export class Warden {
       else if (captureMs > 0 && Date.now() - since >= captureMs && fleet.isReachable(lease.node))
         this.start(`capture ${id}`, () => this.capturing(() => this.capture(lease)));
     }
+    const running = new Set(held.map(({ workspace_id }) => workspace_id));
+    for (const id of this.captured) if (!running.has(id)) this.start(`tidy ${id}`, () => this.tidy(id));
     for (const row of await store.db.selectFrom("stranded").selectAll().execute())
       if (fleet.isReachable(row.node)) this.start(`salvage ${row.id}`, () => this.salvage(row));
     if (fleet.hasUnknownDrafts()) this.start("collect", () => layers.collect());
@@ -73,29 +77,43 @@ export class Warden {
   }
 
   private async capture(seen: LeaseRow): Promise<void> {
-    const { store, machine, fleet, lifecycle, leases } = this.parts;
+    const { machine, lifecycle, leases } = this.parts;
     const { workspace_id: id } = seen;
     this.capturedAt.set(roomOf(seen), Date.now());
     await lifecycle.locked(id, async (lease) => {
       if (!lease || !(await machine.disks.hasChanges(lease.guest))) return;
-      await store.db.transaction().execute(async (db) => {
-        // Until the head is durable, an older capture may be what the workspace comes back from.
-        const head = await layersOfSnapshot(db, (await workspaceRow(db, id)).head_snapshot_id);
-        if (fleet.isDurable(head)) await dropOldBackupSnapshots(db, id);
-      });
+      await this.dropOldCaptures(id);
       await leases.snapshot(lease, { cause: "backup" });
+      this.captured.add(id);
+    });
+  }
+
+  private tidy(id: string): Promise<unknown> {
+    return this.parts.lifecycle.locked(id, async () => (await this.dropOldCaptures(id)) && this.captured.delete(id));
+  }
+
+  /** Until the head is durable, an older capture may be what the workspace comes back from. Resolves to whether it is. */
+  private dropOldCaptures(id: string): Promise<boolean> {
+    const { store, fleet } = this.parts;
+    return store.db.transaction().execute(async (db) => {
+      const isDurable = fleet.isDurable(await layersOfSnapshot(db, (await workspaceRow(db, id)).head_snapshot_id));
+      if (isDurable) await dropOldBackupSnapshots(db, id);
+      return isDurable;
     });
   }
 
   /** No plan refuses the fork: it is work that was done already. */
   private async salvage(stranded: Tables["stranded"]): Promise<void> {
-    const { store, machine } = this.parts;
+    const { store, machine, fleet } = this.parts;
     const { id, workspace_id, node, draft, is_ahead } = stranded;
     if (draft) await machine.guests.stop(draft);
+    if (draft && fleet.isGone(draft)) await machine.disks.remove(draft);
     const top = draft && (await machine.disks.seal(draft)) ? [draft] : [];
     await store.db.transaction().execute(async (db) => {
       const isWanted = await db.deleteFrom("stranded").where("id", "=", id).returning("id").executeTakeFirst();
       if (!isWanted || (top.length === 0 && !is_ahead)) return;
+      // The node has come back without its disk.
+      if (top.length === 0 && !fleet.canBeHad(layersOf(stranded))) return;
       const parent = await workspaceRow(db, workspace_id);
       const stem = parent.name.slice(0, limits.nameLength - suffix.length - 7) + suffix;
       const names = await numberedNames(db, parent.account_id, stem, 1);

@@ -89,8 +89,7 @@ export class Access implements BootSteps {
     const leases = await (accountId ? all.where("account_id", "=", accountId) : all).execute();
     // First, and without the workspaces' locks, so that no long fork can delay a revocation.
     await Promise.all(leases.map((lease) => this.sendPolicy(lease)));
-    for (const { workspace_id } of leases)
-      await lifecycle.locked(workspace_id, async (lease) => lease && this.afterBoot(lease));
+    await lifecycle.eachRunning(leases, (lease) => this.afterBoot(lease));
   }
 
   /** A server may have died between a boot, or a revocation, and the guest's files. */

@@ -54,20 +54,17 @@ export class Enforcer {
 
   /** Gives running guests their account's present limits on memory, CPU and processes. */
   async applyResources(accountId: string): Promise<void> {
-    for (const { workspace_id } of await this.leasesOf(accountId)) {
-      await this.lifecycle.locked(workspace_id, async (lease) => {
-        if (!lease) return;
-        await this.guests.limit(lease.guest, await this.admission.resources(this.db, accountId)).catch((err) => {
-          // cgroups v1 refuses a limit below the memory in use. The next start has the limit from its first byte.
-          this.log.error({ err, workspace_id }, "a running workspace could not take its new limits, and is paused");
-          const { body: reason } = refusal("entitlement_limit", {
-            detail: "The account's limits were changed, and the running workspace did not fit them.",
-            remedy: "It starts within them at its next use. `coppice user limits` shows them.",
-          });
-          void this.lifecycle.pause(workspace_id, { reason }).catch(() => {});
+    await this.lifecycle.eachRunning(await this.leasesOf(accountId), async ({ workspace_id, guest }) => {
+      await this.guests.limit(guest, await this.admission.resources(this.db, accountId)).catch((err) => {
+        // cgroups v1 refuses a limit below the memory in use. The next start has the limit from its first byte.
+        this.log.error({ err, workspace_id }, "a running workspace could not take its new limits, and is paused");
+        const { body: reason } = refusal("entitlement_limit", {
+          detail: "The account's limits were changed, and the running workspace did not fit them.",
+          remedy: "It starts within them at its next use. `coppice user limits` shows them.",
         });
+        void this.lifecycle.pause(workspace_id, { reason }).catch(() => {});
       });
-    }
+    });
   }
 
   /** The defaults may have changed, and credits run out, while there was no server. */

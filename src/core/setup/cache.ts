@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { imageLimits } from "../../contract/image-refusals.js";
 import { hostImage } from "../../contract/image-terms.js";
 import type { Setup, SetupRequest } from "../../contract/setup.js";
+import type { Fleet } from "../../sandbox/fleet.js";
 import type { Guests } from "../../sandbox/machine.js";
 import { imagesOf } from "../images/images.js";
 import type { TemplateRow } from "../images/rows.js";
@@ -11,6 +12,7 @@ import type { Access } from "../network/access.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import { deleteTemplate, startFrom, templateFrom, updateTemplate } from "../templates/rows.js";
 import type { Activity } from "../workspaces/activity.js";
+import { layersOf } from "../workspaces/layers.js";
 import type { Leases } from "../workspaces/leases.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { requireLive, workspaceRow } from "../workspaces/rows.js";
@@ -21,6 +23,7 @@ export type Remarks = Pick<Setup, "unsupported" | "notes">;
 interface Parts {
   db: Db;
   guests: Guests;
+  fleet: Fleet | undefined;
   lifecycle: Lifecycle;
   leases: Leases;
   errands: Errands;
@@ -101,6 +104,7 @@ export class SetupCache {
     const take = async (db: Db) => {
       const row = (await candidates(db).execute()).find((each) => !commit || each.commit_id?.startsWith(commit));
       if (!row || !(await this.hasPresentImage(db, row))) return;
+      if (this.parts.fleet?.canBeHad(layersOf(row)) === false) return;
       await startFrom(db, requireLive(await workspaceRow(db, workspace.id)), row);
       await updateTemplate(db, row, { used_at_ms: Date.now() });
       this.parts.activity.takeWrites(workspace.id);

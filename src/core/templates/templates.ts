@@ -2,6 +2,7 @@ import { refusal } from "../../contract/errors.js";
 import { imageLimits } from "../../contract/image-refusals.js";
 import type { Template } from "../../contract/images.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
+import type { Fleet } from "../../sandbox/fleet.js";
 import type { Disks } from "../../sandbox/machine.js";
 import { forOthers } from "../images/profile.js";
 import type { TemplateRow } from "../images/rows.js";
@@ -27,6 +28,7 @@ import { foundIn, valuesToSeek } from "./secret-scan.js";
 interface Parts {
   store: Store;
   disks: Disks;
+  fleet: Fleet | undefined;
   lifecycle: Lifecycle;
   layers: Layers;
   vault: Vault;
@@ -99,6 +101,8 @@ export class Templates {
       row.shared = (shared ?? old?.shared) ? 1 : 0;
       row.description = description ?? old?.description ?? null;
       if (row.shared && !force) await this.requireNoSecret(row);
+      // A template has no earlier snapshot to come back from.
+      await this.parts.fleet?.makeDurable(layersOf(row));
       await store.db.transaction().execute(async (db) => {
         await requirePlace(db);
         await deleteTemplate(db, row);

@@ -32,10 +32,8 @@ export class Housekeeping {
     const isIdle = ({ workspace_id, started_at_ms }: { workspace_id: string; started_at_ms: number }) =>
       activity.idleMs(workspace_id, started_at_ms) >= afterMs;
     const old = heldLeases(store.db).where("started_at_ms", "<=", Date.now() - afterMs);
-    const candidates = await old.clearSelect().select(["workspace_id", "started_at_ms"]).execute();
-    for (const { workspace_id } of candidates.filter(isIdle)) {
-      await lifecycle.locked(workspace_id, async (lease) => lease && isIdle(lease) && leases.end(lease, "idle"));
-    }
+    const candidates = await old.clearSelect().select(["workspace_id", "node", "started_at_ms"]).execute();
+    await lifecycle.eachRunning(candidates.filter(isIdle), async (lease) => isIdle(lease) && leases.end(lease, "idle"));
   }
 
   async pauseUnlessInUse(id: string): Promise<void> {
@@ -95,14 +93,17 @@ export class Housekeeping {
           ]),
         ),
       )
-      .select(["workspaces.id as workspace_id", "layers"])
+      .select(["workspaces.id as workspace_id", "layers", "cause"])
       .orderBy("snapshots.id")
       .execute();
     const leases = await heldLeases(db).where("workspace_id", "in", living.select("workspaces.id")).execute();
 
     const users = new Map<string, Set<string>>();
     const note = (layer: string, id: string) => users.set(layer, (users.get(layer) ?? new Set<string>()).add(id));
-    for (const row of [...snapshots, ...leases]) for (const layer of layersOf(row)) note(layer, row.workspace_id);
+    // A fleet's captures repeat a running workspace's draft, and nobody asked for them.
+    const running = new Set(this.parts.machine.fleet && leases.map(({ workspace_id }) => workspace_id));
+    const counted = snapshots.filter(({ workspace_id, cause }) => cause !== "backup" || !running.has(workspace_id));
+    for (const row of [...counted, ...leases]) for (const layer of layersOf(row)) note(layer, row.workspace_id);
     for (const { guest, workspace_id } of leases) note(guest, workspace_id);
     for (const { id, image_layer } of workspaces) if (image_layer) note(image_layer, id);
     if (!principal.scope) for (const layer of await keptLayers(db, principal.accountId)) note(layer, "kept");

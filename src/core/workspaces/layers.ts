@@ -47,6 +47,8 @@ export class Layers {
     private readonly log: Log,
     /** A longer chain is merged, since each layer slows look-ups. */
     private readonly longestChain: number,
+    /** A collection waits for a merge, and so for that one's node and the storage. */
+    private readonly isFleet: boolean,
   ) {}
 
   /** Keeps layers or drafts that no row names yet, or may soon no longer name, until the result is called. */
@@ -130,13 +132,17 @@ export class Layers {
     });
   }
 
-  /** For after a delete. Only on a very large server does it leave the collection for later. */
+  /** For after a delete. A fleet or a very large server leaves the collection for later. */
   async collectSoon(): Promise<void> {
-    if (this.rowsRead <= mostRowsForEach) return this.collect();
-    this.due ??= setTimeout(() => {
-      this.due = undefined;
-      this.collect().catch((err) => this.log.error({ err }, "could not collect layers"));
-    }, sharedCollectionMs).unref();
+    const isLarge = this.rowsRead > mostRowsForEach;
+    if (!isLarge && !this.isFleet) return this.collect();
+    this.due ??= setTimeout(
+      () => {
+        this.due = undefined;
+        this.collect().catch((err) => this.log.error({ err }, "could not collect layers"));
+      },
+      isLarge ? sharedCollectionMs : 1000,
+    ).unref();
   }
 
   /** No layer is collected or merged while `work` runs, so it can take its time to find what to pin. */

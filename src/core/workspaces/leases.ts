@@ -94,7 +94,8 @@ export class Leases {
     const { fleet, guests } = this.machine;
     await fleet?.settled(lease.node);
     if (guests.isRunning(lease.guest)) return true;
-    await (fleet?.isLost(lease.node) ? this.placement?.giveUp(lease) : this.end(lease, "crash"));
+    const isLost = fleet?.isLost(lease.node) || fleet?.isGone(lease.guest);
+    await (isLost ? this.placement?.giveUp(lease) : this.end(lease, "crash"));
     return false;
   }
 

@@ -188,6 +188,17 @@ export class Lifecycle {
     }
   }
 
+  /** Runs `work` under the lock of each that still runs: in turn on each node, so that a silent one holds up no other. */
+  async eachRunning(
+    seen: Pick<LeaseRow, "workspace_id" | "node">[],
+    work: (lease: LeaseRow) => Promise<unknown>,
+  ): Promise<void> {
+    const turns = new Locks();
+    const inTurn = ({ workspace_id, node }: (typeof seen)[number]) =>
+      turns.run(node, () => this.locked(workspace_id, async (lease) => lease && work(lease)));
+    await Promise.all(seen.map(inTurn)).finally(() => turns.drained());
+  }
+
   /** Resolves once no change is under way. */
   settled(): Promise<void> {
     return this.locks.drained();

@@ -23,8 +23,8 @@ interface Parts {
   /** The layer of this release's base image, which the machine has. */
   baseImage: string;
   blobsOf(homeId: string): Blobs;
-  /** Records whose layers the disk holds. @throws if it holds another fleet's. */
-  claim(homeId: string): Promise<void>;
+  /** Records whose layers the disk holds, and resolves to since when. @throws if it holds another fleet's. */
+  claim(homeId: string, nowMs: number): Promise<number>;
 }
 
 export type Calls = ReturnType<Agent["callsFor"]> & {
@@ -61,17 +61,20 @@ export class Agent {
   accept(socket: WebSocket): void {
     const channel = new Channel<Notices>(socket);
     const handles = new Handles();
-    const hello = async ({ epoch, homeId, keep }: Greeting) => {
-      await this.parts.claim(homeId);
-      if (epoch < this.epoch) throw new Error(`it obeys a later lead (epoch ${this.epoch}, not ${epoch})`);
-      this.epoch = epoch;
+    const hello = async ({ epoch, homeId, nowMs, keep }: Greeting) => {
+      const claimedAtMs = await this.changes.run("", async () => {
+        if (epoch < this.epoch) throw new Error(`it obeys a later lead (epoch ${this.epoch}, not ${epoch})`);
+        const sinceMs = await this.parts.claim(homeId, nowMs);
+        this.epoch = epoch;
+        return sinceMs;
+      });
       this.session?.channel.close();
       this.session = { channel, handles };
       channel.serve(this.callsFor(handles, homeId));
       const kept = new Set(keep);
       void this.stopGuests((guest) => !kept.has(guest), "The node was cut off, and the workspace has moved on.");
       for (const traffic of this.untold.splice(0)) channel.notify("traffic", traffic);
-      return this.describe();
+      return this.describe(claimedAtMs);
     };
     channel.serve({ hello });
     void channel.closed.then(() => {
@@ -93,7 +96,7 @@ export class Agent {
     this.session?.channel.close();
   }
 
-  async describe() {
+  async describe(claimedAtMs: number) {
     const { machine, baseImage } = this.parts;
     const { disks, guests, processes, ports, egress, limitations, unenforced } = machine;
     // A new lead does not know which layers they are, and could have one deleted.
@@ -103,6 +106,8 @@ export class Agent {
     return {
       version,
       startedAtMs: this.startedAtMs,
+      claimedAtMs,
+      clockMs: performance.now(),
       baseImage,
       limitations,
       unenforced,
@@ -131,9 +136,9 @@ export class Agent {
         if (this.hasLease) return calls.boot(...args);
         throw refusal("node_draining", { detail: "The node's lease has lapsed.", remedy: "Try again." });
       },
-      /** Extends the lease to `leaseMs` from now. Of the guests that the lead takes to run, it says which do not. */
-      beat: (leaseMs: number, running: string[]) => {
-        if (leaseMs > 0) this.renew(leaseMs);
+      /** Extends the lease to `untilMs` by this node's clock. Of the guests that the lead takes to run, it says which do not. */
+      beat: (untilMs: number, running: string[]) => {
+        if (untilMs > performance.now()) this.renew(untilMs - performance.now());
         const { guests, disks } = machine;
         return {
           dead: running.filter((guest) => !guests.isRunning(guest)),
@@ -141,6 +146,7 @@ export class Agent {
           space: disks.space(),
           fetchedBytes: this.fetchedBytes,
           isEnding: this.isEnding,
+          clockMs: performance.now(),
         };
       },
       dismiss: () => this.dismiss(),

@@ -28,7 +28,8 @@ export function diskCalls({ machine: { disks, processes }, handles, changes, blo
   return {
     seal: (guest: string) => changes.run(guest, () => disks.seal(guest)),
     hasChanges: (guest: string) => disks.hasChanges(guest),
-    capture: (guest: string, layer: string) => changes.run(guest, () => disks.capture(guest, layer)),
+    capture: (guest: string, layer: string, onlyOn: string | null) =>
+      changes.run(guest, () => disks.capture(guest, layer, onlyOn)),
     merge: (layers: string[], into: string, below: Below) => disks.merge(layers, into, below),
     keepImage: (guest: string, layer: string) => changes.run(layer, () => disks.keepImage(guest, layer)),
     remove: (id: string) => changes.run(id, () => disks.remove(id)),

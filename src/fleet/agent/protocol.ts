@@ -5,6 +5,8 @@ export interface Greeting {
   /** Rises with each new lead. A node obeys none below the highest that it has heard. */
   epoch: number;
   homeId: string;
+  /** By the lead's clock. */
+  nowMs: number;
   /** The guests that may go on running. */
   keep: string[];
 }

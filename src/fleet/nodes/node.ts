@@ -52,6 +52,8 @@ export class Node {
   private lapse: NodeJS.Timeout | undefined;
   /** Until when it may believe that it has a lease. An earlier lead may have renewed that a moment ago. */
   private leasedUntil: number;
+  /** The node's clock less this one's, or less than that. So a beat that is held up on its way grants no more. */
+  private clockOffsetMs = 0;
   private isClosed = false;
 
   constructor(
@@ -135,6 +137,7 @@ export class Node {
     const watch = setInterval(() => isOver() && line.close(), beatMs);
     try {
       const hello = await line.call("hello", lead.greeting(this));
+      this.clockOffsetMs = hello.clockMs - performance.now();
       // Before any boot, which needs the lease.
       const first = this.beat(line);
       this.welcome(line, hello);
@@ -160,7 +163,8 @@ export class Node {
   private async beat(line: Line): Promise<void> {
     const [sentAt, leaseMs] = [performance.now(), this.lead.leaseLeftMs()];
     this.leasedUntil = Math.max(this.leasedUntil, sentAt + leaseMs);
-    const beat = await line.call("beat", leaseMs, this.lead.greeting(this).keep);
+    const beat = await line.call("beat", sentAt + leaseMs + this.clockOffsetMs, this.lead.greeting(this).keep);
+    this.clockOffsetMs = beat.clockMs - performance.now();
     const { space, fetchedBytes, isEnding } = beat;
     Object.assign(this, { space, fetchedBytes, isEnding, seenAtMs: Date.now() });
     this.lead.beaten(this, beat, sentAt);

@@ -38,7 +38,7 @@ export class Nodes extends EventEmitter<News> {
       log,
       leaseMs,
       leaseLeftMs: () => Math.max(0, this.confirmedAt + leaseMs - performance.now()),
-      greeting: (node) => ({ epoch, homeId, keep: this.guestsOn(node) }),
+      greeting: (node) => ({ epoch, homeId, nowMs: Date.now(), keep: this.guestsOn(node) }),
       noticesFrom: (node, line) => ({
         traffic: (traffic) => void this.emit("traffic", node, traffic),
         knock: (guest, handle) => void this.emit("knock", node, line, guest, handle),

@@ -26,6 +26,8 @@ export class Reservations {
   private readonly fresh = new Set<string>();
   private readonly awaited = new Map<string, (reservation: Reservation) => void>();
   private readonly removing = new Set<string>();
+  /** By node: the pod that has outlasted its lease, so that a drain has one to wait for. */
+  private readonly anchors = new Map<string, string>();
 
   constructor(private readonly parts: Parts) {
     parts.cluster.watch((reservation) => reservation && this.awaited.get(reservation.name)?.(reservation));
@@ -47,9 +49,11 @@ export class Reservations {
         const silence = `Kubernetes has not placed the workspace in ${schedulerPatienceMs / 1000} s.`;
         timers.push(setTimeout(giveUp, schedulerPatienceMs, silence));
         this.awaited.set(name, ({ node, whyUnplaced }) => {
-          if (node) resolve(node);
-          else if (whyUnplaced)
-            timers.push(setTimeout(giveUp, secondChanceMs, `Kubernetes says: ${whyUnplaced}${onlyThere}`));
+          if (node) return resolve(node);
+          if (!whyUnplaced) return;
+          for (const anchor of this.anchors.values())
+            if (!cluster.reservations()?.get(anchor)?.isEnding) this.remove(anchor);
+          timers.push(setTimeout(giveUp, secondChanceMs, `Kubernetes says: ${whyUnplaced}${onlyThere}`));
         });
         cluster
           .create({ name, lease, nodes, resources })
@@ -93,13 +97,18 @@ export class Reservations {
     return evicted;
   }
 
-  /** A drain waits for the pods that it has evicted, so those stay until the node has nothing left to send. */
-  private giveUp({ name, node, isEnding }: Reservation): void {
-    const on = isEnding && node ? this.parts.nodes.named(node) : undefined;
-    if (!on?.isReachable || !this.parts.hasUnsent(on)) this.remove(name);
+  /** A drain waits only for pods. So a node keeps one until it has nothing left to send, or its room is needed. */
+  private giveUp({ name, node }: Reservation): void {
+    const { cluster, nodes, hasUnsent } = this.parts;
+    const on = node ? nodes.named(node) : undefined;
+    const anchor = cluster.reservations()?.get(this.anchors.get(node ?? "") ?? "")?.name ?? name;
+    if (on && !on.isLost && hasUnsent(on) && anchor === name && !this.removing.has(name))
+      this.anchors.set(on.name, name);
+    else this.remove(name);
   }
 
   private remove(name: string): void {
+    for (const [node, anchor] of this.anchors) if (anchor === name) this.anchors.delete(node);
     if (this.removing.has(name)) return;
     this.removing.add(name);
     this.parts.cluster

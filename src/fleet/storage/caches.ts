@@ -1,4 +1,4 @@
-import { Refusal, refusal } from "../../contract/errors.js";
+import { Refusal } from "../../contract/errors.js";
 import { floorOf, type Node } from "../nodes/node.js";
 import type { Nodes } from "../nodes/nodes.js";
 import type { Catalogue } from "./catalogue.js";
@@ -103,9 +103,6 @@ export class Caches {
   private fetch(node: Node, layer: string): Promise<void> {
     const key = `${node.name} ${layer}`;
     const fetch = async () => {
-      const unsent = this.catalogue.get(layer);
-      const holder = unsent && !unsent.digest ? this.uploads.holderOf(unsent) : undefined;
-      if (holder?.isLost) throw onlyOn(holder);
       await this.uploads.send(layer);
       const { digest, bytes = 0 } = this.catalogue.get(layer) ?? {};
       await node.insist("fetch", layer, digest as string, bytes).catch((error) => {
@@ -118,9 +115,3 @@ export class Caches {
     return fetching;
   }
 }
-
-const onlyOn = ({ name }: Node) =>
-  refusal("workspace_unavailable", {
-    detail: `Some of these files are only on the node ${name}, which is lost.`,
-    remedy: "Wait for it. Or run a command in the workspace, which then comes back from its last durable snapshot.",
-  });

@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Sweeper } from "./sweeper.js";
 
 test("however sendings and sweeps interleave, every blob that has a row is in the bucket", async () => {
@@ -36,4 +36,20 @@ test("however sendings and sweeps interleave, every blob that has a row is in th
     }),
     { seed: 10, numRuns: 500 },
   );
+});
+
+test("the grace counts from when a blob was found with no row, however old it is", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const [objects, rows] = [new Set(["old"]), [{ digest: "old" }]];
+  const query = { select: () => query, distinct: () => query, execute: async () => rows };
+  const bucket = {
+    list: async () => [...objects].map((name) => ({ name, modifiedMs: 0 })),
+    remove: async (key) => objects.delete(key.split("/")[1]),
+  };
+  const sweeper = new Sweeper({ selectFrom: () => query }, bucket, "folder", 1000);
+  const leftAfter = (ms) => vi.advanceTimersByTimeAsync(ms).then(() => sweeper.sweep().then(() => objects.size));
+  expect(await leftAfter(5000)).toBe(1);
+  rows.pop();
+  expect([await leftAfter(5000), await leftAfter(999), await leftAfter(1)]).toEqual([1, 1, 0]);
 });

@@ -13,12 +13,14 @@ export class Sweeper {
   private deleting: string | undefined;
   /** During a sweep: the digests that have got a row since it read the rows. */
   private named: Set<string> | undefined;
+  /** When each blob was first found with no row. A new lead starts counting again. */
+  private unnamedSince = new Map<string, number>();
 
   constructor(
     private readonly db: Db,
     private readonly bucket: Bucket,
     private readonly folder: string,
-    /** How old a blob must be. This covers what an earlier lead had under way. */
+    /** How long a blob must have had no row. This covers an earlier lead's work, and a database that is put back. */
     private readonly graceMs: number,
   ) {}
 
@@ -29,6 +31,7 @@ export class Sweeper {
       const blob = await send().finally(() => this.watches.delete(deleted));
       if (deleted.has(blob.digest) || this.deleting === blob.digest) continue;
       this.named?.add(blob.digest);
+      this.unnamedSince.delete(blob.digest);
       this.arriving.add(blob);
       return note(blob).finally(() => this.arriving.delete(blob));
     }
@@ -40,8 +43,10 @@ export class Sweeper {
     try {
       const rows = this.db.selectFrom("stored").select("digest").distinct();
       for (const { digest } of await rows.execute()) if (digest) named.add(digest);
-      for (const { name, modifiedMs } of await this.bucket.list(this.folder)) {
-        if (named.has(name) || modifiedMs > Date.now() - this.graceMs) continue;
+      const unnamed = (await this.bucket.list(this.folder)).filter(({ name }) => !named.has(name));
+      this.unnamedSince = new Map(unnamed.map(({ name }) => [name, this.unnamedSince.get(name) ?? Date.now()]));
+      for (const [name, sinceMs] of this.unnamedSince) {
+        if (named.has(name) || Date.now() - sinceMs < this.graceMs) continue;
         this.deleting = name;
         for (const deleted of this.watches) deleted.add(name);
         await this.bucket.remove(`${this.folder}/${name}`);

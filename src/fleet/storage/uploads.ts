@@ -26,7 +26,18 @@ export class Uploads {
   holderOf({ name, node }: Stored): Node {
     const others = () => this.nodes.all().find(({ isReachable, cache }) => isReachable && cache.has(name));
     const maker = this.nodes.named(node as string);
-    return maker.isReachable ? maker : (others() ?? maker);
+    return maker.isReachable && maker.cache.has(name) ? maker : (others() ?? maker);
+  }
+
+  /** Its node is lost, or has come back without it. */
+  isStranded(row: Stored): boolean {
+    const { isLost, isReachable, cache } = this.holderOf(row);
+    return isLost || (isReachable && !cache.has(row.name));
+  }
+
+  /** The layers that a node has yet to send. */
+  waitingOn({ name, isReachable, cache }: Node): Stored[] {
+    return this.catalogue.unsent().filter((row) => row.node === name && (!isReachable || cache.has(row.name)));
   }
 
   /** Whether the last attempt failed, so that for now it can be had only where it is. */
@@ -39,6 +50,7 @@ export class Uploads {
     const row = this.catalogue.get(layer);
     if (!row) return Promise.reject(new Error(`the layer ${layer} is gone`));
     if (row.digest) return Promise.resolve();
+    if (this.isStranded(row)) return Promise.reject(onlyOn(this.holderOf(row)));
     const attempt = this.attempts.get(layer) ?? this.attempt(row).finally(() => this.attempts.delete(layer));
     this.attempts.set(layer, attempt);
     return attempt;
@@ -51,7 +63,7 @@ export class Uploads {
   retry(): void {
     for (const row of this.catalogue.unsent()) {
       const isDue = (this.failures.get(row)?.retryAt ?? 0) <= performance.now();
-      if (isDue && this.holderOf(row).isReachable) this.sendSoon(row.name);
+      if (isDue && this.holderOf(row).isReachable && !this.isStranded(row)) this.sendSoon(row.name);
     }
   }
 
@@ -84,3 +96,9 @@ export function storageTrouble(what: string, cause: Error) {
   const remedy = "Nothing is lost. Try again once the storage is back.";
   return refusal("workspace_unavailable", { detail: `${what}: ${cause.message}`, remedy }, { cause });
 }
+
+const onlyOn = ({ name, isLost }: Node) =>
+  refusal("workspace_unavailable", {
+    detail: `Some of these files were only on the node ${name}, which ${isLost ? "is lost" : "has come back without them"}.`,
+    remedy: `${isLost ? "Wait for it. Or run" : "Run"} a command in the workspace, which then comes back from its last durable snapshot.`,
+  });

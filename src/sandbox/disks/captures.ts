@@ -64,6 +64,10 @@ export class Captures {
     return new Set([...this.bases.values()].map(({ layer }) => layer));
   }
 
+  baseOf(guest: string): string | undefined {
+    return this.bases.get(guest)?.layer;
+  }
+
   forgetAll(): void {
     for (const guest of this.bases.keys()) this.forget(guest);
   }

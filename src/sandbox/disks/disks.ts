@@ -78,7 +78,8 @@ export class LocalDisks implements Disks {
     return { freeBytes: bavail * bsize, totalBytes: blocks * bsize };
   }
 
-  capture(guest: string, layer: string): Promise<string[]> {
+  capture(guest: string, layer: string, onlyOn?: string | null): Promise<string[]> {
+    if (onlyOn !== undefined && onlyOn !== this.captures.baseOf(guest)) this.captures.forget(guest);
     return this.captures.take(guest, layer);
   }
 

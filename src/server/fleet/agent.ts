@@ -43,7 +43,7 @@ export async function serveNode(home: Home, identity: Identity, settings: Settin
     leaseMs: fleet.leaseMs,
     baseImage,
     blobsOf: (homeId) => new Blobs(bucket, layoutOf(home.dir, identity.mode).scratch, folderOf(homeId)),
-    claim: (homeId) => claim(home, machine.disks, baseImage, homeId),
+    claim: (homeId, nowMs) => claim(home, machine.disks, baseImage, homeId, nowMs),
   });
   await listen({ host: fleet.address, port: fleet.port }, credentials, (socket) => agent.accept(socket));
 
@@ -75,15 +75,16 @@ async function unpackBaseImage(disks: Disks, file: string): Promise<string> {
 }
 
 /** A lead has all that its rows do not name deleted, so one with another database must not be let near these files. */
-async function claim(home: Home, disks: Disks, baseImage: string, homeId: string): Promise<void> {
+async function claim(home: Home, disks: Disks, baseImage: string, homeId: string, nowMs: number): Promise<number> {
   const file = join(home.dir, "fleet.id");
-  const known = existsSync(file) ? readFileSync(file, "utf8").trim() : undefined;
-  if (known === homeId) return;
+  const [known, sinceMs] = existsSync(file) ? readFileSync(file, "utf8").split(/\s/) : [];
+  if (known === homeId) return Number(sinceMs);
   const { layers, drafts } = await disks.list();
   if (known && [...layers, ...drafts].some((id) => id !== baseImage)) {
     throw new Error(
       `${home.dir} on the node has the files of a fleet with another database. Use that database, or empty the directory and restart the agent`,
     );
   }
-  writePrivately(file, `${homeId}\n`);
+  writePrivately(file, `${homeId} ${nowMs}\n`);
+  return nowMs;
 }

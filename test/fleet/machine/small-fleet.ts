@@ -37,6 +37,13 @@ async function startAgent(name, number, port, env) {
       from.pipe(to);
     }
   }).listen(port, front);
+  const destroy = async (dir) => {
+    const left = home.processes();
+    await agent.kill("SIGKILL");
+    for (const pid of left) if (pid !== child.pid) process.kill(pid, "SIGKILL");
+    execFileSync("chmod", ["-R", "u+rwX", dir]);
+    execFileSync("rm", ["-rf", dir]);
+  };
   const agent = {
     name,
     front,
@@ -77,13 +84,13 @@ async function startAgent(name, number, port, env) {
     heal() {
       isCut = false;
     },
+    async replaceDisk() {
+      await destroy(home.home);
+      await agent.start();
+    },
     async close() {
       relay.close();
-      const left = home.processes();
-      await agent.kill("SIGKILL");
-      for (const pid of left) if (pid !== child.pid) process.kill(pid, "SIGKILL");
-      execFileSync("chmod", ["-R", "u+rwX", home.dir]);
-      execFileSync("rm", ["-rf", home.dir]);
+      await destroy(home.dir);
       expect(agent.log).not.toContain('"uncaught"');
     },
   };
