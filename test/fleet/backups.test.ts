@@ -114,7 +114,7 @@ test("a home moves from SQLite into a fleet whose replicas run, and from there t
   expect((await replica.cli(["restore", id])).code).toBe(0);
   await replica.start();
   await expectArrived(replica);
-  expect((await next.row()).epoch).toBeGreaterThan((await fleet.row()).epoch);
+  expect(Number((await next.row()).epoch)).toBeGreaterThan(Number((await fleet.row()).epoch));
 }, 300_000);
 
 test("every snapshot comes back as it was, with images and templates, and what ran is UNKNOWN", async () => {
