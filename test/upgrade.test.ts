@@ -5,6 +5,7 @@ import { sh, startServer } from "./support/server.js";
 
 /** Gives the database the schema of the release before images. */
 const beforeImages = `
+  drop table stored; drop table stranded; drop index workspaces_by_head; drop index workspaces_by_origin;
   drop table blobs; drop table images; drop table templates; alter table jobs drop column hook;
   alter table workspaces drop column image_layer; alter table workspaces drop column profile;
   delete from kysely_migration where name >= '0010'`;

@@ -63,7 +63,8 @@ export const ServerInfo = z
   .object({
     version: z.string(),
     url: z.string(),
-    node: z.string(),
+    node: z.string().describe("The machine's name, or the fleet's."),
+    fleet: z.boolean().describe("Workspaces run on many nodes."),
     user_id: z.string(),
     user_name: z.string(),
     role: z.enum(roles).nullable().describe("An API key's, or a remote connector's."),

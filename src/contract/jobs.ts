@@ -57,6 +57,7 @@ export const Outcome = z
       .object({ memory_bytes: z.int().optional(), processes: z.int().optional() })
       .optional()
       .describe("The limits that the workspace ran into while the command ran."),
+    lost_node: z.string().optional().describe("In a fleet, with `lost`: the node that was lost while it ran."),
     notice: z
       .string()
       .optional()

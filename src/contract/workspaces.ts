@@ -125,6 +125,7 @@ export const WorkspaceStatus = z
         at_ms: z.int(),
         snapshot: z.object({ id: z.string(), created_at_ms: z.int() }).nullable().describe("Null for no files at all."),
         fork: WorkspaceRef.nullable().describe("Has what that node wrote after the snapshot, once the node is back."),
+        notice: z.string().nullable().describe("All this in a sentence, until a command has been given it."),
       })
       .nullable()
       .describe("The last time that its node was lost, and the snapshot that it came back from."),

@@ -39,7 +39,10 @@ export function fleetOf({ nodes, guests, catalogue, caches, uploads, reservation
       unsent: uploads.waitingOn(node).length,
       fetched_bytes: node.fetchedBytes,
     },
-    limitations: [...(node.trouble ? [`It cannot be used: ${node.trouble}`] : []), ...(node.hello?.limitations ?? [])],
+    limitations: [
+      ...(node.trouble ? [`Its agent does not answer (${node.trouble}).`] : []),
+      ...(node.hello?.limitations ?? []),
+    ],
   });
   const unsentOf = (layers: string[]) =>
     layers.flatMap((layer) => catalogue.get(layer) ?? []).filter(({ digest }) => !digest);

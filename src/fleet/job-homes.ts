@@ -54,7 +54,7 @@ export class JobHomes {
       node,
       ended: wait().then((outcome) => {
         home.endedAt = performance.now();
-        return outcome ?? lostOutcome;
+        return outcome ?? { ...lostOutcome, ...(node?.isLost && { lost_node: node.name }) };
       }),
     };
     this.homes.set(job, home);
@@ -89,8 +89,9 @@ export class JobHomes {
     this.sending.add(node);
     try {
       for (let left = jobs; left.length > 0; ) {
-        const sent = await this.logs.send(node, left, (job) => this.homes.has(job));
+        const { sent, strays } = await this.logs.send(node, left, (job) => this.homes.has(job));
         for (const job of sent) Object.assign(this.homes.get(job) ?? {}, { isSent: true, endedAt: performance.now() });
+        for (const job of strays) this.forget(job);
         left = left.slice(Math.max(sent.length, 1));
       }
       this.failing.delete(node);

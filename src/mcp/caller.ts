@@ -3,7 +3,7 @@ import type { ExternalTools } from "../contract/external.js";
 import type { Client } from "../sdk/client.js";
 import type { CallEnd, ProgressEvent } from "./progress.js";
 
-export type Reach = Pick<ServerInfo, "actions" | "workspace_id">;
+export type Reach = Pick<ServerInfo, "actions" | "workspace_id"> & { fleet?: boolean };
 
 export interface Call {
   name: string;

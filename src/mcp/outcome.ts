@@ -8,12 +8,14 @@ import { clip } from "./text.js";
 export function describeOutcome(outcome: Outcome): string {
   const { pause_reason, exceeded } = outcome;
   const ending = describeEnding(outcome) + (pause_reason ? ` (${pause_reason.error})` : "");
-  return [ending, ...describeExceeded(exceeded)].join("; ");
+  const rolledBack = outcome.notice ? ["its files had gone back to a snapshot, since its node was lost"] : [];
+  return [ending, ...rolledBack, ...describeExceeded(exceeded)].join("; ");
 }
 
-function describeEnding({ exit_code, signal, duration_ms, timed_out, ended_by, refusal }: Outcome): string {
+function describeEnding({ exit_code, signal, duration_ms, timed_out, ended_by, refusal, lost_node }: Outcome): string {
   const after = `after ${duration_ms < 1000 ? `${duration_ms} ms` : `${(duration_ms / 1000).toFixed(1)} s`}`;
   if (refusal) return `never ran (${refusal.error})`;
+  if (lost_node) return `UNKNOWN: its node, ${lost_node}, was lost, and it runs no more`;
   if (ended_by === "lost") return "UNKNOWN: the server lost track of it";
   if (timed_out) return `timed out ${after}, and was killed with all that it started`;
   if (ended_by === "cancel") return `cancelled ${after}, and killed with all that it started`;

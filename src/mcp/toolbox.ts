@@ -2,6 +2,7 @@ import type { CallToolResult, Tool as Listing } from "@modelcontextprotocol/serv
 import { z } from "zod";
 import { refusal } from "../contract/errors.js";
 import { requireFewValues } from "../contract/json-values.js";
+import { ConnectionError } from "../sdk/errors.js";
 import { Interrupted } from "../sdk/transport.js";
 import { clip, fitResult } from "./text.js";
 import type { Answer, Tool, ToolContext } from "./tool.js";
@@ -63,16 +64,32 @@ export function findTool(name: string): Tool | undefined {
 /** Never rejects: whatever goes wrong is a result, which the model can read and act on. */
 export async function callTool(tool: Tool, given: object, context: ToolContext): Promise<CallToolResult> {
   let answer: Answer;
+  let environment: unknown;
   try {
-    answer = await tool.run(await parseArguments(tool, given, context), context);
+    const input = await parseArguments(tool, given, context);
+    if (onFiles.includes(tool.action)) ({ environment } = input);
+    answer = await tool.run(input, context);
   } catch (error) {
+    if (error instanceof ConnectionError) environment = undefined;
     answer = { text: describeFailure(tool, error as Error), isError: true };
   }
   const { text, isError, image } = typeof answer === "string" ? { text: answer, isError: false } : answer;
+  const notice = typeof environment === "string" ? await recoveryOf(environment, context).catch(() => "") : "";
   return {
-    content: [{ type: "text", text: fitResult(text) }, ...(image ? [{ type: "image" as const, ...image }] : [])],
+    content: [
+      { type: "text", text: fitResult(notice + text) },
+      ...(image ? [{ type: "image" as const, ...image }] : []),
+    ],
     isError,
   };
+}
+
+const onFiles: Tool["action"][] = ["workspace.read", "workspace.write", "workspace.fork"];
+
+/** A model must not read or change files that have gone back in time without knowing. A command is told by the server. */
+async function recoveryOf(environment: string, { client, reach }: ToolContext): Promise<string> {
+  const notice = (await reach()).fleet && (await client.workspace(environment).status()).recovery?.notice;
+  return notice ? `[Note: ${notice}]\n` : "";
 }
 
 async function parseArguments({ name, input }: Tool, given: object, { reach }: ToolContext) {

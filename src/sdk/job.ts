@@ -113,6 +113,7 @@ export class Job {
       else if (event.ev === "exec.end") {
         const { ev: _ev, exec_id: _id, ...outcome } = event;
         if (outcome.refusal) throw new Refusal(503, outcome.refusal);
+        if (outcome.lost_node) throw lostWithNode(this.id, outcome.lost_node);
         if (outcome.ended_by === "lost") throw new OutcomeUnknown(undefined, "the server lost track of the command");
         return outcome;
       }
@@ -120,6 +121,14 @@ export class Job {
     if (until?.aborted) return undefined;
     throw new OutcomeUnknown(this.id, "the stream ended before the command's result");
   }
+}
+
+function lostWithNode(job: string, node: string): OutcomeUnknown {
+  const message =
+    `UNKNOWN: the node ${node} was lost while job ${job} ran there. It runs no more, and may or may not have finished. ` +
+    "The workspace goes back to its last durable snapshot: look at its files, and at whatever the command changes " +
+    "elsewhere, before running it again.";
+  return Object.assign(new OutcomeUnknown(undefined, ""), { message });
 }
 
 function decodeBase64(text: string): Uint8Array {

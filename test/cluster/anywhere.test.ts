@@ -90,8 +90,10 @@ test("a running workspace is captured to the storage without being asked, and is
   const job = await workspace.start(["sh", "-c", "head -c 10M /dev/urandom >large; echo written >file; sleep 300"]);
   await eventually(async () => expect((await workspace.snapshots())[0].cause).toBe("backup"), 30_000);
   await untilDurable(workspace);
-  const { own_bytes } = (await server.client.diskUsage()).workspaces.find((each) => each.workspace.id === workspace.id);
-  expect(Math.round(own_bytes / 2 ** 20), "a capture counts against no limit").toBe(10);
+  const { own_bytes, shared_bytes } = (await server.client.diskUsage()).workspaces.find(
+    (each) => each.workspace.id === workspace.id,
+  );
+  expect(Math.round((own_bytes + shared_bytes) / 2 ** 20), "neither a capture nor the base image counts").toBe(10);
   const fork = await workspace.fork(undefined, { snapshot: (await workspace.snapshots())[0].id });
   expect(await onNode(otherThan(await nodeOf(workspace)), () => sh(fork, "cat file"))).toBe("written");
   expect((await job.cancel()).outcome).toMatchObject({ ended_by: "cancel" });

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterEach, beforeEach, expect, test } from "vitest";
+import { afterEach, beforeEach, expect, onTestFinished, test } from "vitest";
+import { connectHttp } from "../support/mcp.js";
 import { minio, nodeNamed, onNode, otherThan, postgres } from "./support/cluster.js";
 import { inPod, lead, pods, replicas, restore, sql } from "./support/fleet.js";
 import { allEvents, startLoad } from "./support/load.js";
@@ -42,22 +43,31 @@ async function recoveredFork(workspace) {
 
 test("the lead's node dies: its commands end as UNKNOWN, and its workspaces say where they came back from", async () => {
   const dying = (await lead()).node;
-  const { client } = await replicaOn(otherThan(dying));
+  const survivor = await replicaOn(otherThan(dying));
+  const { client } = survivor;
   const { workspace, snapshot, job } = await ticking(dying, client);
   await sh(workspace, "echo late >late");
   await nodeNamed(dying).kill();
 
   await untilNodeIs(client, dying, "lost");
-  await expect(workspace.job(job.id).follow()).rejects.toThrow(/^UNKNOWN/);
+  await expect(workspace.job(job.id).follow()).rejects.toThrow(`UNKNOWN: the node ${dying} was lost`);
+  const agent = await connectHttp(`${survivor.url}/mcp`, server.token);
+  onTestFinished(() => agent.close());
+  const read = async () => (await agent.call("read_file", { environment: workspace.name, path: "saved" })).text;
+  expect(await read()).toMatch(/^\[Note: .* came back from the snapshot .*saved/s);
   const { stdout, notice } = await workspace.run(["cat", "saved"]);
   const { recovery, lease } = await workspace.status();
   expect([stdout, recovery.node, lease.node]).toEqual(["saved\n", dying, otherThan(dying)]);
   expect(notice).toContain(`came back from the snapshot ${recovery.snapshot.id}`);
   expect(recovery.snapshot.created_at_ms).toBeGreaterThanOrEqual(snapshot.created_at_ms);
+  expect(await read()).not.toContain("Note");
   await load.progress();
 
   await restore();
-  expect(await sh(await recoveredFork(workspace), "cat late")).toBe("late");
+  const fork = await recoveredFork(workspace);
+  expect(await sh(fork, "cat late")).toBe("late");
+  const { stdout: table, stderr } = await server.cli(["run", `${workspace.name},${fork.id}`, "--", "true"]);
+  expect(table + stderr).toContain(`is in the fork ${workspace.name}-recovered-1`);
   await load.check();
 });
 

@@ -158,6 +158,8 @@ async function runMany(context: Context, workspaces: string, argv: string[], opt
       { ...batch, results },
       table([["WORKSPACE", "OUTCOME", "TOOK", "LINES", "JOB", "LAST OUTPUT"], ...rows]),
     );
+    for (const { workspace, outcome } of batch.results)
+      if (outcome?.notice) output.note(`${workspace.name}: ${outcome.notice}`);
     const denials = batch.results.flatMap(({ outcome }) => outcome?.denied ?? []);
     for (const reason of new Map(denials.map(({ host, reason }) => [host, reason])).values()) output.note(reason);
     if (signal.aborted) return exitCodes.interrupted;

@@ -61,7 +61,7 @@ async function showServer({ client, output }: Context) {
     table([
       ["Server", server.url],
       ["Version", server.version],
-      ["Node", server.node],
+      [server.fleet ? "Fleet" : "Node", server.node],
       ["Account", `${plan.name} (${server.user_id})`],
       ["Workspaces", `${live.length}, with ${running} running`],
       ["Minutes", `${minutes(balance.used_millicredits)} used, ${left}`],

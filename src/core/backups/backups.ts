@@ -74,7 +74,9 @@ export class Backups {
 
   private get storage(): Storage {
     if (this.parts.storage) return this.parts.storage;
-    throw refusal("backups_off", { detail: "The server has no storage for backups." });
+    if (!this.parts.machine.fleet) throw refusal("backups_off", { detail: "The server has no storage for backups." });
+    const remedy = "Set COPPICE_BACKUP_PASSWORD in the chart's `api.env`.";
+    throw refusal("backups_off", { detail: "The fleet has no password for backups.", remedy });
   }
 
   private async copy(storage: Storage, report: Report): Promise<Backup> {

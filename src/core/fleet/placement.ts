@@ -5,12 +5,13 @@ import type { Db, LeaseRow, WorkspaceRow } from "../store/schema.js";
 import { record } from "../workspaces/events.js";
 import { layersOfSnapshot } from "../workspaces/layers.js";
 import { setFooting, updateLease, workspaceRow } from "../workspaces/rows.js";
-import { comeBack, lastRecovery, noticeFor } from "./recovery.js";
+import { comeBack, hasJustComeBack, lastRecovery, noticeFor } from "./recovery.js";
 import { roomOf } from "./rows.js";
 
 /** What a fleet adds to a lease's life. The caller holds the workspace's lock. */
 export class Placement {
-  private readonly notices = new Map<string, string>();
+  /** The workspaces whose next command is to be told of a recovery. */
+  private readonly untold = new Set<string>();
 
   constructor(
     private readonly db: Db,
@@ -33,8 +34,7 @@ export class Placement {
     if (holder) await fleet.settled(holder);
     const lost = fleet.strandedOn(head);
     if (lost) await db.transaction().execute((db) => comeBack(db, fleet, id, lost));
-    const notice = await noticeFor(db, id);
-    if (notice) this.notices.set(id, notice);
+    if (await hasJustComeBack(db, id)) this.tell(id);
 
     const workspace = await workspaceRow(db, id);
     const layers = [workspace.image_layer as string, ...(await layersOfSnapshot(db, workspace.head_snapshot_id))];
@@ -64,13 +64,17 @@ export class Placement {
   }: WorkspaceRow): Promise<Pick<WorkspaceStatus, "durable" | "recovery">> {
     const layers = await layersOfSnapshot(this.db, head_snapshot_id);
     const durable = this.fleet.isDurable(image_layer ? [image_layer, ...layers] : layers);
-    return { durable, recovery: await lastRecovery(this.db, id) };
+    const recovery = await lastRecovery(this.db, id);
+    const isUntold = recovery && (this.untold.has(id) || (await hasJustComeBack(this.db, id)));
+    return { durable, recovery: recovery && { ...recovery, notice: isUntold ? await noticeFor(this.db, id) : null } };
   }
 
-  /** Word that the workspace has come back from a lost node, for its first command after that. */
-  takeNotice(workspaceId: string): string | undefined {
-    const notice = this.notices.get(workspaceId);
-    this.notices.delete(workspaceId);
-    return notice;
+  tell(workspaceId: string): void {
+    this.untold.add(workspaceId);
+  }
+
+  /** Word that the workspace has come back from a lost node, or that its lost work has, for one command. */
+  async takeNotice(workspaceId: string): Promise<string | undefined> {
+    return this.untold.delete(workspaceId) ? noticeFor(this.db, workspaceId) : undefined;
   }
 }

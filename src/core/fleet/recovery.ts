@@ -7,6 +7,8 @@ import { layersOf } from "../workspaces/layers.js";
 import { workspaceRow } from "../workspaces/rows.js";
 import { addSnapshot } from "../workspaces/snapshots.js";
 
+type Recovery = Omit<NonNullable<WorkspaceStatus["recovery"]>, "notice">;
+
 /**
  * Gives a workspace the newest snapshot in its line that needs nothing from the lost `node`, and notes what that node
  * has, for when it returns. Call it in a transaction, under the workspace's lock. `lease` is the one that ran there.
@@ -45,7 +47,7 @@ function newestOf(db: Db, workspaceId: string, kinds: string[]) {
   return events.where("kind", "in", kinds).orderBy("seq", "desc").limit(1).executeTakeFirst();
 }
 
-export async function lastRecovery(db: Db, workspaceId: string): Promise<WorkspaceStatus["recovery"]> {
+export async function lastRecovery(db: Db, workspaceId: string): Promise<Recovery | null> {
   const recovered = await newestOf(db, workspaceId, ["recovered"]);
   if (!recovered) return null;
   const { node, snapshot_id, snapshot_at_ms } = JSON.parse(recovered.data);
@@ -66,13 +68,16 @@ export async function lastRecovery(db: Db, workspaceId: string): Promise<Workspa
   };
 }
 
-/** What to tell the first command after a workspace has come back. Call it before that start is recorded. */
-export async function noticeFor(db: Db, workspaceId: string): Promise<string | undefined> {
-  const event = await newestOf(db, workspaceId, ["recovered", "started"]);
-  if (event?.kind !== "recovered") return undefined;
-  const { node, snapshot, fork } = (await lastRecovery(db, workspaceId)) as NonNullable<WorkspaceStatus["recovery"]>;
-  const age = (atMs: number) =>
-    JSON.parse(event.data).is_partial ? "which has only its older files" : `of ${new Date(atMs).toISOString()}`;
+/** It has not started since. */
+export async function hasJustComeBack(db: Db, workspaceId: string): Promise<boolean> {
+  return (await newestOf(db, workspaceId, ["recovered", "started"]))?.kind === "recovered";
+}
+
+/** Of a workspace that has come back. */
+export async function noticeFor(db: Db, workspaceId: string): Promise<string> {
+  const { is_partial } = JSON.parse((await newestOf(db, workspaceId, ["recovered"]))?.data ?? "{}");
+  const { node, snapshot, fork } = (await lastRecovery(db, workspaceId)) as Recovery;
+  const age = (atMs: number) => (is_partial ? "which has only its older files" : `of ${new Date(atMs).toISOString()}`);
   const from = snapshot
     ? `from the snapshot ${snapshot.id}, ${age(snapshot.created_at_ms)}`
     : "with no files, since none of its snapshots was in the storage";

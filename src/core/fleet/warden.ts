@@ -14,6 +14,7 @@ import { numberedNames } from "../workspaces/names.js";
 import { heldLeases, workspaceRow } from "../workspaces/rows.js";
 import { addSnapshot, dropOldBackupSnapshots } from "../workspaces/snapshots.js";
 import { insertForks } from "../workspaces/workspaces.js";
+import { lastRecovery } from "./recovery.js";
 import { roomOf } from "./rows.js";
 
 interface Parts {
@@ -104,7 +105,7 @@ export class Warden {
 
   /** No plan refuses the fork: it is work that was done already. */
   private async salvage(stranded: Tables["stranded"]): Promise<void> {
-    const { store, machine, fleet } = this.parts;
+    const { store, machine, fleet, leases } = this.parts;
     const { id, workspace_id, node, draft, is_ahead } = stranded;
     if (draft) await machine.guests.stop(draft);
     if (draft && fleet.isGone(draft)) await machine.disks.remove(draft);
@@ -117,9 +118,14 @@ export class Warden {
       const parent = await workspaceRow(db, workspace_id);
       const stem = parent.name.slice(0, limits.nameLength - suffix.length - 7) + suffix;
       const names = await numberedNames(db, parent.account_id, stem, 1);
-      for (const fork of await insertForks(db, parent, names, { head_snapshot_id: null, key_id: parent.key_id })) {
+      // So that the fork's diff shows what was lost. An old capture may have gone.
+      const cameFrom = (await lastRecovery(db, workspace_id))?.snapshot?.id ?? "";
+      const origin = await db.selectFrom("snapshots").select("id").where("id", "=", cameFrom).executeTakeFirst();
+      const inherited = { head_snapshot_id: origin?.id ?? null, key_id: parent.key_id };
+      for (const fork of await insertForks(db, parent, names, inherited)) {
         await addSnapshot(db, fork.id, [...layersOf(stranded), ...top], { cause: "crash" });
         await record(db, workspace_id, "salvaged", { node, fork_id: fork.id, fork_name: fork.name });
+        leases.placement?.tell(workspace_id);
       }
     });
   }

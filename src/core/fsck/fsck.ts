@@ -92,7 +92,7 @@ export class Fsck {
     const { logs } = this.parts;
     const { length } = await logs.strays();
     if (length === 0) return [];
-    const detail = `No job has ${count(length, "log")} in jobs/.`;
+    const detail = `Found ${count(length, "log")} whose job is gone.`;
     return [{ kind: "stray_log", detail, remedy: "A repair deletes them.", repair: () => logs.sweep() }];
   }
 }

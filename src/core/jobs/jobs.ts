@@ -91,7 +91,7 @@ export class Jobs {
     const begin = async (guest: string) => {
       crashPoint("job-recorded");
       const secrets = await this.access.forJob(workspace.id);
-      const notice = marks.service || marks.hook ? undefined : this.lifecycle.takeNotice(workspace.id);
+      const notice = marks.service || marks.hook ? undefined : await this.lifecycle.takeNotice(workspace.id);
       if (notice) this.notices.set(row.id, notice);
       launch({ id: row.id, guest, env: { ...secrets.env, ...env }, masks: secrets.masks, ...command });
     };
@@ -157,11 +157,13 @@ export class Jobs {
     await this.launched(id);
     yield* this.processes.output(id, signal);
     if (signal.aborted) return;
-    const { refusal, ended_by, notice } = await outcome;
+    const { refusal, ended_by, notice, lost_node } = await outcome;
     const say = (text: string): Output => ({ fd: 2, data: Buffer.from(`coppice: ${text}\n`) });
     if (notice) yield say(notice);
     if (refusal) yield say(`the command did not run. ${describeRefusal(refusal)}`);
-    if (ended_by === "lost") yield say("UNKNOWN: the machine or its supervisor went down, and the outcome with it");
+    if (lost_node) yield say(`the node ${lost_node} was lost, and the outcome with it`);
+    else if (ended_by === "lost")
+      yield say("UNKNOWN: the machine or its supervisor went down, and the outcome with it");
   }
 
   async outcome(id: string): Promise<Outcome> {

@@ -1,3 +1,4 @@
+import { hostImage } from "../../contract/image-terms.js";
 import type { DiskUsage } from "../../contract/snapshots.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
@@ -83,7 +84,7 @@ export class Housekeeping {
   ): Promise<DiskUsage> {
     const { db } = this.parts.store;
     const living = workspacesOf(db, principal);
-    const workspaces = await living.select(["workspaces.id", "name", "image_layer"]).orderBy("id").execute();
+    const workspaces = await living.select(["workspaces.id", "name", "image", "image_layer"]).orderBy("id").execute();
     const snapshots = await living
       .innerJoin("snapshots", (join) =>
         join.on((row) =>
@@ -105,7 +106,7 @@ export class Housekeeping {
     const counted = snapshots.filter(({ workspace_id, cause }) => cause !== "backup" || !running.has(workspace_id));
     for (const row of [...counted, ...leases]) for (const layer of layersOf(row)) note(layer, row.workspace_id);
     for (const { guest, workspace_id } of leases) note(guest, workspace_id);
-    for (const { id, image_layer } of workspaces) if (image_layer) note(image_layer, id);
+    for (const { id, image, image_layer } of workspaces) if (image_layer && image !== hostImage) note(image_layer, id);
     if (!principal.scope) for (const layer of await keptLayers(db, principal.accountId)) note(layer, "kept");
     // A file that a merge has linked into two layers counts in the first, so the most shared go first.
     const order = [...users].sort(([, a], [, b]) => b.size - a.size);

@@ -51,7 +51,7 @@ export class Lifecycle {
   }
 
   /** What a workspace's next command must be told of its files, if anything. */
-  takeNotice(id: string): string | undefined {
+  async takeNotice(id: string): Promise<string | undefined> {
     return this.leases.placement?.takeNotice(id);
   }
 

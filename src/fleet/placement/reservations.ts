@@ -10,6 +10,9 @@ import type { Cluster, Reservation, Wish } from "./cluster.js";
 const secondChanceMs = 2500;
 const schedulerPatienceMs = 30_000;
 
+const remedy =
+  "Nothing ran. Pause a workspace, or try again later. If it lasts, an administrator can add or uncordon a node, or lower the account's limits.";
+
 interface Parts {
   fleetName: string;
   cluster: Cluster;
@@ -45,7 +48,7 @@ export class Reservations {
     this.fresh.add(lease);
     try {
       return await new Promise<string>((resolve, reject) => {
-        const giveUp = (detail: string) => reject(refusal("no_capacity", { detail }));
+        const giveUp = (detail: string) => reject(refusal("no_capacity", { detail, remedy }));
         const silence = `Kubernetes has not placed the workspace in ${schedulerPatienceMs / 1000} s.`;
         timers.push(setTimeout(giveUp, schedulerPatienceMs, silence));
         this.awaited.set(name, ({ node, whyUnplaced }) => {

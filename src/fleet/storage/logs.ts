@@ -17,9 +17,9 @@ export class StoredLogs {
     private readonly sweeper: Sweeper,
   ) {}
 
-  /** Has the node send the first of these, and resolves to those that it did. */
-  async send(node: Node, jobs: string[], isWanted: (job: string) => boolean): Promise<string[]> {
-    let sent: string[] = [];
+  /** Has the node send the first of these. Resolves to those that it did, and to which of them no job has any more. */
+  async send(node: Node, jobs: string[], isWanted: (job: string) => boolean) {
+    let [sent, strays]: [string[], string[]] = [[], []];
     await this.sweeper.guard(
       () => node.call("sendLogs", jobs.slice(0, mostAtOnce)),
       async (blob) => {
@@ -27,6 +27,7 @@ export class StoredLogs {
         // In a transaction, so that no job is forgotten between the look and the write.
         await this.db.transaction().execute(async (db) => {
           const known = await db.selectFrom("jobs").select("id").where("id", "in", sent).execute();
+          strays = sent.filter((job) => !known.some(({ id }) => id === job));
           const rows = known.filter(({ id }) => isWanted(id));
           if (rows.length > 0)
             await storeRows(
@@ -36,7 +37,7 @@ export class StoredLogs {
         });
       },
     );
-    return sent;
+    return { sent, strays };
   }
 
   async *read(job: string): AsyncGenerator<Output> {

@@ -91,6 +91,9 @@ function table({ batch_id, done, results }: Batch): string {
       results.flatMap(({ outcome }) => outcome?.denied ?? []),
       1,
     ),
+    ...results
+      .flatMap(({ workspace, outcome }) => (outcome?.notice ? `${workspace.name}: ${outcome.notice}` : []))
+      .slice(0, 5),
     "environment | outcome | lines changed | last output | job",
     ...lines,
     ...(leftOut.length

@@ -55,6 +55,7 @@ export const accountRoutes = [
       version,
       url: origins.url,
       node: core.node,
+      fleet: settings.fleet !== undefined,
       user_id: principal.accountId,
       user_name: (await core.users.find(principal.accountId)).name,
       role: principal.role ?? null,

@@ -64,7 +64,11 @@ export class Callers {
     return {
       client,
       announce: announcer(bus, principal, label),
-      reach: async () => ({ actions: principal.actions, workspace_id: principal.workspaceId ?? null }),
+      reach: async () => ({
+        actions: principal.actions,
+        workspace_id: principal.workspaceId ?? null,
+        fleet: this.services.settings.fleet !== undefined,
+      }),
       external: {
         ...tools,
         async call(tool, ...rest) {

@@ -13,7 +13,7 @@ const occasions: Record<Snapshot["cause"], string> = {
   crash: "Snapshot after a crash",
   export: "Snapshot for an export",
   import: "Imported files",
-  backup: "Snapshot for a backup",
+  backup: "Automatic snapshot",
   prune: "Snapshot after pruning",
   template: "Snapshot for a template",
 };
