@@ -7,12 +7,19 @@ import { startMinio, startPostgres } from "../../fleet/services.js";
 import { bridge, inState, joinSockets, nodes, ports } from "../support/cluster.js";
 import { npmRegistry } from "./relay.js";
 
+const connections = new Set();
+const ingress = {
+  async reset() {
+    for (const socket of connections) socket.resetAndDestroy();
+  },
+};
+
 /** Stands in for an ingress: each connection goes to the Service, by whichever node answers. */
 function loadBalancer() {
   const addresses = nodes.map(({ address }) => address);
   const dial = (host) => connect({ host, port: ports.node, allowHalfOpen: true, noDelay: true });
   return createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
-    socket.on("error", () => {});
+    connections.add(socket.on("error", () => {}).on("close", () => connections.delete(socket)));
     firstToAnswer(addresses.reverse(), dial, AbortSignal.timeout(10_000)).then(
       (upstream) => joinSockets(socket, upstream),
       () => socket.destroy(),
@@ -45,7 +52,7 @@ export async function serveBeside() {
   writeFileSync(inState("beside.json"), JSON.stringify({ postgres: postgres.url, minio: minio.envFor("PREFIX") }));
   createHttpServer(({ url }, response) => {
     const [, name, verb] = url.split("/");
-    ({ postgres, minio })[name][verb]().then(
+    ({ postgres, minio, ingress })[name][verb]().then(
       () => response.end(),
       (error) => response.writeHead(500).end(error.message),
     );

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { request } from "node:http";
 import { join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 
 export const clusterScript = resolve("test/cluster/cluster.sh");
@@ -50,15 +51,16 @@ export async function onNode(name, work) {
   }
 }
 
-function beside(name) {
-  const ask = (verb) => async () => {
-    const asking = request({ socketPath: inState("beside.sock"), path: `/${name}/${verb}`, agent: false });
-    const [response] = await once(asking.end(), "response");
-    const said = await text(response);
-    if (response.statusCode !== 200) throw new Error(said);
-  };
-  return { stop: ask("stop"), start: ask("start") };
+async function askBeside(path) {
+  const [response] = await once(request({ socketPath: inState("beside.sock"), path, agent: false }).end(), "response");
+  const said = await text(response);
+  if (response.statusCode !== 200) throw new Error(said);
 }
+
+const beside = (name) => ({ stop: () => askBeside(`/${name}/stop`), start: () => askBeside(`/${name}/start`) });
+
+/** Ends the connections that clients keep, which may lead to a pod that has vanished. */
+export const resetIngress = () => askBeside("/ingress/reset").then(() => sleep(200));
 
 /** `stop` is a crash, and `start` resolves once it serves. Either does nothing if that is so already. */
 export const [postgres, minio] = ["postgres", "minio"].map(beside);

@@ -5,7 +5,7 @@ import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Coppice } from "../../../src/sdk/index.js";
 import { ask } from "../../support/databases.js";
-import { bridge, helm, inState, joinSockets, kubectl, minio, nodes, ports, postgres } from "./cluster.js";
+import { bridge, helm, inState, joinSockets, kubectl, minio, nodes, ports, postgres, resetIngress } from "./cluster.js";
 
 export const release = "coppice";
 /** The public URL, which leads to the Service. Links are under preview.localhost, on the same port. */
@@ -134,7 +134,9 @@ export async function restore() {
   const values = readFileSync(inState("more-values.json"), "utf8");
   await (values === "{}" ? settled() : upgrade({}, { atOnce: true }));
   const [first, second] = await pods("api");
-  if (first.node !== second.node) return;
-  await deletePods([(await lead())?.name === first.name ? second : first]);
-  await settled();
+  if (first.node === second.node) {
+    await deletePods([(await lead())?.name === first.name ? second : first]);
+    await settled();
+  }
+  await resetIngress();
 }
