@@ -15,6 +15,8 @@ interface Home {
   endedAt?: number | undefined;
   /** Its log is in the storage. */
   isSent?: boolean;
+  /** Only its node knew of it: it may have been deleted while that was away. */
+  wasFound?: boolean;
 }
 
 /** Which node has each job, from its start until its log is in the storage. */
@@ -33,7 +35,7 @@ export class JobHomes {
         const known = this.homes.get(job);
         // One that was given up with its node is waited for anew, since its log may not be whole yet.
         if (known && (known.endedAt === undefined || known.isSent)) continue;
-        const { ended } = this.add(job, node);
+        const { ended } = Object.assign(this.add(job, node), { wasFound: !known });
         if (!known && job.startsWith(errandPrefix)) void ended.then(() => this.forget(job));
       }
     });
@@ -91,7 +93,7 @@ export class JobHomes {
       for (let left = jobs; left.length > 0; ) {
         const { sent, strays } = await this.logs.send(node, left, (job) => this.homes.has(job));
         for (const job of sent) Object.assign(this.homes.get(job) ?? {}, { isSent: true, endedAt: performance.now() });
-        for (const job of strays) this.forget(job);
+        for (const job of strays) if (this.homes.get(job)?.wasFound) this.forget(job);
         left = left.slice(Math.max(sent.length, 1));
       }
       this.failing.delete(node);

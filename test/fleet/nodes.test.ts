@@ -26,13 +26,22 @@ const blobOf = async (name) => join(fleet.storage, "fleet-home", (await rowOf(na
 const random = (megabytes, file) => `head -c ${megabytes}000000 /dev/urandom >/${file}`;
 
 async function running(guest, script) {
-  const job = kit.start(guest, `echo up; ${script}`);
+  // A job that has no row is forgotten by the next lead.
+  const { id } = await insertJob(fleet.store.db, "ws", ["sh"], 0, {});
+  const job = kit.start(guest, `echo up; ${script}`, { id });
   for await (const _ of kit.follow(job)) return job;
 }
 
 beforeAll(async () => {
   fleet = await startSmallFleet({ leaseSecs: 4, cacheBytes: 12_000_000, blobGraceMs: 1000 });
   [one, two] = fleet.agents;
+  const { db } = fleet.store;
+  await db.insertInto("accounts").values({ id: "usr", name: "owner", administrator: 1, created_at_ms: 1 }).execute();
+  const rest = { fencing_token: 0, log_seq: 0, image: "host", image_fingerprint: "", created_at_ms: 1 };
+  await db
+    .insertInto("workspaces")
+    .values({ id: "ws", account_id: "usr", name: "app", ...rest })
+    .execute();
   kit = kitFor(await fleet.lead({ confirmLead }), () => node);
   node = "one";
 });
@@ -165,23 +174,13 @@ test("a removed layer goes from the nodes and the storage, and one that is named
 });
 
 test("an ended job's log is read from the storage once its node is away", async () => {
-  const { db } = fleet.store;
-  await db.insertInto("accounts").values({ id: "usr", name: "owner", administrator: 1, created_at_ms: 1 }).execute();
-  const rest = { fencing_token: 0, log_seq: 0, image: "host", image_fingerprint: "", created_at_ms: 1 };
-  await db
-    .insertInto("workspaces")
-    .values({ id: "ws", account_id: "usr", name: "app", ...rest })
-    .execute();
   const guest = await kit.boot();
   const jobs = [];
-  for (const word of ["first", "second"]) {
-    const { id } = await insertJob(db, "ws", ["echo"], 0, {});
-    jobs.push(kit.start(guest, `echo ${word}`, { id }));
-  }
+  for (const word of ["first", "second"]) jobs.push(await running(guest, `echo ${word}`));
   for (const job of jobs) await eventually(async () => expect(await rowOf(job)).toBeDefined());
   one.cut();
   await untilIs("one", "unreachable");
-  expect(await Promise.all(jobs.map((job) => kit.said(kit.follow(job))))).toEqual(["first\n", "second\n"]);
+  expect(await Promise.all(jobs.map((job) => kit.said(kit.follow(job))))).toEqual(["up\nfirst\n", "up\nsecond\n"]);
 });
 
 test("a secret is sent to its guest's node alone, and is in no file there", async () => {
