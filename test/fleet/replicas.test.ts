@@ -168,6 +168,17 @@ describe("with requests landing on either of two replicas", () => {
     expect(await fleet.row()).toEqual(before);
   });
 
+  test("a replica starts on the home of one that was killed, whoever has its pid now, and not on a live one's", async () => {
+    const [killed, live] = [await fleet.start(), await fleet.start()];
+    const { url } = killed;
+    await killed.kill("SIGKILL");
+    writeFileSync(join(killed.home, "server.json"), JSON.stringify({ url, pid: live.pid }));
+    await killed.start();
+    expect((await killed.client.info()).fleet).toBe(true);
+    expect((await live.cli(["serve", "--port", "0"])).stderr).toContain("A server is running");
+    for (const each of [killed, live]) await each.kill("SIGKILL");
+  });
+
   test("after SIGKILL of the lead a request waits for the next, which has the new keys and the lockout", async () => {
     for (const replica of [lead, standby, lead, standby, lead])
       expect((await guess("127.0.0.5", replica)).status).toBe(403);

@@ -45,7 +45,7 @@ interface Parts {
 /** `coppice serve` as one of a fleet's replicas. Resolves once the fleet has a lead, which may still be starting. */
 export async function serveReplica(settings: Settings, fleet: FleetSettings, options: LaunchOptions): Promise<void> {
   const given = replicaSettings(settings, fleet);
-  const home = enterHome(options);
+  const home = await enterHome(options);
   armCrashPoints(settings.crashFile);
   const log = openLog(settings.watching.logLevel);
   const relay = new Relay(given.identity);
@@ -74,11 +74,12 @@ export async function serveReplica(settings: Settings, fleet: FleetSettings, opt
   options.onReady({ ...ready, limitations: [] }, undefined);
 }
 
-function enterHome({ fallbackPort }: LaunchOptions): Home {
+async function enterHome({ fallbackPort }: LaunchOptions): Promise<Home> {
   const home = makeHome(process.env);
   const other = runningServer(process.env);
-  // A container that starts again has its old home, and often its old pid.
-  if (other && other.pid !== process.pid) {
+  // A container that starts again has its old home, and the old pid may be that of any process or thread.
+  const answer = other && fetch(`${other.url}/healthz`, { signal: AbortSignal.timeout(5000) });
+  if (other && (await answer?.catch(() => undefined))) {
     const message = `A server is running on ${home.dir} already at ${other.url} (pid ${other.pid}). Use it.`;
     throw Object.assign(new Error(message), { exitCode: alreadyServing });
   }

@@ -13,6 +13,8 @@ export async function deleteAllWorkspaces(client) {
 export async function startServer({ as = undefined, env = {} } = {}) {
   const { COPPICE_EGRESS_ALLOW: allow, ...others } = env;
   const changes = standingAllowList.includes(allow) ? others : env;
+  // Kubernetes waits twice as long before each further restart.
+  await deletePods((await pods()).filter(({ restarts }) => restarts > 1));
   await restore();
   if (Object.keys(changes).length > 0) await upgrade({ env: changes }, { atOnce: true });
   const { url, token, client } = await connectOwner();
