@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { kubectl, nodes, onNode } from "./support/cluster.js";
+import { kubectl, nodes, onNode, resetIngress } from "./support/cluster.js";
 import { pods, restore, upgrade } from "./support/fleet.js";
 import { eventually, sh, startServer } from "./support/server.js";
 import { nodeOf, runningOn, untilDurable } from "./support/workspaces.js";
@@ -72,6 +72,7 @@ test("a drain seals a node's workspaces, and ends only once they can wake elsewh
   const job = await workspaces[0].start(["sleep", "300"]);
   await kubectl("drain", "node2", "--ignore-daemonsets", "--delete-emptydir-data", "--timeout=120s");
   await nodes[1].kill();
+  await resetIngress();
 
   for (const each of workspaces) {
     expect(await eventually(() => sh(each, "cat file"), 60_000)).toBe(each.name);

@@ -1,10 +1,10 @@
 // What becomes of seals that the storage has not taken yet.
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { inState, kubectl, minio, nodeNamed, otherThan, output } from "./support/cluster.js";
+import { inState, kubectl, minio, nodeNamed, otherThan, output, resetIngress } from "./support/cluster.js";
 import { lead, restore } from "./support/fleet.js";
 import { eventually, sh, startServer } from "./support/server.js";
-import { runningOn, untilDurable, untilNodeIs } from "./support/workspaces.js";
+import { runningOn, untilDurable } from "./support/workspaces.js";
 
 let server;
 let node;
@@ -37,6 +37,7 @@ test("a drain waits for the seal of a workspace that was paused before it, and a
   expect(await Promise.race([drain, sleep(8000, "waiting")])).toBe("waiting");
   await minio.start();
   await drain;
+  await resetIngress();
   expect((await workspace.status()).durable).toBe(true);
 });
 
@@ -47,7 +48,6 @@ test("a node comes back with an empty disk: its workspaces have what was durable
   await nodeNamed(node).kill();
   await output("rm", ["-rf", inState(`${node}/lib/coppice`)]);
   await restore();
-  await untilNodeIs(server.client, node, "ready");
 
   for (const each of [workspace, orphan]) {
     expect(await each.run(["ls"])).toMatchObject({

@@ -112,9 +112,11 @@ export async function settled(timeout = 240_000) {
   };
   const answers = () => fetch(`${endpoint}/readyz`, { signal: AbortSignal.timeout(3000) }).catch(() => ({}));
   for (const deadline = Date.now() + timeout; ; await sleep(700)) {
+    // First, since a workload no longer counts a pod that is ending.
+    const areRolledOut = (await workloads()).every(isRolledOut);
     const own = (await pods()).filter(({ component }) => component !== "reservation");
     const waiting = own.filter(({ isReady }) => !isReady);
-    if (waiting.length === 0 && (await workloads()).every(isRolledOut) && (await answers()).ok) return;
+    if (waiting.length === 0 && areRolledOut && (await answers()).ok) return;
     if (Date.now() < deadline && !waiting.some(({ restarts, isEnding }) => restarts > 4 && !isEnding)) continue;
     const tail = ({ name }) => kubectl("logs", "--tail=20", "--prefix", name).catch(({ message }) => message);
     const said = [await kubectl("get", "pods", "--output=wide"), ...(await Promise.all(waiting.map(tail)))];
@@ -139,4 +141,18 @@ export async function restore() {
     await settled();
   }
   await resetIngress();
+  await nodesHeard();
+  await settled();
+}
+
+/** A node that has just restarted looks well for a while, to Kubernetes and to the lead, on its word from before. */
+async function nodesHeard() {
+  const since = Date.now();
+  const isHeard = ({ state, seen_at_ms }) => state === "ready" && seen_at_ms > since;
+  for (let heard = []; heard.filter(isHeard).length < nodes.length; await sleep(250)) {
+    if (Date.now() > since + 120_000) throw new Error(`The nodes are not back: ${JSON.stringify(heard)}`);
+    heard = await connectOwner()
+      .then(({ client }) => client.nodes())
+      .catch(() => []);
+  }
 }
