@@ -18,8 +18,12 @@ export async function measure({ client, home }) {
   };
   const common = { unit: "ms", against: "`node -e 0`", atMost: 2 };
   return [
-    { work: "`coppice mcp` to its tool list", ...common, ...(await medians(50, { baseline, ours: () => tools(env) })) },
-    { work: "`coppice list`", ...common, ...(await medians(50, { baseline, ours: () => timed(list) })) },
+    {
+      work: "`coppice mcp` to its tool list",
+      ...common,
+      ...(await medians(200, { baseline, ours: () => tools(env) })),
+    },
+    { work: "`coppice list`", ...common, ...(await medians(200, { baseline, ours: () => timed(list) })) },
   ];
 }
 

@@ -84,14 +84,20 @@ export async function buildPrograms(dir) {
     write: false,
     metafile: true,
   });
-  // A chunk is named before `asScript` has had its way, so an earlier build's bytecode might not fit.
+  // A chunk is named before `asFunction` has had its way, so an earlier build's bytecode might not fit.
   rmSync(join(dir, "bytecode"), { recursive: true, force: true });
   mkdirSync(outdir, { recursive: true });
-  await Promise.all(outputFiles.map(async ({ path, text }) => writeFileSync(path, await asScript(text))));
+  const functions = new Map(
+    await Promise.all(outputFiles.map(async ({ path, text }) => [basename(path), await asFunction(text)])),
+  );
+  const writeScript = (name, held) =>
+    writeFileSync(join(outdir, name), `({${held.map((each) => `"./${each}":${functions.get(each)}`).join(",\n")}})`);
+  for (const name of functions.keys()) writeScript(name, [name]);
 
-  const chunks = outputFiles.map(({ path }) => basename(path));
   for (const name of Object.keys(programs)) {
-    const entry = chunks.find((chunk) => chunk.slice(0, -"-HASHHASH.js".length) === name);
+    const entry = [...functions.keys()].find((chunk) => chunk.slice(0, -"-HASHHASH.js".length) === name);
+    // Every start runs all of these, and one file is read sooner than thirty.
+    writeScript(entry, withImports(entry, metafile));
     await build({
       ...forNode,
       format: "cjs",
@@ -107,7 +113,17 @@ export async function buildPrograms(dir) {
   return metafile;
 }
 
-async function asScript(module) {
+/** A chunk's name, and those of all the chunks that load with it. */
+function withImports(first, { outputs }) {
+  const imports = new Map(Object.entries(outputs).map(([path, output]) => [basename(path), output.imports]));
+  const found = new Set([first]);
+  for (const name of found)
+    for (const { path, kind, external } of imports.get(name))
+      if (kind === "import-statement" && !external) found.add(basename(path));
+  return [...found];
+}
+
+async function asFunction(module) {
   const { code } = await transform(module, {
     format: "cjs",
     platform: "node",

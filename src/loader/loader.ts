@@ -14,6 +14,10 @@ const common = `${__dirname}/bytecode/${process.version}-${process.arch}/`;
 /** Bytecode holds only the functions that had run when it was saved, so the most frequent commands keep their own. */
 const bytecode = /^(list|status|run|mcp)$/.test(process.argv[2] ?? "") ? `${common}${process.argv[2]}/` : common;
 
+/** A script's value: by name, its own chunk and any that always load with it. */
+type Chunks = Record<string, (module: object, now: typeof load, later: typeof loadLater, url: string) => void>;
+
+const compiled: Chunks = {};
 const loaded = new Map<string, { exports: unknown }>();
 const unsaved = new Map<string, Script>();
 
@@ -23,7 +27,8 @@ function load(name: string): unknown {
   if (!module) {
     module = { exports: {} };
     loaded.set(name, module);
-    compile(name.slice(2)).runInThisContext()(module, load, loadLater, url);
+    if (!compiled[name]) Object.assign(compiled, compile(name.slice(2)).runInThisContext());
+    compiled[name]?.(module, load, loadLater, url);
   }
   return module.exports;
 }
