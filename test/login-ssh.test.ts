@@ -134,11 +134,14 @@ describe("coppice login ssh://", () => {
     expect((await visit(link)).status).toBe(401);
     const browser = await launchBrowser();
     onTestFinished(() => browser.close());
-    const page = await browser.newPage();
-    await page.goto((await client.signInUrl()).url);
-    // The dashboard's own requests would bring the connection back.
-    await page.goto("about:blank");
+    const dashboard = await browser.newPage();
+    await dashboard.goto((await client.signInUrl()).url);
+    const storageState = await dashboard.context().storageState();
+    // The dashboard's own requests would bring the connection back. A command takes its turn after any that are left.
+    await dashboard.close();
+    await json(["status"]);
     await kill(ssh);
+    const page = await browser.newPage({ storageState });
     await page.goto(link);
     expect(await page.textContent("body")).toBe("from the box");
   });
