@@ -140,7 +140,8 @@ inMode("root", "a dev container", () => {
     const { dir } = treeWith({ image: "box", postCreateCommand: "until [ -e /tmp/go ]; do sleep 0.02; done" });
     const cached = await client.templates.list();
     const creating = createFromTree(client, { name: "touched", dir });
-    await eventually(async () => expect(await client.workspace("touched").jobs()).toHaveLength(1));
+    const newest = async () => (await client.workspace("touched").jobs())[0].argv.join(" ");
+    await eventually(async () => expect(await newest()).toContain("/tmp/go"));
     await sh(client.workspace("touched"), "touch /tmp/go");
     await creating;
 

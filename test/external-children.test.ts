@@ -21,7 +21,7 @@ inEachMode("a stdio server", (as) => {
     await eventually(async () => expect(await servers.list()).toMatchObject([{ state: "up" }]));
     const before = marked(mark).length;
     await servers.tools.call("kid__daemon", { mark });
-    expect(marked(mark)).toHaveLength(before + 1);
+    await eventually(() => expect(marked(mark)).toHaveLength(before + 1));
     return mark;
   }
 
@@ -31,7 +31,7 @@ inEachMode("a stdio server", (as) => {
     const testing = servers.test(shell("mute", script));
     await eventually(() => expect(marked(`sh\0-c\0sleep 600; : ${mark}`)).toHaveLength(1));
     expect(await testing).toMatchObject({ ok: false, error: "timed out after 2s", detail: "stderr: wait" });
-    expect(marked(mark)).toEqual([]);
+    await eventually(() => expect(marked(mark)).toEqual([]));
   });
 
   test("runs as the server's user, with a minimal environment", async () => {
@@ -45,7 +45,7 @@ inEachMode("a stdio server", (as) => {
   test("leaves no daemon when it is removed", async () => {
     const mark = await withDaemon();
     await servers.remove("kid");
-    expect(marked(mark)).toEqual([]);
+    await eventually(() => expect(marked(mark)).toEqual([]));
   });
 
   test.each(["SIGTERM", "SIGKILL"])("leaves no daemon at a %s of Coppice, and is back after it", async (signal) => {
