@@ -10,7 +10,7 @@ import { connectStdio } from "./support/mcp.js";
 import { committed, project } from "./support/projects.js";
 import { call } from "./support/rest.js";
 import { everyRoute } from "./support/routes.js";
-import { sh, startServer } from "./support/server.js";
+import { eventually, sh, startServer } from "./support/server.js";
 
 const ranks = ["anyone", "viewer", "collaborator", "owner", "person", "administrator", "session"];
 /** A name that no answer to an outsider may hold. */
@@ -149,6 +149,8 @@ async function holdings() {
 
 /** Tries every entry with every caller. Those who do not belong go first, and must change nothing. */
 async function tryAll(entries, attempt, { alone = [], isAudience = () => false } = {}) {
+  // Those whom an earlier test let in started jobs, whose ends are events too.
+  await eventually(async () => expect((await app.jobs()).filter(({ outcome }) => !outcome)).toEqual([]));
   const before = await holdings();
   const wrong = [];
   for (const expected of [false, true]) {
