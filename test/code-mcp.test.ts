@@ -1,4 +1,6 @@
+import { execFile } from "node:child_process";
 import { pathToFileURL } from "node:url";
+import { promisify } from "node:util";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
@@ -36,17 +38,75 @@ test.each(["2025-06-18", modernRevision])(
   },
 );
 
+/** `coppice mcp`, started in `cwd` by a client that has these roots, or none. */
+async function editor({ revision, roots, cwd = server.dir, env = {} }) {
+  const negotiation = revision === modernRevision && { versionNegotiation: { mode: { pin: revision } } };
+  const capabilities = roots ? { roots: {} } : {};
+  const client = new Client({ name: "coppice-tests", version: "1.0.0" }, { capabilities, ...negotiation });
+  if (roots)
+    client.setRequestHandler("roots/list", () => ({ roots: roots.map((dir) => ({ uri: pathToFileURL(dir).href })) }));
+  const command = { ...server.command(["mcp"]), cwd, env: { ...server.env, COPPICE_MCP_ROOTS: "", ...env } };
+  await client.connect(new StdioClientTransport(command));
+  onTestFinished(() => client.close());
+  return async (name, args) => (await client.callTool({ name, arguments: args })).content[0].text;
+}
+
+const homeWithKeys = (more = "") => project(server, `mkdir .ssh app; echo KEY >.ssh/id; echo code >app/x; ${more}`);
+const names = async () => (await server.client.list()).map(({ name }) => name);
+
+test.each(["2025-06-18", modernRevision])("at %s the client is asked for its roots", async (revision) => {
+  const { dir } = homeWithKeys();
+  const call = await editor({ revision, roots: [`${dir}/app`], cwd: dir, env: { HOME: dir } });
+  await call("push_code", { environment: `asked-${revision}` });
+  expect(await sh(server.client.workspace(`asked-${revision}`), "ls -A")).toBe("x");
+});
+
+test("a home, a folder above it, or / is never an implied root", async () => {
+  const { dir } = homeWithKeys();
+  const env = { HOME: dir };
+  for (const [cwd, roots] of [[dir], [dir, []], [server.dir], ["/"]]) {
+    const call = await editor({ cwd, roots, env });
+    // The harmless path first, so that a failure sends no more than that.
+    for (const path of [`${dir}/app`, `${dir}/.ssh`, undefined])
+      expect(await call("push_code", { environment: "home", path })).toMatch(/^outside_roots.*COPPICE_MCP_ROOTS/s);
+  }
+  const call = await editor({ roots: [dir], env });
+  for (const path of [undefined, dir])
+    for (const name of ["push_code", "pull_code"])
+      expect(await call(name, { environment: "home", path })).toMatch(/^invalid_directory.*is a home/);
+  expect(await call("push_code", { environment: "home", path: ".ssh" })).toMatch(/^outside_roots/);
+  expect(await names()).not.toContain("home");
+
+  const started = await editor({ cwd: `${dir}/app`, env });
+  expect(await started("push_code", { environment: "home" })).toMatch(/^Created home/);
+});
+
+test("the CLI pushes a home only by its absolute path, and not for a folder among its dotfiles", async () => {
+  const { dir } = homeWithKeys("git init -q; git add app; git commit -qm dotfiles");
+  const workspace = await server.client.create();
+  const cli = (cwd, ...words) => {
+    const { command, args, env } = server.command(words);
+    return promisify(execFile)(command, args, { cwd, env: { ...env, HOME: dir } });
+  };
+  for (const words of [
+    ["push", workspace.name],
+    ["create", "--from", "."],
+    ["pull", workspace.name, "--apply"],
+  ])
+    await expect(cli(dir, ...words)).rejects.toThrow(/is a home.*absolute path/s);
+  await cli(`${dir}/app`, "push", workspace.name);
+  expect(await sh(workspace, "ls -A")).toBe("x");
+  await cli(dir, "push", workspace.name, dir, "--force");
+  expect(await sh(workspace, "cat .ssh/id")).toBe("KEY");
+});
+
 test("local paths are confined to the client's roots, whatever symlinks and repositories lead out of them", async () => {
   const home = project(
     server,
     `${committed}; mkdir -p part/node_modules; touch part/x part/node_modules/y; ln -s .. part/up; git add part`,
   );
-  const client = new Client({ name: "coppice-tests", version: "1.0.0" }, { capabilities: { roots: {} } });
-  client.setRequestHandler("roots/list", () => ({ roots: [{ uri: pathToFileURL(`${home.dir}/part`).href }] }));
-  await client.connect(new StdioClientTransport(server.command(["mcp"])));
-  onTestFinished(() => client.close());
-  const call = async (name, more) =>
-    (await client.callTool({ name, arguments: { environment: "confined", ...more } })).content[0].text;
+  const callTool = await editor({ roots: [`${home.dir}/part`] });
+  const call = (name, more) => callTool(name, { environment: "confined", ...more });
 
   for (const path of [home.dir, "..", "up", server.dir])
     for (const name of ["push_code", "pull_code"]) expect(await call(name, { path })).toMatch(/^outside_roots/);

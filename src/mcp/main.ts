@@ -32,7 +32,7 @@ export async function runMcp(options: {
   const input = process.stdin.pipe(new PassThrough(), { end: false });
   const ended = new Promise<void>((resolve) => process.stdin.once("end", resolve).once("error", () => resolve()));
   const listed = await answerOpening(caller, input, ended);
-  await (await import("./stdio.js")).serveStdio(caller, { input, ended, listed });
+  await (await import("./stdio.js")).serveStdio(caller, { input, ended, listed, env });
   // The streams of commands that the client left running would keep this process for as long as they run.
   await new Promise((flushed) => process.stdout.write("", flushed));
   process.exit(0);

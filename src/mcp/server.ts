@@ -5,6 +5,8 @@ import { feedLength } from "./feed.js";
 import { introduction, toolsOf } from "./introduction.js";
 import { watchTools } from "./list-watch.js";
 import type { ProgressEvent } from "./progress.js";
+import type { FindRoots } from "./roots.js";
+import { findTool } from "./toolbox.js";
 
 /** What differs between transports. */
 export interface Channel {
@@ -14,6 +16,8 @@ export interface Channel {
   streams: boolean;
   /** The external tools that the client has been told of already. */
   listed?: object[] | undefined;
+  /** On stdio only, where tools may work on local files. */
+  findRoots?: FindRoots;
   /** Awaited between a call's last notification and its result. */
   settle?(): Promise<void>;
 }
@@ -31,7 +35,7 @@ export function createServer(caller: Caller, channel: Channel): Server {
   if (channel.listed) watch(channel.listed);
   server.setRequestHandler("tools/list", (_request, { mcpReq }) =>
     channel.supervise(mcpReq, async () => {
-      const { tools, external } = await toolsOf(caller, caller.roots !== undefined);
+      const { tools, external } = await toolsOf(caller, channel.findRoots !== undefined);
       watch(external);
       return { tools } as ListToolsResult;
     }),
@@ -39,8 +43,12 @@ export function createServer(caller: Caller, channel: Channel): Server {
 
   server.setRequestHandler("tools/call", ({ params }, { mcpReq }) =>
     channel.supervise(mcpReq, async (signal) => {
+      // Asked at each call, since they can change.
+      const roots = findTool(params.name)?.local && channel.findRoots?.(server, mcpReq);
+      if (roots && !Array.isArray(roots)) return roots;
+      const acting = roots ? { ...caller, roots: async () => roots } : caller;
       const progressToken = params._meta?.progressToken;
-      if (progressToken === undefined || !channel.streams) return runCall(caller, params, signal);
+      if (progressToken === undefined || !channel.streams) return runCall(acting, params, signal);
       let unsent = 0;
       const notify = async (event: ProgressEvent) => {
         if (unsent >= feedLength) return;
@@ -49,7 +57,7 @@ export function createServer(caller: Caller, channel: Channel): Server {
         await mcpReq.notify({ method: "notifications/progress", params: { progressToken, ...event } }).catch(() => {});
         unsent--;
       };
-      return runCall(caller, params, signal, notify).finally(channel.settle);
+      return runCall(acting, params, signal, notify).finally(channel.settle);
     }),
   );
 

@@ -1,10 +1,11 @@
 import type { PassThrough } from "node:stream";
 import { setImmediate, setTimeout } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
-import { SdkError, type Server } from "@modelcontextprotocol/server";
+import { SdkError } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio as serveConnection } from "@modelcontextprotocol/server/stdio";
+import type { Environment } from "../contract/settings.js";
 import type { Caller } from "./caller.js";
 import { replayId } from "./opening.js";
+import { rootsFinder } from "./roots.js";
 import { type Channel, createServer } from "./server.js";
 
 /** How long requests in flight may still take once the input has ended. */
@@ -17,14 +18,16 @@ interface Input {
   /** Resolves when nothing more will be written to `input`. */
   ended: Promise<void>;
   listed: Channel["listed"];
+  env: Environment;
 }
 
 /** Serves this process's standard streams until the client goes. Commands that it leaves behind run on. */
-export async function serveStdio(caller: Caller, { input, ended, listed }: Input): Promise<void> {
+export async function serveStdio(caller: Caller, { input, ended, listed, env }: Input): Promise<void> {
   const pending = new Set<Promise<unknown>>();
   const channel: Channel = {
     streams: true,
     listed,
+    findRoots: rootsFinder(env),
     settle: () => setTimeout(settleMs),
     supervise({ signal }, work) {
       const call = new AbortController();
@@ -41,11 +44,7 @@ export async function serveStdio(caller: Caller, { input, ended, listed }: Input
   const transport = new StdioServerTransport(input, process.stdout);
   const send = transport.send.bind(transport);
   transport.send = async (message) => ("id" in message && message.id === replayId ? undefined : send(message));
-  const serve = () => {
-    const server: Server = createServer({ ...caller, roots: () => rootsOf(server) }, channel);
-    return server;
-  };
-  const connection = serveConnection(serve, {
+  const connection = serveConnection(() => createServer(caller, channel), {
     transport,
     onerror: (error) => console.error(`coppice mcp: ${error.message}`),
   });
@@ -65,11 +64,4 @@ export async function serveStdio(caller: Caller, { input, ended, listed }: Input
   await Promise.race([Promise.allSettled(pending), setTimeout(drainMs, undefined, { ref: false })]);
   await setImmediate();
   await connection.close();
-}
-
-/** Asked at each call, since they can change. From revision 2026-07-28 a server has no way to send this request. */
-async function rootsOf(server: Server): Promise<string[]> {
-  const canAsk = server.getClientCapabilities()?.roots && (server.getNegotiatedProtocolVersion() ?? "") < "2026-07-28";
-  const roots = canAsk ? (await server.listRoots()).roots : [];
-  return roots.length > 0 ? roots.map(({ uri }) => fileURLToPath(uri)) : [process.cwd()];
 }

@@ -81,7 +81,14 @@ export async function freshHome({
     home,
     mode: as,
     // A poll of the disk would change a workspace's view between two looks.
-    env: { ...inherited, HOME: dir, COPPICE_HOME: home, COPPICE_DISK_POLL_MS: "3600000", ...env },
+    env: {
+      ...inherited,
+      HOME: dir,
+      COPPICE_HOME: home,
+      COPPICE_MCP_ROOTS: dir,
+      COPPICE_DISK_POLL_MS: "3600000",
+      ...env,
+    },
     client: new Coppice({ env: { COPPICE_HOME: home } }),
     /** All that the server has logged. */
     log: "",

@@ -31,7 +31,7 @@ const pushCode = tool({
     force: z.boolean().optional().describe("Take a snapshot, and then discard the work done in the environment."),
     ...setupArguments,
   }),
-  annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
+  annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
   action: "workspace.write",
   local: true,
   async run({ environment, path, include, force, ...setup }, { client, roots, signal, progress }) {

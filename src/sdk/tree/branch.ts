@@ -27,7 +27,9 @@ export interface PulledBranch {
 /** Makes a local branch of the workspace's commits and uncommitted work. The working tree and the index stay. */
 export async function pullBranch(workspace: Workspace, options: BranchOptions = {}): Promise<PulledBranch> {
   const { dir, top, confined } = await locate(options);
-  const why = confined ? "is in a repository that reaches outside the roots" : "is in no git repository";
+  const why = confined
+    ? "is in a repository that reaches outside the roots, or holds a home"
+    : "is in no git repository";
   if (!top) throw refusal("no_repository", { detail: `${dir} ${why}.` });
   const git = new Git(top);
   const branch = options.branch ?? `coppice/${(await workspace.status()).workspace.name}`;

@@ -1,11 +1,15 @@
 import { realpath, stat } from "node:fs/promises";
-import { resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { refusal } from "../../contract/errors.js";
 import { Git, GitFailed, textOf } from "./git.js";
+import { holdsHome, isHiddenBelow } from "./homes.js";
 import { isWithin } from "./paths.js";
 
 export interface TreeOptions {
-  /** Default: the working directory, or with `roots` the first of them, to which it is then relative. */
+  /**
+   * Default: the working directory, or with `roots` the first of them, to which it is then relative. A home, or a
+   * folder above one, is taken only by its absolute path, and never with `roots`.
+   */
   dir?: string | undefined;
   /** The only directories that may be read and written. */
   roots?: string[] | undefined;
@@ -17,19 +21,22 @@ export interface Location {
   dir: string;
   /** The top of the repository that it is part of. Undefined for a plain folder. */
   top: string | undefined;
-  /** It is part of a repository that reaches outside the roots, so it counts as a plain folder. */
+  /** It is part of a repository that reaches outside the roots or holds a home, so it counts as a plain folder. */
   confined: boolean;
 }
 
 export async function locate({ dir: given = ".", roots }: TreeOptions): Promise<Location> {
+  if (roots?.length === 0) throw noRoots();
   const named = resolve(roots?.[0] ?? ".", given);
   const invalid = (why: string) => refusal("invalid_directory", { detail: `${named} ${why}.` });
   const dir = await realpath(named).catch(({ code }) => {
     throw invalid(code === "ENOENT" ? "does not exist" : `cannot be opened (${code})`);
   });
   const real = await Promise.all((roots ?? []).map((root) => realpath(root).catch(() => undefined)));
-  const allowed = (path: string) => !roots || real.some((root) => root && isWithin(root, path));
+  const opens = (root: string, path: string) => isWithin(root, path) && !(holdsHome(root) && isHiddenBelow(root, path));
+  const allowed = (path: string) => !roots || real.some((root) => root && opens(root, path));
   if (!allowed(dir)) throw refusal("outside_roots", { detail: `${named} is outside the roots.`, roots });
+  if (holdsHome(dir) && (roots || !isAbsolute(given))) throw notAProject(dir, roots);
   if (!(await stat(dir)).isDirectory()) throw invalid("is no directory");
 
   const git = new Git(dir);
@@ -41,7 +48,23 @@ export async function locate({ dir: given = ".", roots }: TreeOptions): Promise<
   const plain = { dir, top: undefined, confined: false };
   if (found === undefined) return plain;
   const top = await realpath(textOf(found));
+  // With `core.worktree`, a repository can call any directory its own.
+  if (!isWithin(top, dir)) return plain;
   // A folder in which the repository above tracks nothing, as under a home with dotfiles, is not part of it.
   if (top !== dir && !(await git.line("ls-files"))) return plain;
-  return allowed(top) ? { dir, top, confined: false } : { ...plain, confined: true };
+  const isWhole = top === dir || (allowed(top) && !holdsHome(top));
+  return isWhole ? { dir, top, confined: false } : { ...plain, confined: true };
 }
+
+const noRoots = () =>
+  refusal("outside_roots", {
+    detail: "No local directory may be used: the client names no root, and a home or / is never taken for one.",
+    remedy: "The user can start the client in the project's folder, or set COPPICE_MCP_ROOTS for `coppice mcp`.",
+    roots: [],
+  });
+
+const notAProject = (dir: string, roots: TreeOptions["roots"]) =>
+  refusal("invalid_directory", {
+    detail: `${dir} is a home or holds one, with its keys and settings, and is not taken for a project.`,
+    remedy: `Name the project's folder.${roots ? "" : " If you do mean all of this one, give its absolute path."}`,
+  });
