@@ -118,6 +118,10 @@ export const catalogue = {
   },
   backups_off: { status: 409, remedy: "Set COPPICE_BLOB_URL and COPPICE_BACKUP_PASSWORD, and restart the server." },
   backup_failed: { status: 502, remedy: "Earlier backups are as they were. Check the storage, and try again." },
+  backup_incomplete: {
+    status: 500,
+    remedy: "The rest is stored, and the last whole backup stays. Mend what is named, and back up again.",
+  },
   node_draining: { status: 503, remedy: "The server is stopping. Try again once it is back." },
 
   invalid_name: {

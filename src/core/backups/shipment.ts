@@ -36,11 +36,11 @@ export class Shipment {
       report({ message: `Sending layer ${index + 1} of ${layers.length}` });
       let leftOut = 0;
       const blob = await this.blobs.put(machine.disks.packLayer(layer, below, () => leftOut++));
-      await this.note([layer], { ...blob, left_out: leftOut });
+      await this.note([layer], { ...blob, left_out: leftOut, key: null });
     }
     const jobs = wanted.jobs.filter((job) => !this.stored.has(job));
     if (jobs.length > 0)
-      await this.note(jobs, { ...(await this.blobs.put(logLines(machine.processes, jobs))), left_out: 0 });
+      await this.note(jobs, { ...(await this.blobs.put(logLines(machine.processes, jobs))), left_out: 0, key: null });
     return layers.length + jobs.length > 0;
   }
 

@@ -12,6 +12,9 @@ export interface FleetTables {
     node: string | null;
     below: string | null;
     set_aside: 0 | 1;
+    encrypted: 0 | 1;
+    /** How many of its entries the blob lacks, since their paths are too long. */
+    left_out: number;
   };
   /** Work that a lost node has, and that its workspace has gone on without. */
   stranded: {

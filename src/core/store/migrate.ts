@@ -11,6 +11,7 @@ import { statements as signIn } from "./migrations/0009-sign-in.js";
 import { statements as images } from "./migrations/0010-images.js";
 import { statements as blobs } from "./migrations/0011-blobs.js";
 import { statements as fleet } from "./migrations/0012-fleet.js";
+import { statements as encryptedBlobs } from "./migrations/0013-encrypted-blobs.js";
 import type { Store } from "./store.js";
 
 /** A released migration is never edited: add the next number. */
@@ -27,6 +28,7 @@ const migrations: Record<string, string[]> = {
   "0010-images": images,
   "0011-blobs": blobs,
   "0012-fleet": fleet,
+  "0013-encrypted-blobs": encryptedBlobs,
 };
 
 export const migrationNames = Object.keys(migrations);

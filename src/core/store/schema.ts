@@ -183,8 +183,8 @@ export interface Tables extends FleetTables, ImageTables, PlanTables, SignInTabl
   grants: { workspace_id: string; secret_id: string };
   traffic: TrafficRow;
   server_settings: { name: string; value: Json };
-  /** Which blob holds a layer, or a job's log. */
-  blobs: { name: string; digest: string; bytes: number; left_out: number };
+  /** Which blob of the backups holds a layer, or a job's log. One with no key is in the clear. */
+  blobs: { name: string; digest: string; bytes: number; left_out: number; key: string | null };
   accounts: AccountRow;
   credentials: CredentialRow;
   workspaces: WorkspaceRow;

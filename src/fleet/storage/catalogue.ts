@@ -29,6 +29,8 @@ export const sentRow = (name: string, kind: Stored["kind"], sent: Sent): Stored 
   node: null,
   below: null,
   set_aside: 0,
+  encrypted: 0,
+  left_out: 0,
 });
 
 /** Every layer of the fleet: the blob that holds it, or until there is one, the node that made it. */
@@ -67,7 +69,7 @@ export class Catalogue {
 
   async add(name: string, node: string, below: Below | null): Promise<void> {
     if (this.rows.has(name)) return;
-    const blank = { digest: null, bytes: 0, size_bytes: 0, set_aside: 0 as const };
+    const blank = { digest: null, bytes: 0, size_bytes: 0, set_aside: 0, encrypted: 0, left_out: 0 } as const;
     await this.write({ name, kind: "layer", ...blank, node, below: below && JSON.stringify(below) });
   }
 

@@ -65,7 +65,14 @@ export async function restoreFleet(settings: Settings, fleet: FleetSettings, opt
       const tables = [...tableNames, "kysely_migration"].map((name) => sql.table(name));
       await sql`drop table if exists ${sql.join(tables)}`.execute(db);
       const machine = await restoringMachine({ db, bucket: storage.blobs.bucket, homeId: row.home_id, spoolDir });
-      const parts = { ...storage, store, machine, leastMigration: "0012-fleet", prepare, report: options.report };
+      const parts = {
+        ...storage,
+        store,
+        machine,
+        leastMigration: "0013-encrypted-blobs",
+        prepare,
+        report: options.report,
+      };
       return restore(parts, backup.id);
     });
   } finally {
