@@ -4,7 +4,6 @@ import { Coppice } from "../sdk/coppice.js";
 import { startInBackground } from "./background-server.js";
 import { Output } from "./output.js";
 import { Progress } from "./progress.js";
-import { quickFetch } from "./quick-fetch.js";
 
 /** All that a command may use. */
 export interface Context {
@@ -47,6 +46,6 @@ export function createContext({ env, programPath, stdout, stderr }: Surroundings
     output,
     progress,
     startServer,
-    client: new Coppice({ env, startServer, fetch: quickFetch }),
+    client: new Coppice({ env, startServer }),
   };
 }

@@ -9,7 +9,6 @@ import { runningServer } from "../sdk/local.js";
 import { parseEndpoint } from "../sdk/transport.js";
 import type { Context } from "./context.js";
 import { Failure } from "./failure.js";
-import { quickFetch } from "./quick-fetch.js";
 
 const patienceMs = 60_000;
 
@@ -27,7 +26,7 @@ export async function stopServer({ env, startServer }: Context): Promise<{ stopp
 
   // This client starts no server, whatever happens to the one that it stops.
   // A saved login never chooses the server to stop: that could be a whole team's.
-  const client = new Coppice({ env, login: Boolean(endpoint), fetch: quickFetch });
+  const client = new Coppice({ env, login: Boolean(endpoint) });
   const { paused } = await client.stopServer();
 
   const deadline = performance.now() + patienceMs;

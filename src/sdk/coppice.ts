@@ -1,6 +1,7 @@
 import { Client } from "./client.js";
 import type { Forward, ForwardOptions } from "./forward.js";
 import { type ConnectOptions, configuredConnection, localCredentials } from "./local.js";
+import { provingFirst, quickFetch } from "./quick-fetch.js";
 import type { Terminal, TerminalOptions } from "./terminal.js";
 import type { Connect, Fetch } from "./transport.js";
 
@@ -14,7 +15,7 @@ export class Coppice extends Client {
 
   constructor(options: CoppiceOptions = {}) {
     const connect = configuredConnection(options);
-    super(connect, options.fetch, localCredentials(options.env));
+    super(connect, options.fetch ? provingFirst(options.fetch) : quickFetch, localCredentials(options.env));
     this.connect = connect;
   }
 

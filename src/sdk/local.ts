@@ -25,7 +25,7 @@ export function runningServer(env: Environment): ServerFile | undefined {
   try {
     const server = JSON.parse(readFileSync(localHome(env).serverFile, "utf8")) as ServerFile;
     // A killed server leaves its file behind. Its pid may by now be a zombie's, which has no command line, or
-    // another program's, and the owner's token must not go to whoever has the port now.
+    // another program's.
     return readFileSync(`/proc/${server.pid}/cmdline`, "utf8").split("\0").includes("serve") ? server : undefined;
   } catch {
     return undefined;

@@ -4,6 +4,7 @@ import { json } from "node:stream/consumers";
 import { WebSocket } from "ws";
 import { Refusal, type RefusalBody } from "../contract/errors.js";
 import { ConnectionError } from "./errors.js";
+import { provedOptions } from "./proved-connections.js";
 import { type Connection, parseEndpoint, queryOf } from "./transport.js";
 
 /** A WebSocket to the server. Listen to it before awaiting `opened`, which rejects with the server's refusal. */
@@ -11,6 +12,7 @@ export function openSocket({ endpoint, token }: Connection, path: string, query:
   const base = parseEndpoint(endpoint);
   const socket = new WebSocket(base + path + queryOf(query), {
     headers: token ? { authorization: `Bearer ${token}` } : {},
+    ...provedOptions(base, token),
   });
   const refused = new Promise<never>((_, reject) => {
     socket.on("unexpected-response", async (_request, answer: IncomingMessage) => {
@@ -23,9 +25,10 @@ export function openSocket({ endpoint, token }: Connection, path: string, query:
       );
       socket.terminate();
     });
-    socket.on("error", (cause) =>
-      reject(new ConnectionError(`Cannot reach Coppice at ${base} (${cause.message}).`, { cause })),
-    );
+    socket.on("error", (cause) => {
+      if (cause instanceof ConnectionError || cause instanceof Refusal) reject(cause);
+      else reject(new ConnectionError(`Cannot reach Coppice at ${base} (${cause.message}).`, { cause }));
+    });
   });
   return { socket, opened: Promise.race([refused, once(socket, "open").catch(() => refused)]) };
 }

@@ -50,6 +50,11 @@ const neverConnected = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|UN
 /** The request failed on its way, and the server may or may not have acted on it. */
 export class Interrupted extends ConnectionError {}
 
+function refusalOf(status: number, body: Partial<RefusalBody>, renewal: string | undefined): Refusal {
+  const remedy = [body.remedy, status === 401 && renewal].filter(Boolean).join(" ");
+  return new Refusal(status, { ...body, remedy } as RefusalBody);
+}
+
 export class Transport {
   constructor(
     private readonly connect: Connect,
@@ -118,6 +123,9 @@ export class Transport {
       });
     } catch (error) {
       signal?.throwIfAborted();
+      // The server did not prove itself, so nothing was sent.
+      if (error instanceof Refusal) throw refusalOf(error.status, error.body, renewal);
+      if (error instanceof ConnectionError) throw error;
       const cause = ((error as Error).cause ?? error) as Error & { code?: string };
       const why = cause.message || cause.code;
       if (why === "unexpected redirect")
@@ -130,10 +138,7 @@ export class Transport {
     if (response.ok) return response;
 
     const answer = (await response.json().catch(() => undefined)) as Partial<RefusalBody> | undefined;
-    if (typeof answer?.error === "string") {
-      const remedy = [answer.remedy, response.status === 401 && renewal].filter(Boolean).join(" ");
-      throw new Refusal(response.status, { ...answer, remedy } as RefusalBody);
-    }
+    if (typeof answer?.error === "string") throw refusalOf(response.status, answer, renewal);
     // A proxy in front of the server answers so when it has lost the server, perhaps after passing the request on.
     const foreign = `${base} answered HTTP ${response.status}, and not as Coppice does.`;
     if (response.status >= 500) throw new Interrupted(`${foreign} The server behind it may be restarting.`);

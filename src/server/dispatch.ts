@@ -2,6 +2,7 @@ import type { IncomingMessage, Server } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { routes as apiRoutes } from "./api/api.js";
 import { boundArrival } from "./doors/arrival.js";
+import { asksForProof, prove } from "./doors/proof.js";
 import { Sockets, socketRoutes } from "./gateway/sockets.js";
 import { Preview } from "./preview/preview.js";
 import type { buildRoutes } from "./routes.js";
@@ -32,6 +33,7 @@ export function dispatcher(services: Services, { app, listener }: ReturnType<typ
     server.on("upgrade", (request, socket, head) => {
       socket.on("error", () => {});
       const link = addresses.linkToken(request.headers.host);
+      if (!link && asksForProof(request)) return void prove(services, server, request);
       const [path = ""] = request.url?.split("?", 1) ?? [];
       if (link || socketRoutes.has(path)) notesOn(request).route = link ? "link" : path;
       requests.watchUpgrade(request, socket);

@@ -1,8 +1,9 @@
 import { Argument } from "commander";
-import { Coppice } from "../../sdk/coppice.js";
+import { Client } from "../../sdk/client.js";
+import { configuredConnection } from "../../sdk/local.js";
+import { quickFetch } from "../../sdk/quick-fetch.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { quickFetch } from "../quick-fetch.js";
 
 const shells = ["bash", "zsh", "fish"] as const;
 const patienceMs = 2000;
@@ -39,7 +40,9 @@ export function completionCommands(context: Context): Subcommand[] {
 /** A press of Tab starts no server, and does not wait long for one. */
 async function workspaces({ env }: Context) {
   const signal = AbortSignal.timeout(patienceMs);
-  const client = new Coppice({ env, passive: true, fetch: (target, init) => quickFetch(target, { ...init, signal }) });
+  const client = new Client(configuredConnection({ env, passive: true }), (target, init) =>
+    quickFetch(target, { ...init, signal }),
+  );
   const all = await client.list().catch(() => []);
   // The shell types these out, and they come from the server.
   const live = all.filter(({ name, state }) => state !== "archived" && /^[\w.-]+$/.test(name));

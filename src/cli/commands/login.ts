@@ -4,12 +4,12 @@ import { setting } from "../../contract/settings.js";
 import { Client } from "../../sdk/client.js";
 import { endpointOf } from "../../sdk/local.js";
 import { savedLogin } from "../../sdk/login/saved.js";
+import { quickFetch } from "../../sdk/quick-fetch.js";
 import { listeningPort } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
 import type { SshOptions } from "../login/log-in.js";
-import { quickFetch } from "../quick-fetch.js";
 
 export function loginCommands(context: Context): Subcommand[] {
   return [login(context), logout(context)];

@@ -1,7 +1,7 @@
+import { quickFetch } from "../../sdk/quick-fetch.js";
 import { listeningPort } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { quickFetch } from "../quick-fetch.js";
 
 export function mcpCommands({ env, startServer }: Context): Subcommand[] {
   const mcp = new Subcommand("mcp", {

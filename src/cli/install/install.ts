@@ -4,7 +4,6 @@ import { Coppice } from "../../sdk/coppice.js";
 import { runningServer } from "../../sdk/local.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
-import { quickFetch } from "../quick-fetch.js";
 import { stopServer } from "../stop-server.js";
 import { type Caller, callerOf } from "./caller.js";
 import { type Program, removeCopies, stageCopies } from "./copies.js";
@@ -88,7 +87,7 @@ async function logIn(caller: Caller, program: Program, url: string): Promise<str
     return `${caller.name} stays logged in to ${present}. To use the service, run \`coppice logout\`, and then this again.`;
   }
   if (present && !caller.run(program, ["login"])) return undefined;
-  const { code } = await new Coppice({ env: serviceEnv, login: false, fetch: quickFetch }).pairingCode();
+  const { code } = await new Coppice({ env: serviceEnv, login: false }).pairingCode();
   const complaint = caller.run(program, ["login", url], code);
   return complaint && `${caller.name} could not be logged in: ${complaint}`;
 }

@@ -5,8 +5,8 @@ import { shellWords } from "../../contract/wording.js";
 import { Client } from "../../sdk/client.js";
 import { runningServer } from "../../sdk/local.js";
 import type { TunnelAnswer } from "../../sdk/login/handshake.js";
+import { quickFetch } from "../../sdk/quick-fetch.js";
 import type { Context } from "../context.js";
-import { quickFetch } from "../quick-fetch.js";
 import { marks } from "./far-script.js";
 
 export function sayLocation({ env, programPath, output }: Context): Promise<void> {

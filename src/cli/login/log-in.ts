@@ -11,12 +11,12 @@ import { Client } from "../../sdk/client.js";
 import { configuredToken } from "../../sdk/local.js";
 import { type Login, saveLogin, type TunnelPlan } from "../../sdk/login/saved.js";
 import { closeTunnel, reachTunnel } from "../../sdk/login/tunnel.js";
+import { quickFetch } from "../../sdk/quick-fetch.js";
 import { parseEndpoint, Transport } from "../../sdk/transport.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
 import { readHidden } from "../hidden-input.js";
 import { standardInput } from "../input.js";
-import { quickFetch } from "../quick-fetch.js";
 import { previousLogin, revoke } from "./log-out.js";
 import { parseSshUrl } from "./ssh-url.js";
 
@@ -177,13 +177,18 @@ function isGood(endpoint: string, token: string): Promise<boolean> {
 /** Trades the secret for a token of this machine's own. An API key cannot make one, and is kept as it is. */
 async function exchange(endpoint: string, secret: string): Promise<Pick<Login, "token" | "device">> {
   let code = secret.replace(/[ -]/g, "");
-  if (!/^\d{6}$/.test(code)) {
+  const isCode = /^\d{6}$/.test(code);
+  if (!isCode) {
     const client = clientAt(endpoint, secret);
     if (!(await client.info()).actions.includes("account.session")) return { token: secret };
     ({ code } = await client.pairingCode());
   }
   const label = `coppice/${version} on ${hostname().replace(/[^ -~]/g, "?")} (${process.platform})`;
-  const token = await new Transport(() => ({ endpoint }), quickFetch).pair(code, label);
+  // With the credential, the code goes only to a server that has proved itself.
+  const token = await new Transport(() => ({ endpoint, token: isCode ? undefined : secret }), quickFetch).pair(
+    code,
+    label,
+  );
   const session = await new Transport(() => ({ endpoint, token }), quickFetch).json<IdentitySession>(
     "/identity/session",
     {},

@@ -7,8 +7,8 @@ import { Client } from "../../sdk/client.js";
 import { endpointOf } from "../../sdk/local.js";
 import { type Login, savedLogin } from "../../sdk/login/saved.js";
 import { closeTunnel } from "../../sdk/login/tunnel.js";
+import { quickFetch } from "../../sdk/quick-fetch.js";
 import type { Context } from "../context.js";
-import { quickFetch } from "../quick-fetch.js";
 
 const patienceMs = 30_000;
 

@@ -54,6 +54,16 @@ export class Credentials {
     return this.principal(row, via);
   }
 
+  /** The hash of a stored token, good or not, with which the server proves itself to that token's holder. */
+  async hashThatStartsWith(start: string): Promise<string | undefined> {
+    const row = await this.db
+      .selectFrom("credentials")
+      .select("hash")
+      .where((row) => row.between("hash", start.padEnd(64, "0"), start.padEnd(64, "f")))
+      .executeTakeFirst();
+    return row?.hash;
+  }
+
   /** Opens a signed token, which is good only while its credential is. */
   async derived(purpose: Purpose, token: string, via: Via) {
     const claims = this.signer.open(purpose, token);

@@ -1,21 +1,22 @@
 import type { IncomingMessage } from "node:http";
-import type { Fetch, Reply } from "../sdk/transport.js";
+import type { Fetch, Reply } from "./transport.js";
 
 /** As long as Node's own `fetch` waits for an answer's headers. */
 const headersMs = 300_000;
 
 /**
- * `fetch` for a process that must start quickly. Loading Node's own, or only its `Response`, takes longer than all the
- * rest of a command. Plain http means loopback, so only that is done here.
+ * `fetch` for Node's clients. Plain http means loopback, and is done here: Node's own cannot have the server prove itself
+ * on a connection, and loading it, or only its `Response`, takes longer than all the rest of a command.
  */
 export const quickFetch: Fetch = async (url, init) => {
   if (!url.startsWith("http:")) return fetch(url, init);
-  const { request } = await import("node:http");
+  const [{ request }, { provedOptions }] = await Promise.all([import("node:http"), import("./proved-connections.js")]);
   const answer = await new Promise<IncomingMessage>((resolve, reject) => {
     const sent = request(url, {
       method: init.method,
       headers: init.headers as Record<string, string>,
       signal: init.signal ?? undefined,
+      ...provedOptions(url, bearerIn(init), init.signal),
     });
     const giveUp = () => sent.destroy(new Error(`silent for ${headersMs / 1000} s`));
     const isUpload = typeof init.body === "object" && !(init.body instanceof Uint8Array);
@@ -33,6 +34,17 @@ export const quickFetch: Fetch = async (url, init) => {
 
   return replyOf(answer);
 };
+
+/** A caller's own `fetch`, which is given a credential only when the server has just proved itself. */
+export const provingFirst =
+  (own: Fetch): Fetch =>
+  async (url, init) => {
+    await (await import("./proved-connections.js")).proveBefore(url, bearerIn(init), init.signal);
+    return own(url, init);
+  };
+
+const bearerIn = ({ headers }: RequestInit) =>
+  (headers as Record<string, string> | undefined)?.authorization?.replace("Bearer ", "");
 
 function replyOf(answer: IncomingMessage): Reply {
   const status = answer.statusCode as number;
