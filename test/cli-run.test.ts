@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { shellWords } from "../src/contract/wording.js";
 import { connectStdio, gate } from "./support/mcp.js";
+import { call } from "./support/rest.js";
 import { startServer } from "./support/server.js";
 
 let server: Awaited<ReturnType<typeof startServer>>;
@@ -163,7 +164,12 @@ test("while a balancer has no server, a running command is never said to have fa
   });
   await once(balancer.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => balancer.close().closeAllConnections());
-  const env = { COPPICE_ENDPOINT: `http://127.0.0.1:${balancer.address().port}`, COPPICE_OPERATOR_TOKEN: server.token };
+  // Under a credential, the balancer would see only an encrypted connection, and could break no single request.
+  const { identity_token } = (await call(server, "POST", "/identity/session", {})).body;
+  const env = {
+    COPPICE_ENDPOINT: `http://127.0.0.1:${balancer.address().port}`,
+    COPPICE_OPERATOR_TOKEN: identity_token,
+  };
   const mcp = await connectStdio(server, { env });
   onTestFinished(mcp.close);
 
