@@ -194,3 +194,19 @@ test("search reads CRLF and a BOM as a read does, bounds its answer, and names a
   expect(await call("search_files", { pattern: "a(" })).toMatchObject(refused(/invalid_pattern.*parenthesis/));
   expect(await call("search_files", { path: "absent" })).toMatchObject(refused(/file_not_found/));
 });
+
+test("a search that gives up, or cannot list the files, says that it is incomplete", async () => {
+  await app.files.write("a", `${"a".repeat(60)}!\n`);
+  await app.files.write("b", "aaa\n");
+  const pattern = "^(a+)+$";
+  expect(await app.files.search({ pattern })).toMatchObject({
+    complete: false,
+    problems: expect.stringMatching(/simpler one.*\.\/a/s),
+  });
+  expect(await textOf("search_files", { pattern })).toMatch(/^The search is INCOMPLETE.*simpler one/s);
+  await sh(app, "git init -q; echo damaged >.git/index");
+  expect(await app.files.search({ pattern: "aaa" })).toMatchObject({
+    complete: false,
+    problems: expect.stringContaining("index"),
+  });
+});

@@ -62,6 +62,32 @@ test("a log is read by range, from its end, by stream and by search, whatever it
   expect(Number(next)).toBe(Number(last) + 1);
 });
 
+test("a search of a log finds text across the cut in a long line, and across a change of colour", async () => {
+  const app = await server.client.create();
+  const stdin = `${"x".repeat(4093)}needle${"x".repeat(3000)}pin\n\x1b[31mneed\x1b[0mle\n${"x".repeat(4093)}nee\ndle\n`;
+  const job = app.job((await app.run(["cat"], { stdin })).exec_id);
+  expect((await job.log({ search: "needle" })).lines.map(({ n }) => n)).toEqual([2, 3]);
+  expect((await agent.call("get_job", { environment: app.name, job: job.id, search: "pin" })).text).toContain("xpin");
+});
+
+test("a long argument, line or name is cut between characters", async () => {
+  const app = await server.client.create();
+  for (const long of ["😀".repeat(1500), `a${"😀".repeat(1500)}`]) {
+    const { exec_id: job } = await app.run(["echo", long], { snapshot: true });
+    const told = [
+      await app.jobs(),
+      await app.snapshots(),
+      (await call(server, "GET", `/workspaces/${app.id}/jobs/${encodeURIComponent([...long].slice(0, 99).join(""))}`))
+        .body,
+      await agent.call("get_job", { environment: app.name, job, from_line: 1 }),
+      await agent.call("get_environment", { environment: app.name }),
+    ];
+    // JSON spells out only those surrogates that stand alone.
+    for (const answer of told) expect(JSON.stringify(answer)).not.toMatch(/\\ud[89a-f]|\uFFFD/);
+    for (const answer of told.slice(0, 4)) expect(JSON.stringify(answer)).toContain("😀");
+  }
+});
+
 test("an idempotency key runs a command once, however it is retried, and finds its outcome", async () => {
   const app = await server.client.create();
   const run = (script = "echo ran >>count; echo hi; exit 3") => app.run(shell(script), { idempotencyKey: "k1" });

@@ -1,3 +1,4 @@
+import { textStart } from "../contract/cut.js";
 import { oneLine } from "./text.js";
 
 const frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -51,7 +52,7 @@ export class Progress {
     const frame = frames[Math.floor(elapsed / frameMs) % frames.length];
     const line = `${frame} ${oneLine(task.label)}${elapsed < 2000 ? "" : ` (${Math.floor(elapsed / 1000)} s)`}`;
     // A line that wraps cannot be redrawn.
-    this.terminal.write(`\r\x1b[K${line.slice(0, (this.terminal.columns || 80) - 1)}`);
+    this.terminal.write(`\r\x1b[K${textStart(line, (this.terminal.columns || 80) - 1)}`);
     this.drawn = true;
   }
 }

@@ -1,3 +1,5 @@
+import { bytesEnd } from "../contract/cut.js";
+
 /** The last `capacity` bytes of a stream. */
 export class Tail {
   private chunks: Uint8Array[] = [];
@@ -17,10 +19,8 @@ export class Tail {
 
   /** As text, cut at a character boundary. */
   read(): { text: string; droppedBytes: number } {
-    const bytes = this.bytes();
-    let start = 0;
-    if (bytes.length < this.total) while (start < 3 && ((bytes[start] ?? 0) & 0xc0) === 0x80) start++;
-    return { text: bytes.toString("utf8", start), droppedBytes: this.total - bytes.length + start };
+    const bytes = this.total > this.capacity ? bytesEnd(this.bytes(), this.capacity) : this.bytes();
+    return { text: bytes.toString(), droppedBytes: this.total - bytes.length };
   }
 
   private bytes(): Buffer {

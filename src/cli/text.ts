@@ -1,5 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 
+export { shorten } from "../contract/cut.js";
+
 const escapes: Record<string, string> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
 const spell = (character: string) =>
   escapes[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -30,9 +32,4 @@ export function table(rows: string[][]): string {
   }
   const line = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ");
   return cells.map((row) => line(row).trimEnd()).join("\n");
-}
-
-export function shorten(text: string, length: number): string {
-  const characters = [...text];
-  return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : text;
 }

@@ -1,6 +1,8 @@
 // devcontainer.json, as https://containers.dev/implementors/json_reference/ has it.
+
 import { findNodeAtLocation, getNodeValue } from "jsonc-parser";
 import { z } from "zod";
+import { textStart } from "./cut.js";
 import { refusal } from "./errors.js";
 import { imageLimits } from "./image-refusals.js";
 import { ConfigProblem, jsonTree } from "./jsonc.js";
@@ -75,7 +77,7 @@ export function parseDevcontainer(bytes: Uint8Array, file: string): Devcontainer
   const { path, message } = error.issues[0] as z.core.$ZodIssue;
   const { offset } = findNodeAtLocation(tree, path as string[]) ?? tree;
   const line = source.slice(0, offset).split(/\r\n?|\n/).length;
-  throw invalid(`At line ${line}, ${path.join(".").slice(0, 200) || "the whole"} ${message}.`);
+  throw invalid(`At line ${line}, ${textStart(path.join("."), 200) || "the whole"} ${message}.`);
 }
 
 /** Replaces each `${NAME:ARGUMENT:DEFAULT}` that `lookUp` knows. Others may be a shell's, and stay. */

@@ -111,7 +111,9 @@ export const Found = z.object({
     }),
   ),
   total: z.int(),
-  complete: z.boolean().describe("False when the search stopped early, so that there are more than `total`."),
+  complete: z
+    .boolean()
+    .describe("False when there may be more than `total`: the search stopped at its limit, or has `problems`."),
   problems: z.string().optional().describe("Files that could not be searched, and why."),
 });
 export type Found = z.infer<typeof Found>;

@@ -1,3 +1,4 @@
+import { textStart } from "./cut.js";
 import { refusal } from "./errors.js";
 
 export const hostImage = "host";
@@ -21,7 +22,7 @@ export interface Reference {
 /** Reads `[REGISTRY/]REPOSITORY[:TAG][@DIGEST]` as Docker does. */
 export function parseReference(text: string): Reference {
   const invalid = (why: string) =>
-    refusal("invalid_image", { detail: `${JSON.stringify(text.slice(0, 200))} ${why}.` });
+    refusal("invalid_image", { detail: `${JSON.stringify(textStart(text, 200))} ${why}.` });
   if (text.length > 400) throw invalid("is over 400 characters long");
   if (text === hostImage) throw invalid("is the name of the machine's own image");
   const [named = "", digest, ...more] = text.replace(/^docker:\/\//, "").split("@");

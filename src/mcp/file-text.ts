@@ -43,14 +43,14 @@ export function describeFound({ results, total, complete, problems }: Found, off
     8500,
   );
   const next = offset + lines.length;
-  const all = `${complete ? "" : "more than "}${counted(total, "result")}`;
-  if (total === 0) lines.push("Nothing was found.");
+  const all = `${complete ? "" : problems ? "at least " : "more than "}${counted(total, "result")}`;
+  if (total === 0) lines.push(complete ? "Nothing was found." : "The search is INCOMPLETE, and found nothing so far.");
   else if (lines.length === 0) lines.push(`[The search has ${all}, and gives none at offset ${offset}.]`);
-  else if (next <= total || !complete) {
+  else if (next <= total || !(complete || problems)) {
     lines.push(
       `[${offset}-${next - 1} of ${all}. Narrow the search${next <= total ? `, or give offset=${next}` : ""}.]`,
     );
   }
-  if (problems) lines.push(`[Not all could be searched: ${clip(problems.trim(), 600)}]`);
+  if (problems) lines.push(`[Incomplete. Not all could be searched: ${clip(problems.trim(), 600)}]`);
   return lines.join("\n");
 }

@@ -1,3 +1,5 @@
+import { textStart } from "../contract/cut.js";
+
 /** Tells the caller how a call is going. Cheap enough to call for every piece of output. */
 export type Progress = (message: string, progress?: number, total?: number) => void;
 
@@ -50,7 +52,11 @@ export class CallProgress {
     const [message, progress, total] = this.latest;
     // The protocol wants a greater number each time: reports with none are counted, and a repeat is nudged up.
     this.sent = progress === undefined ? this.sent + 1 : Math.max(progress, this.sent + 0.001);
-    this.send({ progress: this.sent, ...(total !== undefined && { total }), message: message.slice(0, messageLength) });
+    this.send({
+      progress: this.sent,
+      ...(total !== undefined && { total }),
+      message: textStart(message, messageLength),
+    });
 
     this.state = "resting";
     clearTimeout(this.timer);

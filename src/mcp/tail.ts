@@ -1,3 +1,5 @@
+import { bytesEnd } from "../contract/cut.js";
+
 export const tailBytes = 4000;
 
 const lineBytes = 200;
@@ -16,7 +18,7 @@ export class Tail {
   read(limit = tailBytes): { text: string; dropped: number } {
     let bytes = this.kept.subarray(-limit);
     for (;;) {
-      if (bytes.length < this.total) bytes = fromCharacterStart(bytes);
+      if (bytes.length < this.total) bytes = bytesEnd(bytes, limit);
       const text = bytes.toString();
       // A byte that is not UTF-8 becomes a three-byte replacement character.
       const excess = Buffer.byteLength(text) - limit;
@@ -32,11 +34,4 @@ export class Tail {
       .findLast((line) => line.trim())
       ?.trim();
   }
-}
-
-/** Skips the continuation bytes, three at most, of a character whose start was cut off. */
-function fromCharacterStart(bytes: Buffer<ArrayBuffer>): Buffer<ArrayBuffer> {
-  let start = 0;
-  while (start < 3 && ((bytes[start] ?? 0) & 0xc0) === 0x80) start++;
-  return bytes.subarray(start);
 }

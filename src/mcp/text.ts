@@ -31,8 +31,12 @@ export function clip(text: string, bytes: number): string {
   return Buffer.byteLength(text) <= bytes ? text : `${head(text, bytes - 3)}...`;
 }
 
-/** Keeps any text under the limit. Both ends stay, since a refusal has its code first and its remedy last. */
-export function fitResult(text: string): string {
+/**
+ * Keeps any text under the limit. Both ends stay, since a refusal has its code first and its remedy last. Half of a
+ * character, which JSON lets a client send and a row keep, is replaced: models' APIs refuse it.
+ */
+export function fitResult(given: string): string {
+  const text = Buffer.from(given).toString();
   if (Buffer.byteLength(text) < resultBytes) return text;
   const start = head(text, 6000);
   const tail = new Tail();

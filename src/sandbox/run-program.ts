@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { textStart } from "../contract/cut.js";
 
 const longestOutput = 16 << 20;
 
@@ -27,7 +28,7 @@ export function runProgram(
       const lines = said.trim().split("\n");
       if (!error || (error.code === 1 && lines.every((line) => harmless?.test(line)))) return resolve(printed);
       const code = /(No space left on device|Disk quota exceeded)$/m.test(said) ? "ENOSPC" : error.code;
-      reject(Object.assign(new Error(said.trim().slice(0, 500) || error.message), { code }));
+      reject(Object.assign(new Error(textStart(said.trim(), 500) || error.message), { code }));
     });
     child.stdin?.on("error", () => {}).end(input);
   });

@@ -1,3 +1,4 @@
+import { textEnd } from "../contract/cut.js";
 import { Refusal } from "../contract/errors.js";
 import { hostImage, parseReference } from "../contract/image-terms.js";
 import type { NetworkPolicyInput } from "../contract/network.js";
@@ -80,7 +81,7 @@ async function followClone(workspace: Workspace, job: string, { signal, onOutput
     .follow({
       signal,
       onOutput: (fd, data) => {
-        said = (said + decoder.decode(data, { stream: true })).slice(-4000);
+        said = textEnd(said + decoder.decode(data, { stream: true }), 4000);
         return onOutput?.(fd, data);
       },
     })

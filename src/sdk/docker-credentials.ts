@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { textStart } from "../contract/cut.js";
 import { refusal } from "../contract/errors.js";
 import type { RegistryCredentials } from "../contract/images.js";
 import type { Environment } from "../contract/settings.js";
@@ -74,7 +75,7 @@ function askHelper(name: string, server: string, env: Environment): Promise<Regi
     const child = execFile(program, ["get"], { env, timeout: helperMs }, (error, printed, said) => {
       if (!error) return resolve(printed);
       if (/credentials not found/i.test(printed)) return resolve("");
-      const why = error.code === "ENOENT" ? "is not installed" : `failed (${(said || printed).trim().slice(0, 200)})`;
+      const why = error.code === "ENOENT" ? "is not installed" : `failed (${textStart((said || printed).trim(), 200)})`;
       reject(new Error(`its helper ${program} ${why}.`));
     });
     child.stdin?.on("error", () => {}).end(server);

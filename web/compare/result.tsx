@@ -1,3 +1,4 @@
+import { textEnd } from "../../src/contract/cut.js";
 import "../workspace/jobs/log.css";
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { Link } from "wouter";
@@ -16,7 +17,7 @@ const longestLine = 2000;
 
 function linesOf({ lines }: LogPage) {
   const log = new LogText();
-  for (const { fd, text } of lines) log.write(fd, new TextEncoder().encode(`${text.slice(-longestLine)}\n`));
+  for (const { fd, text } of lines) log.write(fd, new TextEncoder().encode(`${textEnd(text, longestLine)}\n`));
   return log.lines();
 }
 

@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from "react";
+import { textEnd } from "../../src/contract/cut.js";
 import type { TaskOptions, TaskProgress } from "../../src/sdk/index.js";
 import { onDemand } from "../ui/on-demand.js";
 
@@ -21,7 +22,7 @@ export function useTask() {
       onProgress: (step) => setState({ step, output: "" }),
       onOutput(_fd, data) {
         const more = decoder.decode(data, { stream: true });
-        setState((old) => old && { ...old, output: (old.output + more).slice(-keptCharacters) });
+        setState((old) => old && { ...old, output: textEnd(old.output + more, keptCharacters) });
       },
     }).finally(() => setState(undefined));
   }

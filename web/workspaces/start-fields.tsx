@@ -1,4 +1,5 @@
 import { useId } from "react";
+import { textStart } from "../../src/contract/cut.js";
 import { templateKinds } from "../images/template-kinds.js";
 import { useImages, useTemplates } from "../server/queries.js";
 import { Field, Segments } from "../ui/field.js";
@@ -68,7 +69,7 @@ export function TemplateField({ chosen = "" }: { chosen: string | undefined }) {
               <optgroup key={title} label={title}>
                 {templates.filter(has).map(({ name, description }) => (
                   <option key={name} value={name}>
-                    {visible(description ? `${name}: ${description.slice(0, 60)}` : name)}
+                    {visible(description ? `${name}: ${textStart(description, 60)}` : name)}
                   </option>
                 ))}
               </optgroup>

@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { textEnd } from "../../contract/cut.js";
 import type { Environment } from "../../contract/settings.js";
 import type { Errand, TunnelAnswer } from "../../sdk/login/handshake.js";
 import type { Route } from "../../sdk/login/tunnel.js";
@@ -63,7 +64,7 @@ export class SshLine {
       windowsHide: true,
     });
     this.ssh.stderr.on("data", (data) => {
-      this.said = (this.said + data).slice(-2000);
+      this.said = textEnd(this.said + data, 2000);
     });
     this.ssh.stdin.on("error", () => {});
     if (!tunnel.shared) this.ssh.stdin.write(`${farScript(tunnel)}\n`);

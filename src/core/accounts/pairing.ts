@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import type { Device, PairingCode } from "../../contract/gateway.js";
 import { sourceOf } from "../sign-in/throttle.js";
@@ -81,7 +82,7 @@ export class Pairing {
       throw refusal("invalid_pairing_code");
     }
     forgive();
-    const token = await this.credentials.addDevice(row.credential_id, label.slice(0, 200));
+    const token = await this.credentials.addDevice(row.credential_id, textStart(label, 200));
     await this.store.durable();
     return token;
   }
@@ -94,7 +95,9 @@ export class Pairing {
   async revoke(accountId: string, id: string): Promise<Device> {
     const row = await this.paired(accountId).where("id", "=", id).executeTakeFirst();
     if (!row)
-      throw refusal("device_not_found", { detail: `No paired device has the id ${JSON.stringify(id.slice(0, 80))}.` });
+      throw refusal("device_not_found", {
+        detail: `No paired device has the id ${JSON.stringify(textStart(id, 80))}.`,
+      });
     await this.credentials.revoke(accountId, id);
     await this.store.durable();
     return deviceOf(row);

@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { type User, type UserWithCredential, userIdPattern } from "../../contract/users.js";
 import { newId } from "../ids.js";
@@ -62,7 +63,7 @@ export class Users {
   async find(idOrName: string): Promise<AccountRow> {
     const row = await accountNamed(this.store.db, idOrName);
     if (row) return row;
-    throw refusal("user_not_found", { detail: `No account is called ${JSON.stringify(idOrName.slice(0, 80))}.` });
+    throw refusal("user_not_found", { detail: `No account is called ${JSON.stringify(textStart(idOrName, 80))}.` });
   }
 
   /** The first account, as its credential acts. */

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Backup } from "../../contract/backups.js";
+import { textStart } from "../../contract/cut.js";
 import { Refusal, refusal } from "../../contract/errors.js";
 import type { TaskProgress } from "../../contract/images.js";
 import type { Machine } from "../../sandbox/machine.js";
@@ -157,7 +158,7 @@ export class Backups {
         });
       } catch (error) {
         const { name } = await workspaceRow(store.db, workspace_id);
-        failures.push(`${name} is there only as of its last snapshot: ${(error as Error).message.slice(0, 200)}`);
+        failures.push(`${name} is there only as of its last snapshot: ${textStart((error as Error).message, 200)}`);
       }
     }
     return failures;

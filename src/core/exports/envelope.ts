@@ -1,10 +1,12 @@
 // An export is a line that names the format, a line of JSON, a gzipped OCI layer, and a line with the digest of all that.
+
 import { createHash } from "node:crypto";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { createGunzip, deflateRawSync, gzip } from "node:zlib";
 import { z } from "zod";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { spellsFewValues } from "../../contract/json-values.js";
 import { limits } from "../../contract/limits.js";
@@ -130,7 +132,7 @@ function parseManifest(line: string): Manifest {
   } catch (error) {
     const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
     const why = issue
-      ? `is wrong at ${issue.path.join(".").slice(0, 200)}: ${issue.message}`
+      ? `is wrong at ${textStart(issue.path.join("."), 200)}: ${issue.message}`
       : "is cut short, or is no JSON";
     throw damaged(`The file's manifest ${why}.`);
   }

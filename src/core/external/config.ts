@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import { ServerFields } from "../../contract/external.js";
 import { limits } from "../../contract/limits.js";
 import { defaultCallMs } from "./limits.js";
@@ -17,7 +18,7 @@ export interface Config {
 /** @throws an error that names the field and never quotes a value. Clients match the first four messages exactly. */
 export function parseConfig(body: object): Config {
   const { data, error } = ServerFields.safeParse(body);
-  if (error) throw new Error(`${error.issues[0]?.path.join(".").slice(0, 200)}: ${error.issues[0]?.message}`);
+  if (error) throw new Error(`${textStart(error.issues[0]?.path.join(".") ?? "", 200)}: ${error.issues[0]?.message}`);
   const name = data.name?.trim();
   const transport = data.transport ?? "";
   if (!name) throw new Error("name is required");
@@ -31,7 +32,8 @@ export function parseConfig(body: object): Config {
     if (![command, ...args].every(fitsExec)) throw new Error(`command and args: ${execRule}`);
     return { ...common, transport, command, args, env: checkedEnv(data.env ?? {}) };
   }
-  if (transport !== "http" && transport !== "sse") throw new Error(`unknown transport \`${transport.slice(0, 200)}\``);
+  if (transport !== "http" && transport !== "sse")
+    throw new Error(`unknown transport \`${textStart(transport, 200)}\``);
   const url = data.url?.trim();
   if (!url) throw new Error("url is required for http/sse transport");
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new Error("url must be a valid http:// or https:// URL");
@@ -44,7 +46,7 @@ const fitsExec = (text: string) => !text.includes("\0") && Buffer.byteLength(tex
 function checkedEnv(env: Config["env"]): Config["env"] {
   for (const [name, value] of Object.entries(env)) {
     if (!/^[^=]+$/.test(name)) throw new Error("env: a name is empty or holds `=`");
-    if (!fitsExec(`${name}=${value}`)) throw new Error(`env.${name.slice(0, 200)}: ${execRule}`);
+    if (!fitsExec(`${name}=${value}`)) throw new Error(`env.${textStart(name, 200)}: ${execRule}`);
   }
   return env;
 }

@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { ProtocolError, SdkHttpError, SseError } from "@modelcontextprotocol/client";
+import { textEnd, textStart } from "../../contract/cut.js";
 import type { Mask } from "./masking.js";
 
 const excerptLength = 2000;
@@ -34,10 +35,10 @@ const advice: Record<number, string> = {
 /** Masks before it cuts, since half a secret would pass the mask. */
 export function explain(error: unknown, mask: Mask, printed: Record<string, string> = {}): Trouble {
   const clean = (text: string) => mask(stripVTControlCharacters(mask(text))).trim();
-  const quote = (text: string) => clean(text).slice(0, excerptLength);
+  const quote = (text: string) => textStart(clean(text), excerptLength);
   const excerpts = Object.entries(printed)
     .filter(([, text]) => text.trim())
-    .map(([stream, text]) => `${stream}: ${clean(text).slice(-excerptLength)}`);
+    .map(([stream, text]) => `${stream}: ${textEnd(clean(text), excerptLength)}`);
   return new Trouble(reasonOf(error as Error, quote), excerpts.join("\n"));
 }
 

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import type {
   ExternalTools,
@@ -134,7 +135,7 @@ export class ExternalServers {
   private find(name: string): Saved {
     const server = this.saved.get(prefixFor(name));
     if (server?.row.name === name) return server;
-    throw refusal("server_not_found", { detail: `No server is saved as "${name.slice(0, 200)}".` });
+    throw refusal("server_not_found", { detail: `No server is saved as "${textStart(name, 200)}".` });
   }
 
   private async save(prefix: string, { enabled, access }: ServerUse, next: () => ExternalServerRow) {
@@ -142,7 +143,7 @@ export class ExternalServers {
     const idOf = async (name: string) => {
       const account = await accountNamed(db, name);
       if (account) return account.id;
-      throw refusal("invalid_server", { detail: `access: no account is called "${name.slice(0, 200)}".` });
+      throw refusal("invalid_server", { detail: `access: no account is called "${textStart(name, 200)}".` });
     };
     const who = Array.isArray(access) ? await Promise.all(access.map(idOf)) : access;
     const server = await this.locks.run(prefix, async () => {

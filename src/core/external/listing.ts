@@ -1,6 +1,7 @@
 import { setImmediate as breathe } from "node:timers/promises";
 import { isSpecType } from "@modelcontextprotocol/client";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/client/validators/ajv";
+import { textStart } from "../../contract/cut.js";
 import type { ExternalTool } from "../../contract/external.js";
 import { isDeeper } from "../nesting.js";
 import { toolNamer } from "./names.js";
@@ -33,7 +34,7 @@ export async function listingOf(prefix: string, entries: ExternalTool[]): Promis
   for (const original of entries) {
     const name = publicName(original.name);
     const flaw = listing.tools.has(name) ? "it is listed twice" : flawOf(original);
-    if (flaw) listing.leftOut.push(`${original.name.slice(0, 200)}: ${flaw}`);
+    if (flaw) listing.leftOut.push(`${textStart(original.name, 200)}: ${flaw}`);
     else listing.tools.set(name, { original, offered: mended(original, name, validator) });
     // Compiling a schema takes milliseconds.
     if (original.outputSchema) await breathe();

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Progress, ProtocolError } from "@modelcontextprotocol/client";
+import { textStart } from "../../contract/cut.js";
 import type { ExternalCallOptions, ExternalResult, ExternalTool } from "../../contract/external.js";
 import { cancelledCall, failedCall, unknownCall } from "../../contract/external-results.js";
 import type { Log } from "../log.js";
@@ -61,7 +62,7 @@ export class Relay {
         onProgress({
           progress,
           ...(total !== undefined && { total }),
-          ...(message !== undefined && { message: message.slice(0, longestMessage) }),
+          ...(message !== undefined && { message: textStart(message, longestMessage) }),
         }));
     try {
       const call = connection.callTool(tool.original, args, { signal, onprogress, timeout: config.timeout_ms });

@@ -1,5 +1,6 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
+import { textEnd } from "../../contract/cut.js";
 import { stopChild } from "./child.js";
 import { bounds } from "./limits.js";
 
@@ -8,7 +9,7 @@ const keptLength = 16_384;
 const drainMs = 500;
 
 /** The cut may fall inside a secret, whose rest no mask would know, so the first word goes too. */
-const endOf = (text: string) => (text.length > keptLength ? text.slice(-keptLength / 2).replace(/^\S*/, "") : text);
+const endOf = (text: string) => (text.length > keptLength ? textEnd(text, keptLength / 2).replace(/^\S*/, "") : text);
 
 /** MCP over a child's pipes. The SDK's own transport tells neither the exit code nor what else was on stdout. */
 export class StdioTransport implements Transport {

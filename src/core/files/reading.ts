@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { bytesStart } from "../../contract/cut.js";
 import type { FileContent, ReadRequest, TextPage } from "../../contract/file-messages.js";
 import { fileLimits } from "../../contract/files.js";
 import { imageType, requireText, sampleBytes } from "./content-type.js";
@@ -66,5 +67,5 @@ function pageOf(data: Buffer, request: ReadRequest, total: number): Pick<TextPag
 /** Neither inside a character nor inside a CRLF. */
 function boundaryBefore(data: Buffer, end: number): number {
   if (data[end - 1] === 0x0d) return end - 1;
-  return [end, end - 1, end - 2, end - 3].find((at) => ((data[at] as number) & 0xc0) !== 0x80) ?? end;
+  return bytesStart(data, end).length;
 }

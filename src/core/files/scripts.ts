@@ -1,3 +1,4 @@
+import { textEnd } from "../../contract/cut.js";
 import { type Refusal, type RefusalCode, refusal } from "../../contract/errors.js";
 import type { FileRequest } from "../../contract/file-messages.js";
 import { fileLimits } from "../../contract/files.js";
@@ -80,10 +81,13 @@ export class Scripts {
     const isCut = size > maxBytes;
     if (isCut) errand.cancel();
     else await this.check(errand);
+    const ended = isCut ? undefined : await errand.ended;
     return {
       data: Buffer.concat(chunks, Math.min(size, maxBytes)),
       isCut,
-      stderr: isCut ? "" : (await errand.ended).stderr,
+      stderr: ended?.truncated
+        ? `The disk is full, and error messages were lost.\n${ended.stderr}`
+        : (ended?.stderr ?? ""),
     };
   }
 
@@ -114,7 +118,7 @@ export class Scripts {
     }
     return this.refuse(
       "file_operation_failed",
-      stderr.trim().slice(-1000) || `ended by ${outcome.signal ?? "a fault"}`,
+      textEnd(stderr.trim(), 1000) || `ended by ${outcome.signal ?? "a fault"}`,
     );
   }
 }

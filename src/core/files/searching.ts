@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import type { Found, SearchRequest } from "../../contract/file-messages.js";
 import { fileLimits } from "../../contract/files.js";
 import { globExpression, quote } from "./glob.js";
@@ -76,14 +77,22 @@ export async function search(scripts: Scripts, request: SearchRequest): Promise<
     const result = { path: pathOf(file), ...(line && { line: Number(line), ...shown(text) }) };
     if (all.push(mark === "-" ? { ...result, is_context: true } : result) > most) break;
   }
-  // Stopping at the limit kills grep, which xargs reports.
-  const problems = stderr.replace(/^xargs: .*signal 13\n/gm, "").slice(0, 1000);
+  const problems = problemsIn(stderr);
   return {
     results: all.slice(offset - 1, Math.min(offset - 1 + limit, most)),
     total: Math.min(all.length, most),
-    complete: !isCut && all.length <= most,
+    complete: !isCut && all.length <= most && !problems,
     ...(problems && { problems }),
   };
+}
+
+function problemsIn(stderr: string): string {
+  // Stopping at the limit kills grep, which xargs reports.
+  const said = textStart(stderr.replace(/^xargs: .*signal 13\n/gm, ""), 1000);
+  // grep ends at such a line, and does not go on to the next file.
+  return /PCRE/.test(said)
+    ? `The pattern takes too many steps, so the search gave up. Use a simpler one, with no repeat inside a repeat.\n${said}`
+    : said;
 }
 
 const printedPath = /([^\0]*)\0/gy;
@@ -92,5 +101,5 @@ const printedLine = /([^\0]*)\0(\d{1,15})([:-])([^\n]*)\n/gy;
 function shown(line: string) {
   const text = line.replace(/^\uFEFF|\r$/g, "");
   if (text.length <= fileLimits.searchLineLength) return { text };
-  return { text: text.slice(0, fileLimits.searchLineLength).replace(/\p{Surrogate}$/u, ""), is_cut: true };
+  return { text: textStart(text, fileLimits.searchLineLength), is_cut: true };
 }

@@ -1,3 +1,4 @@
+import { textEnd } from "../../contract/cut.js";
 import { type Refusal, type RefusalCode, refusal } from "../../contract/errors.js";
 
 /** What skopeo, umoci and tar say, with what it means. The first that fits counts. */
@@ -37,12 +38,12 @@ const causes: [RegExp, RefusalCode, string][] = [
 ];
 
 export function explain(stderr: string): Refusal {
-  const said = stderr
+  const plain = stderr
     .replace(/^time="[^"]*" level=\w+ msg="(.*)"$/gm, "$1")
     .replace(/\\+"/g, '"')
     .replace(/\p{Cc}+/gu, " ")
-    .trim()
-    .slice(-600);
+    .trim();
+  const said = textEnd(plain, 600);
   const [, code = "image_damaged", meaning = "The image cannot be read"] =
     causes.find(([pattern]) => pattern.test(stderr)) ?? [];
   return refusal(code, { detail: said ? `${meaning} (${said}).` : `${meaning}.` });

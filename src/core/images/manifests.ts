@@ -1,5 +1,7 @@
 // The JSON of the OCI image specification, and Docker's, as far as it is read. It comes from anyone.
+
 import { z } from "zod";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { digestPattern } from "../../contract/image-terms.js";
 import type { ImageConfig } from "./rows.js";
@@ -32,7 +34,7 @@ export function read<Schema extends z.ZodType>(schema: Schema, bytes: Buffer, wh
     return schema.parse(JSON.parse(bytes.toString()));
   } catch (error) {
     const where = error instanceof z.ZodError ? `is wrong at ${error.issues[0]?.path.join(".")}` : "is no JSON";
-    throw refusal("image_damaged", { detail: `The image's ${what} ${where.slice(0, 200)}.` });
+    throw refusal("image_damaged", { detail: `The image's ${what} ${textStart(where, 200)}.` });
   }
 }
 

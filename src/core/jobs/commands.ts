@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import type { JobSummary } from "../../contract/jobs.js";
 import { Locks } from "../locks.js";
@@ -31,7 +32,7 @@ export class Commands {
     { idempotencyKey, snapshot }: Extras,
   ): Promise<{ job: JobRow; isNew: boolean; snapshotId?: string }> {
     const begin = async (marks = {}) => {
-      const label = `before ${command.argv.join(" ").replace(/\p{Cc}+/gu, " ")}`.slice(0, 80);
+      const label = textStart(`before ${command.argv.join(" ").replace(/\p{Cc}+/gu, " ")}`, 80);
       const taken = snapshot ? await this.history.take(workspace, { cause: "command", label }) : undefined;
       return { job: await this.jobs.start(workspace, command, marks), isNew: true, snapshotId: taken?.id };
     };

@@ -1,4 +1,5 @@
 import type { Readable, Writable } from "node:stream";
+import { bytesEnd } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import type { Outcome } from "../../contract/jobs.js";
 import { limits } from "../../contract/limits.js";
@@ -182,7 +183,7 @@ export class Errands {
     const ended = processes.wait(id).then(async (outcome) => {
       let said = Buffer.alloc(0);
       for await (const piece of processes.written(id))
-        if (piece !== "gap") said = Buffer.concat([said, piece.data]).subarray(-stderrKept);
+        if (piece !== "gap") said = bytesEnd(Buffer.concat([said, piece.data]), stderrKept);
       await processes.forget(id);
       return { ...outcome, stderr: said.toString() };
     });

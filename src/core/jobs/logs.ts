@@ -1,6 +1,7 @@
 import { StringDecoder } from "node:string_decoder";
 import { setImmediate as breathe } from "node:timers/promises";
 import { stripVTControlCharacters } from "node:util";
+import { bytesEnd, textEnd, textStart } from "../../contract/cut.js";
 import type { LogLine, LogPage, LogQuery } from "../../contract/jobs.js";
 import type { Output, Processes } from "../../sandbox/machine.js";
 import { errandPrefix } from "../ids.js";
@@ -21,14 +22,18 @@ export class JobLogs {
   /** Takes memory for the lines that it gives, and not for the log. */
   async read(job: JobRow, { from_line = 1, lines: most = 1000, search, fd }: LogQuery): Promise<LogPage> {
     const needle = search?.toLowerCase();
+    /** For each stream, the line before, if the next one is the rest of it. */
+    const begun = { 1: "", 2: "" };
     const page: LogPage = { lines: [], total_lines: 0, matches: 0, truncated: false };
     const pieces = job.queued ? [] : this.processes.written(job.id);
     for await (const batch of linesOf(pieces)) {
       if (batch === "gap") page.truncated = true;
       else {
-        for (const text of batch.lines) {
+        for (const [index, text] of batch.lines.entries()) {
           const n = ++page.total_lines;
-          if ((fd && fd !== batch.fd) || n < from_line || (needle && !text.toLowerCase().includes(needle))) continue;
+          const before = begun[batch.fd];
+          begun[batch.fd] = batch.unfinished?.has(index) ? text : "";
+          if ((fd && fd !== batch.fd) || n < from_line || (needle && !matches(needle, text, before))) continue;
           page.matches++;
           if (from_line < 0 || page.lines.length < most) page.lines.push({ n, fd: batch.fd, text });
         }
@@ -43,10 +48,10 @@ export class JobLogs {
   async lastLine(job: JobRow): Promise<string> {
     let end = Buffer.alloc(0);
     for await (const piece of this.processes.written(job.id, "end")) {
-      if (piece !== "gap") end = Buffer.concat([end, piece.data.subarray(-endBytes)]).subarray(-endBytes);
+      if (piece !== "gap") end = bytesEnd(Buffer.concat([end, piece.data]), endBytes);
     }
     const lines = stripVTControlCharacters(end.toString()).split(/[\r\n]/);
-    return (lines.findLast((line) => line.trim()) ?? "").trim().slice(0, 400);
+    return textStart((lines.findLast((line) => line.trim()) ?? "").trim(), 400);
   }
 
   /** The logs whose jobs have no row. */
@@ -74,9 +79,20 @@ export class JobLogs {
   }
 }
 
+/** Whether `needle` ends in this line. It may begin in the part `before`, and a change of colour may lie within it. */
+function matches(needle: string, line: string, before: string): boolean {
+  const endsIn = (text: string, start: string) =>
+    (textEnd(start.toLowerCase(), needle.length - 1) + text.toLowerCase()).includes(needle);
+  return (
+    endsIn(line, before) ||
+    (line.includes("\x1b") && endsIn(stripVTControlCharacters(line), stripVTControlCharacters(before)))
+  );
+}
+
+/** `unfinished` has the indexes of the lines that were cut, and go on in the next. */
 async function* linesOf(
   pieces: AsyncIterable<Output> | Output[],
-): AsyncGenerator<{ fd: LogLine["fd"]; lines: string[] } | "gap"> {
+): AsyncGenerator<{ fd: LogLine["fd"]; lines: string[]; unfinished?: Set<number> } | "gap"> {
   const streams = { 1: { decoder: new StringDecoder(), rest: "" }, 2: { decoder: new StringDecoder(), rest: "" } };
   function* flush() {
     for (const fd of [1, 2] as const) {
@@ -86,7 +102,6 @@ async function* linesOf(
     }
   }
   const cut = new RegExp(`[^]{1,${lineLength}}`, "gu");
-  const parts = (line: string) => (line.length > lineLength ? (line.match(cut) as string[]) : [line]);
   for await (const piece of pieces) {
     if (piece === "gap") {
       yield* flush();
@@ -94,9 +109,17 @@ async function* linesOf(
       continue;
     }
     const stream = streams[piece.fd];
-    const lines = (stream.rest + stream.decoder.write(piece.data)).split(/\r?\n/).flatMap(parts);
+    const lines: string[] = [];
+    const unfinished = new Set<number>();
+    for (const line of (stream.rest + stream.decoder.write(piece.data)).split(/\r?\n/)) {
+      if (line.length <= lineLength) lines.push(line);
+      else {
+        for (const part of line.match(cut) ?? []) unfinished.add(lines.push(part) - 1);
+        unfinished.delete(lines.length - 1);
+      }
+    }
     stream.rest = lines.pop() ?? "";
-    yield { fd: piece.fd, lines };
+    yield { fd: piece.fd, lines, unfinished };
   }
   yield* flush();
 }

@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import type { JobSummary, Outcome } from "../../contract/jobs.js";
 import { newId } from "../ids.js";
@@ -64,7 +65,7 @@ export function jobsOf(db: Db, workspaceId: string) {
 export async function findJob(db: Db, workspace: WorkspaceRow, id: string): Promise<JobRow> {
   const row = await jobsOf(db, workspace.id).where("id", "=", id).executeTakeFirst();
   if (row) return row;
-  throw refusal("job_not_found", { detail: `${workspace.name} has no job ${JSON.stringify(id.slice(0, 80))}.` });
+  throw refusal("job_not_found", { detail: `${workspace.name} has no job ${JSON.stringify(textStart(id, 80))}.` });
 }
 
 export function summaryOf({ id, argv, started_at_ms, queued, outcome }: JobRow): JobSummary {
@@ -79,6 +80,8 @@ export function summaryOf({ id, argv, started_at_ms, queued, outcome }: JobRow):
 
 /** Enough to know a command by. A heredoc in an argument can be a whole file. */
 function abridge(argv: string[]): string[] {
-  const shown = argv.slice(0, 32).map((argument) => (argument.length > 400 ? `${argument.slice(0, 400)}…` : argument));
+  const shown = argv
+    .slice(0, 32)
+    .map((argument) => (argument.length > 400 ? `${textStart(argument, 400)}…` : argument));
   return argv.length > shown.length ? [...shown, "…"] : shown;
 }

@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { limits } from "../../contract/limits.js";
 import type { Service, ServiceRequest } from "../../contract/services.js";
@@ -96,7 +97,7 @@ export class Services {
     const row = await servicesOf(this.db, workspace.id).where("name", "=", name).executeTakeFirst();
     if (row) return row;
     throw refusal("service_not_found", {
-      detail: `${workspace.name} has no service ${JSON.stringify(name.slice(0, 80))}.`,
+      detail: `${workspace.name} has no service ${JSON.stringify(textStart(name, 80))}.`,
     });
   }
 

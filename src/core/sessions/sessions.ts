@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import type { OpenedSession, Session, SessionRequest } from "../../contract/gateway.js";
 import type { Credentials } from "../accounts/credentials.js";
@@ -86,7 +87,7 @@ export class Sessions {
     const row = await this.live("id", id);
     const elsewhere = workspaceId && row?.workspace_id && row.workspace_id !== workspaceId;
     if (row?.account_id === accountId && !elsewhere) return row;
-    throw refusal("session_not_found", { detail: `There is no session ${JSON.stringify(id.slice(0, 80))}.` });
+    throw refusal("session_not_found", { detail: `There is no session ${JSON.stringify(textStart(id, 80))}.` });
   }
 
   /** The same, if the principal may read all that happens in it. */

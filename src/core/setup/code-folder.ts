@@ -1,4 +1,5 @@
 // What a set-up does with the workspace's $HOME/work, each as an errand.
+import { textEnd, textStart } from "../../contract/cut.js";
 import { usualPlaces } from "../../contract/devcontainer-places.js";
 import { refusal } from "../../contract/errors.js";
 import { imageLimits } from "../../contract/image-refusals.js";
@@ -42,7 +43,7 @@ export async function findDevcontainer(place: Place, wanted: string | undefined)
   const ended = await runScript(place, survey, { env: { FILE: wanted ?? "" } });
   const { output, exit_code, stderr } = ended;
   if (exit_code !== 0) {
-    const detail = `The dev container's file cannot be read: ${stderr.trim().slice(-500)}`;
+    const detail = `The dev container's file cannot be read: ${textEnd(stderr.trim(), 500)}`;
     throw missingProgram("Dev containers", ended) ?? refusal("setup_failed", { detail });
   }
   const fields = output.toString("latin1").split("\0", 4);
@@ -51,7 +52,7 @@ export async function findDevcontainer(place: Place, wanted: string | undefined)
   );
   if (wanted && !file) throw refusal("invalid_devcontainer", { detail: `The code has no file ${wanted}.` });
   const bytes = output.subarray(fields.join("\0").length + 1);
-  return { file: file.slice(0, 500), several: several.slice(0, 1000), commit: commit.slice(0, 64), path, bytes };
+  return { file: textStart(file, 500), several: textStart(several, 1000), commit: commit.slice(0, 64), path, bytes };
 }
 
 const handOver = `
@@ -67,7 +68,7 @@ chown -hR "$TO_OWNER" "$TO/work" $store`;
 export async function handCodeTo(place: Place, home: string, owner: string): Promise<void> {
   const { exit_code, stderr } = await runScript(place, handOver, { env: { TO: home, TO_OWNER: owner } });
   if (exit_code === 0) return;
-  const detail = `The code cannot be put in ${home}/work for the image's user: ${stderr.trim().slice(-500)}`;
+  const detail = `The code cannot be put in ${home}/work for the image's user: ${textEnd(stderr.trim(), 500)}`;
   throw refusal("setup_failed", { detail, remedy: "Create the workspace again, with `--user root`." });
 }
 

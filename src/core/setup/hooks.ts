@@ -1,3 +1,4 @@
+import { bytesEnd } from "../../contract/cut.js";
 import { describeRefusal } from "../../contract/errors.js";
 import { imageLimits } from "../../contract/image-refusals.js";
 import { describeOutcome } from "../../contract/wording.js";
@@ -87,7 +88,7 @@ export class Hooks {
     for await (const piece of task ? this.jobs.output(job, task.signal) : []) {
       if (piece === "gap") continue;
       task?.output(piece.fd, piece.data);
-      tail = Buffer.concat([tail, piece.data.subarray(-tailBytes)]).subarray(-tailBytes);
+      tail = bytesEnd(Buffer.concat([tail, piece.data]), tailBytes);
     }
     const outcome = await this.jobs.outcome(job.id);
     if (outcome.exit_code === 0) return undefined;

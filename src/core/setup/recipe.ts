@@ -1,6 +1,8 @@
 // From a devcontainer.json and its image's label to what a workspace does. Nothing here has an effect.
+
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
+import { textStart } from "../../contract/cut.js";
 import { type Command, Devcontainer, isLocalEnv, portOf, substitute } from "../../contract/devcontainer.js";
 import { refusal } from "../../contract/errors.js";
 import { imageLimits } from "../../contract/image-refusals.js";
@@ -112,7 +114,7 @@ function stageOf(key: string, command: Command, expand: (text: string) => string
   return lines
     .filter(([, line]) => line.length > 0)
     .map(([name, line]) => ({
-      label: name ? `${key} (${name.slice(0, 80)})` : key,
+      label: name ? `${key} (${textStart(name, 80)})` : key,
       argv: typeof line === "string" ? ["/bin/sh", "-c", expand(line)] : line.map(expand),
     }));
 }

@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import { Devcontainer } from "../../contract/devcontainer.js";
 import type { Unsupported } from "../../contract/setup.js";
 
@@ -39,6 +40,6 @@ export function unsupportedIn(config: Devcontainer, onlyWeighty = false): Unsupp
     if (isHonoured || asksNothing(value) || asItIs[key] === value) return [];
     if (onlyWeighty && !["entrypoint", "mounts", "privileged", "capAdd"].includes(key)) return [];
     const way_round = Object.hasOwn(waysRound, key) ? (waysRound[key] as string) : "It has no effect in a workspace.";
-    return { key: key.slice(0, 100), way_round };
+    return { key: textStart(key, 100), way_round };
   });
 }

@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { footingOf, forOthers } from "../images/profile.js";
 import type { TemplateRow } from "../images/rows.js";
@@ -35,7 +36,7 @@ export async function findTemplate(db: Db, accountId: string, given: string): Pr
   const choices = all.slice(0, 20).map((row) => nameFor(accountId, row));
   const detail = choices.length > 0 ? `Several are called that: ${choices.join(", ")}.` : undefined;
   throw refusal("template_not_found", {
-    detail: detail ?? `No template is called ${JSON.stringify(given.slice(0, 200))}.`,
+    detail: detail ?? `No template is called ${JSON.stringify(textStart(given, 200))}.`,
   });
 }
 

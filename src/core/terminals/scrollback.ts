@@ -1,3 +1,5 @@
+import { bytesStart } from "../../contract/cut.js";
+
 /** Cursor keys, the cursor, mouse and focus reports, the alternate screen, and bracketed paste. */
 const lastingModes = new Set(["1", "25", "1000", "1002", "1003", "1004", "1006", "1049", "2004"]);
 const [newline, esc] = [0x0a, 0x1b];
@@ -33,7 +35,7 @@ export class Scrollback {
   }
 
   private dropHalf(): void {
-    const half = this.length >> 1;
+    const half = bytesStart(this.buffer, this.length >> 1).length;
     const ahead = this.buffer.subarray(half, half + reach);
     const cut = half + (ahead.indexOf(newline) + 1 || Math.max(ahead.indexOf(esc), 0));
     for (const [, modes = "", state = ""] of this.buffer.toString("latin1", 0, cut).matchAll(modeChange)) {

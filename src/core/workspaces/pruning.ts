@@ -1,3 +1,4 @@
+import { textEnd } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Disks } from "../../sandbox/machine.js";
@@ -65,7 +66,7 @@ export class Pruning {
       const [bytes = 0] = await disks.sizes(marks);
       if (exit_code === 0 && bytes <= mostMarkBytes) return await keep(marks);
       throw refusal("invalid_request", {
-        detail: `The paths could not be removed: ${stderr.trim().slice(-500) || "the workspace's rm wrote files"}`,
+        detail: `The paths could not be removed: ${textEnd(stderr.trim(), 500) || "the workspace's rm wrote files"}`,
         remedy: "Nothing was deleted. Correct the paths, or rewind to an earlier snapshot and prune that.",
       });
     } finally {

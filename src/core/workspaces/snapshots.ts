@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import type { Snapshot } from "../../contract/snapshots.js";
 import { newId } from "../ids.js";
@@ -63,7 +64,7 @@ export async function findSnapshot(db: Db, workspace: WorkspaceRow, idOrLabel: s
     .executeTakeFirst();
   if (found) return found;
   throw refusal("snapshot_not_found", {
-    detail: `${workspace.name} has no snapshot ${JSON.stringify(idOrLabel.slice(0, 80))}.`,
+    detail: `${workspace.name} has no snapshot ${JSON.stringify(textStart(idOrLabel, 80))}.`,
   });
 }
 

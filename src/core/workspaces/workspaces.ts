@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { hostImage } from "../../contract/image-terms.js";
 import { matches } from "../../contract/patterns.js";
@@ -42,7 +43,7 @@ export class Workspaces {
       .executeTakeFirst();
     if (row) return row;
     throw refusal("workspace_not_found", {
-      detail: `No workspace is called ${JSON.stringify(idOrName.slice(0, 80))}.`,
+      detail: `No workspace is called ${JSON.stringify(textStart(idOrName, 80))}.`,
     });
   }
 
@@ -69,7 +70,7 @@ export class Workspaces {
         : live.where((row) => row.between("name", stem, stem === pattern ? stem : `${stem}~`));
       const some = (await near.execute()).filter(({ id, name }) => id === pattern || matches(pattern, name));
       if (some.length === 0) {
-        const detail = `No live workspace matches ${JSON.stringify(pattern.slice(0, 80))}.`;
+        const detail = `No live workspace matches ${JSON.stringify(textStart(pattern, 80))}.`;
         throw refusal("workspace_not_found", { detail });
       }
       for (const row of some.sort(byId)) found.set(row.id, row);

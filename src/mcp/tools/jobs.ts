@@ -7,7 +7,7 @@ import type { Workspace } from "../../sdk/workspace.js";
 import { CommandOutput } from "../command-output.js";
 import { denialsSince, denialsSoFar, describeDenials } from "../denials.js";
 import { describeJob } from "../outcome.js";
-import { fitLines } from "../text.js";
+import { clip, fitLines, listBytes } from "../text.js";
 import { environment, readOnly, tool } from "../tool.js";
 import { wait_ms } from "./arguments.js";
 
@@ -61,7 +61,7 @@ async function readLog(workspace: Workspace, job: Job, query: LogQuery): Promise
   const fromEnd = (query.from_line ?? 1) < 0;
   const fitted = fitLines(
     fromEnd ? lines.toReversed() : lines,
-    ({ n, text }) => `${n}: ${stripVTControlCharacters(text).slice(0, 2000)}`,
+    ({ n, text }) => `${n}: ${clip(stripVTControlCharacters(text), listBytes - 100)}`,
   );
   const shown = fromEnd ? fitted.lines.reverse() : fitted.lines;
   const next = (lines[shown.length - 1]?.n ?? 0) + 1;

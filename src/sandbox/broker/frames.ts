@@ -1,4 +1,5 @@
 import { Transform } from "node:stream";
+import { bytesStart } from "../../contract/cut.js";
 import type { Echoes } from "./echoes.js";
 
 const FINAL = 0x80;
@@ -41,7 +42,7 @@ export function scrubbedFrames(echoes: Echoes): Transform {
         if (head.first & CONTROL) {
           const end = head.size + head.length;
           if (data.length < end) return;
-          yield frame(head.first, echoes.fromBytes(data.subarray(head.size, end)).subarray(0, MAX_SHORT));
+          yield frame(head.first, bytesStart(echoes.fromBytes(data.subarray(head.size, end)), MAX_SHORT));
           data = data.subarray(end);
           continue;
         }

@@ -1,4 +1,5 @@
 import type { Action } from "../../contract/accounts.js";
+import { textStart } from "../../contract/cut.js";
 import { headers } from "../../contract/headers.js";
 import { looksLikeToken } from "../../core/accounts/tokens.js";
 import type { Route } from "./route.js";
@@ -29,7 +30,7 @@ export function detailOf(fields: Record<string, unknown>): object {
   const brief = (value: unknown): unknown => {
     if (Array.isArray(value))
       return value.slice(0, 20).flatMap((item) => (typeof item === "string" ? brief(item) : []));
-    if (typeof value === "string") return looksLikeToken(value) ? "(a token)" : value.slice(0, 200);
+    if (typeof value === "string") return looksLikeToken(value) ? "(a token)" : textStart(value, 200);
     return typeof value === "object" ? undefined : value;
   };
   return Object.fromEntries(

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { z } from "zod";
+import { textStart } from "../../contract/cut.js";
 import { type RefusalCode, refusal } from "../../contract/errors.js";
 import { parseBody, readText } from "../../contract/request-body.js";
 
@@ -49,6 +50,6 @@ export function parseInput<Schema extends z.ZodType>(
   const { argv } = input;
   const noProgram =
     field === "argv" && (argv == null || (Array.isArray(argv) && (argv.length === 0 || argv[0] === "")));
-  const detail = `${path.join(".").slice(0, 200)}: ${message}.`;
+  const detail = `${textStart(path.join("."), 200)}: ${message}.`;
   throw refusal(noProgram ? "empty_argv" : (code ?? codes[String(field)] ?? "invalid_request"), { detail });
 }

@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import { workspaceMeta } from "../../contract/gateway-terms.js";
 import { shellWords } from "../../contract/wording.js";
 import { tokenNames } from "../../core/accounts/actions.js";
@@ -17,7 +18,7 @@ export function announcer(bus: Bus, principal: Principal, label?: string | null)
     // A token for one workspace must not write in the feed of another.
     const workspace = principal.workspaceId ?? own.environment ?? _meta?.[workspaceMeta];
     if (typeof workspace !== "string") return undefined;
-    const call = { call_id: newId("call"), tool: name.slice(0, longest), subject: subjectOf(own), by };
+    const call = { call_id: newId("call"), tool: textStart(name, longest), subject: subjectOf(own), by };
     return (progress, end) => {
       const event = { ...call, ...progress, ended: end && endings[end], timestamp: new Date().toISOString() };
       bus.publish("account.call", principal.accountId, { workspace, event });
@@ -28,6 +29,8 @@ export function announcer(bus: Bus, principal: Principal, label?: string | null)
 /** Never a file's content, an input or a variable. */
 function subjectOf({ argv, path, name, port }: Record<string, unknown>): string | undefined {
   const words = Array.isArray(argv) ? argv.slice(0, 32) : [path ?? name ?? port];
-  const shown = words.flatMap((word) => (/^(string|number)$/.test(typeof word) ? String(word).slice(0, longest) : []));
-  return (Array.isArray(argv) ? shellWords(shown) : shown.join()).slice(0, longest) || undefined;
+  const shown = words.flatMap((word) =>
+    /^(string|number)$/.test(typeof word) ? textStart(String(word), longest) : [],
+  );
+  return textStart(Array.isArray(argv) ? shellWords(shown) : shown.join(), longest) || undefined;
 }

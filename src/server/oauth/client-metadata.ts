@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import type { Destination } from "../../sandbox/egress/destination.js";
 import { FetchRefused, fetchPublic } from "./public-fetch.js";
 
@@ -23,11 +24,7 @@ export function usableMetadata(given: Metadata): Metadata {
 }
 
 /** Without what could steer a terminal, or turn around the text that follows. */
-const plain = (name: string) =>
-  name
-    .replace(/[\p{C}\s]+/gu, " ")
-    .trim()
-    .slice(0, 60);
+const plain = (name: string) => textStart(name.replace(/[\p{C}\s]+/gu, " ").trim(), 60);
 
 /** How the provider fetches metadata documents and clients' keys. */
 export const fetchForProvider = (allowed: Destination[]) => async (url: string | URL | Request) => {

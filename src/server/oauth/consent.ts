@@ -1,4 +1,5 @@
 import type { Context } from "hono";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { roles } from "../../contract/roles.js";
 import { connectorLimits } from "../../contract/sign-in-terms.js";
@@ -59,7 +60,7 @@ export function consent(services: Services) {
     if (!(await signIn.records.spend("Interaction", interaction.uid))) throw over();
     const name = `${asker.name} (${asker.returnsTo.host || asker.returnsTo.protocol})`;
     const deed = { principal, address, action: "connectors.consent" };
-    const detail = { name, client_id: clientId.slice(0, 200) };
+    const detail = { name, client_id: textStart(clientId, 200) };
     if (form.get("decision") === "allow") {
       const { accountId } = principal;
       const grant = new provider.Grant({ accountId, clientId });

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { textStart } from "../../contract/cut.js";
 import { localHome } from "../../contract/local-home.js";
 import type { Environment } from "../../contract/settings.js";
 
@@ -97,8 +98,7 @@ function hintFor(flat: string, key: string, known: string[]): string {
   if (flat === "home") return "Set COPPICE_HOME in the environment, where clients read it too.";
   const own = key.split(".").at(-1) ?? "";
   if (known.includes(own)) return `Move ${own} above the first [table].`;
-  const spelled = flat
-    .slice(0, 100)
+  const spelled = textStart(flat, 100)
     .toLowerCase()
     .replace(/^coppice_/, "");
   const distance = (name: string) => (name.startsWith(`${spelled}_`) ? 1 : editsBetween(spelled, name));

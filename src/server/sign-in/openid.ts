@@ -1,4 +1,5 @@
 import * as openid from "openid-client";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import type { Claims } from "../../core/sign-in/admission.js";
 import type { ProviderSettings } from "../settings/sign-in.js";
@@ -48,7 +49,7 @@ export class OpenIdProvider {
       return { ...more, ...claims, email, email_verified };
     } catch (error) {
       if (error instanceof openid.AuthorizationResponseError) {
-        throw refusal("sign_in_failed", { detail: `The provider answered ${error.error.slice(0, 80)}.` });
+        throw refusal("sign_in_failed", { detail: `The provider answered ${textStart(error.error, 80)}.` });
       }
       throw this.unavailable("did not confirm the sign-in", error);
     }

@@ -1,4 +1,5 @@
 import type { Context } from "hono";
+import { textStart } from "../../contract/cut.js";
 import type { Services } from "../services.js";
 import { addressOf } from "./visit.js";
 
@@ -6,7 +7,7 @@ import { addressOf } from "./visit.js";
 export async function pairDevice(services: Services, context: Context, code: string): Promise<string> {
   const { pairing, credentials, audit } = services.core;
   const address = addressOf(services, context);
-  const label = context.req.header("user-agent")?.slice(0, 200) ?? "";
+  const label = textStart(context.req.header("user-agent") ?? "", 200) ?? "";
   const token = await pairing.pair(code, address, label);
   await audit.record({ principal: await credentials.authenticate(token), address, action: "pair", detail: { label } });
   return token;

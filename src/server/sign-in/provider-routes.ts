@@ -1,5 +1,6 @@
 import { type Context, Hono } from "hono";
 import { z } from "zod";
+import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { hashOf } from "../../core/accounts/tokens.js";
 import { redirect } from "../pages.js";
@@ -55,7 +56,10 @@ export function providerRoutes(services: Services, door: Door, settings: Provide
         }
         const callback = new URL(callbackOf(context) + new URL(context.req.url).search);
         const claims = await (await provider()).finish(callback, kept);
-        Object.assign(noted, { subject: claims.sub.slice(0, 255), email: String(claims.email ?? "").slice(0, 254) });
+        Object.assign(noted, {
+          subject: textStart(claims.sub, 255),
+          email: textStart(String(claims.email ?? ""), 254),
+        });
         const { identities, browsers } = services.core.signIn;
         return browsers.issue("browser", await identities.admit(claims, settings));
       });

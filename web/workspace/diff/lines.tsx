@@ -1,5 +1,6 @@
 import { memo, useMemo, useState } from "react";
 import { Decoration, Diff, Hunk, type HunkData, markEdits, parseDiff, tokenize, type ViewType } from "react-diff-view";
+import { textStart } from "../../../src/contract/cut.js";
 import { count } from "../../../src/contract/wording.js";
 import { Button } from "../../ui/button.js";
 import { visible } from "../../ui/visible.js";
@@ -53,7 +54,7 @@ function parse(text: string, most: number) {
   const crlf = lines.every((line) => /^[@\\]/.test(line) || line.endsWith("\r"));
   const shown = lines.map((line) => {
     const whole = crlf ? line.replace(/\r$/, "") : line;
-    return visible(whole.length > longestLine ? `${whole.slice(0, longestLine)}…` : whole);
+    return visible(whole.length > longestLine ? `${textStart(whole, longestLine)}…` : whole);
   });
   const [, oldMode, newMode] = /\nold mode (\d+)\nnew mode (\d+)/.exec(text) ?? [];
   const notes = [

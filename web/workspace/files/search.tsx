@@ -58,9 +58,11 @@ export function SearchResults({ workspace, within, text }: { workspace: Workspac
     <Loaded query={query}>
       {({ results, total, complete, problems }) => (
         <>
-          {problems && <Notice tone="warn">Not all could be searched: {problems}</Notice>}
+          {problems && <Notice tone="warn">The search is incomplete. {problems}</Notice>}
           {results.length === 0 ? (
-            <Empty title="Nothing matches">What git ignores is left out, unless you search from inside it.</Empty>
+            <Empty title={complete ? "Nothing matches" : "Nothing was found so far"}>
+              What git ignores is left out, unless you search from inside it.
+            </Empty>
           ) : (
             <>
               <VirtualList label="Results" className="file-list" count={results.length} rowHeight={32}>
@@ -78,7 +80,7 @@ export function SearchResults({ workspace, within, text }: { workspace: Workspac
                 }}
               </VirtualList>
               <p className="row file-foot">
-                {complete && results.length === total
+                {(complete || problems) && results.length === total
                   ? count(total, "result")
                   : `The first ${results.length} of ${complete ? "" : "over "}${total} results. Narrow the search.`}
               </p>

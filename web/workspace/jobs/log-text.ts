@@ -1,5 +1,7 @@
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: these are a terminal's codes
 
+import { textStart } from "../../../src/contract/cut.js";
+
 export interface Line {
   /** As it is shown, and searched. */
   text: string;
@@ -67,7 +69,7 @@ class Stream {
       rest = drafts[shown] + (shown < drafts.length - 1 ? `\r${drafts.slice(shown + 1).join("")}` : "");
     }
     while (rest.length > lineLength) {
-      const head = rest.slice(0, lineLength).replace(/\x1b[[\d;]{0,40}$|\p{Surrogate}$/u, "");
+      const head = textStart(rest, lineLength).replace(/\x1b[[\d;]{0,40}$/u, "");
       this.end(head);
       rest = rest.slice(head.length);
     }

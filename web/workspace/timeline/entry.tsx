@@ -1,6 +1,7 @@
 import { Camera, Dot, GitFork, History, type LucideIcon, SquareTerminal } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
+import { textStart } from "../../../src/contract/cut.js";
 import { duration } from "../../../src/contract/wording.js";
 import type { Snapshot, WorkspaceEvent } from "../../../src/sdk/index.js";
 import { Badge, JobBadge } from "../../ui/badges.js";
@@ -44,7 +45,7 @@ function lookOf({ event, page: { outcomes, snapshots }, workspace, lineage, base
       </>
     );
     const hasEarlier = [...snapshots.values()].some((one) => one.workspace_id !== workspace.id || one.log_seq < seq);
-    const name = `before ${commandText(argv).slice(0, 80)}`;
+    const name = `before ${textStart(commandText(argv), 80)}`;
     return { icon: SquareTerminal, kind: "command", content, from: hasEarlier ? seq : undefined, name };
   }
   if (kind === "snapshot" || (kind === "created" && data.snapshot_id)) {
