@@ -2,12 +2,13 @@
 const layers = {
   loader: [],
   contract: [],
-  sdk: ["contract"],
+  sync: ["contract"],
+  sdk: ["sync", "contract"],
   mcp: ["sdk", "contract"],
   cli: ["sdk", "contract"],
-  sandbox: ["contract"],
-  core: ["sandbox", "contract"],
-  fleet: ["core", "sandbox", "contract"],
+  sandbox: ["sync", "contract"],
+  core: ["sandbox", "sync", "contract"],
+  fleet: ["core", "sandbox", "sync", "contract"],
   server: ["fleet", "core", "sandbox", "mcp", "sdk", "contract"],
 };
 
@@ -46,7 +47,7 @@ const rules = [
   {
     name: "clients-load-no-native-module",
     comment: "The CLI, the SDK and the MCP adapter run wherever Node does.",
-    from: { path: folders(["cli", "mcp", "sdk", "contract"]) },
+    from: { path: folders(["cli", "mcp", "sdk", "sync", "contract"]) },
     to: { path: ["(^|/)node_modules/(koffi|@koromix|libsql|@libsql)/", "\\.node$"] },
   },
   {

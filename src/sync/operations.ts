@@ -1,0 +1,7 @@
+import { list, makeDirectories, read, remove, rename, save, stat } from "./files.js";
+
+/**
+ * All that sync does to files. Each runs in the client on the user's machine, and in the file server in a workspace.
+ * Each is a function of its arguments and, for some, a stream of input.
+ */
+export const operations = { read, save, remove, rename, makeDirectories, stat, list };
