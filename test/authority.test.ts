@@ -54,7 +54,7 @@ beforeAll(async () => {
   const viewer = await key("viewer");
   const browser = async () => {
     const steps = await oauthSteps(server, member.credential);
-    const headers = { cookie: steps.cookie, origin: server.url };
+    const headers = { cookie: steps.cookie, "x-coppice-session-key": steps.session_key, origin: server.url };
     const { token } = await (await steps.post("/signin/token", {}, headers)).json();
     return { ...steps, token, signOut: () => steps.post("/signout", {}, headers) };
   };

@@ -198,12 +198,13 @@ describe("asking for consent", () => {
     const { path, proof, headers } = await steps.consentPage((await steps.register()).client_id);
     expect(headers.get("content-security-policy")).toContain("frame-ancestors 'none'");
     const answer = async (fields = {}, more = {}) => {
-      const form = { proof, role: "owner", decision: "allow", ...fields };
+      const form = { proof, role: "owner", decision: "allow", session_key: steps.session_key, ...fields };
       return (await steps.post(path, form, { cookie: steps.cookie, ...more })).status;
     };
     expect(await answer({ proof: "" })).toBe(403);
     expect(await answer({}, { origin: "http://app.localhost" })).toBe(403);
-    expect(await answer({}, { cookie: (await oauthSteps(server)).cookie })).toBe(403);
+    const other = await oauthSteps(server);
+    expect(await answer({ session_key: other.session_key }, { cookie: other.cookie })).toBe(403);
     expect(await answer({ role: "administrator" })).toBe(400);
     expect([await answer(), await answer()]).toEqual([303, 400]);
   });

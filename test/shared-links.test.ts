@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vit
 import { addUser } from "./support/accounts.js";
 import { launchBrowser } from "./support/browser.js";
 import { startBehindCaddy } from "./support/caddy.js";
+import { sessionKeyIn } from "./support/connector.js";
 import { openSocket, serveApp } from "./support/link-app.js";
 import { connectHttp } from "./support/mcp.js";
 import { visit } from "./support/rest.js";
@@ -254,8 +255,12 @@ describe("in a browser", () => {
     const accept = "text/html";
     const { headers: away } = await caddy.ask(link.url, { headers: { accept } });
     const form = { method: "POST", body: `credential=${colleague.credential}` };
-    const session = cookieSetBy((await caddy.ask(away.location, form)).headers);
-    const { location: entry } = (await caddy.ask(away.location, { headers: { cookie: session } })).headers;
+    const signedIn = await caddy.ask(away.location, form);
+    const session = {
+      headers: { cookie: cookieSetBy(signedIn.headers) },
+      body: `session_key=${sessionKeyIn(signedIn.text)}`,
+    };
+    const { location: entry } = (await caddy.ask(away.location, { method: "POST", ...session })).headers;
     const { headers: elsewhere } = await caddy.ask(entry, { headers: { accept } });
     expect([new URL(elsewhere.location).origin, cookieSetBy(elsewhere)]).toEqual([
       caddy.url,

@@ -1,8 +1,9 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { addUser, allKeptBy, clientWith } from "./support/accounts.js";
 import { launchBrowser } from "./support/browser.js";
+import { oauthSteps, sessionKeyIn } from "./support/connector.js";
 import { startOpenIdProvider } from "./support/openid-provider.js";
 import { call, visit } from "./support/rest.js";
 import { eventually, startServer } from "./support/server.js";
@@ -15,6 +16,8 @@ const people = {
   outsider: { email: "outsider@other.example", email_verified: true },
   unverified: { email: "unverified@team.example", email_verified: false },
 };
+
+const serveHello = 'http.createServer((_, out) => out.end("hello")).listen(3000)';
 
 let server;
 let provider;
@@ -46,7 +49,10 @@ const post = (path, headers = {}, form = {}) =>
   });
 const submit = (credential, headers = {}) => post("/signin", headers, { credential });
 const cookieOf = ({ headers }) => ({ cookie: headers["set-cookie"][0].split(";")[0] });
-const signIn = async (credential) => cookieOf(await submit(credential));
+const keyHeader = "x-coppice-session-key";
+const sessionOf = (answer) => ({ ...cookieOf(answer), [keyHeader]: sessionKeyIn(answer.body) });
+const signIn = async (credential) => sessionOf(await submit(credential));
+const postForm = (path, session) => post(path, session, { session_key: session[keyHeader] });
 const tokenFor = async (session) => JSON.parse((await post("/signin/token", session)).body).token;
 const about = (bearer) => call(server, "GET", "/server", undefined, { bearer });
 const lastEntry = async (action) => (await server.client.audit({ action, limit: 1 })).entries[0];
@@ -56,7 +62,11 @@ async function freshPage() {
   await tab.context().clearCookies();
   return tab;
 }
-const askForToken = (page) => page.evaluate(async () => (await fetch("/signin/token", { method: "POST" })).json());
+const askForToken = (page) =>
+  page.evaluate(async () => {
+    const headers = { "x-coppice-session-key": localStorage.getItem("coppice-session-key") };
+    return (await fetch("/signin/token", { method: "POST", headers })).json();
+  });
 const nameIn = async (page) => (await about((await askForToken(page)).token)).body.user_name;
 
 async function enter(page, credential) {
@@ -73,7 +83,7 @@ describe("with a credential or a code", () => {
     expect(await page.textContent("[role=alert]")).toContain("does not know");
     expect(await lastEntry("signin")).toMatchObject({ user_id: null, refused: "no_authority", address: "127.0.0.1" });
     await enter(page, credential);
-    expect(page.url()).toBe(`${server.url}/signout?tab=1`);
+    await page.waitForURL(`${server.url}/signout?tab=1`);
     expect(await lastEntry("signin")).toMatchObject({ user_name: "by-credential", detail: { way: "credential" } });
 
     const [cookie] = await page.context().cookies();
@@ -86,7 +96,10 @@ describe("with a credential or a code", () => {
     await page.getByRole("button", { name: "Sign out" }).click();
     await page.waitForURL(`${server.url}/signin`);
     expect(await page.context().cookies()).toEqual([]);
-    expect((await post("/signin/token", { cookie: `${cookie.name}=${cookie.value}` })).status).toBe(401);
+    const key = await page.evaluate(() => localStorage.getItem("coppice-session-key"));
+    expect((await post("/signin/token", { cookie: `${cookie.name}=${cookie.value}`, [keyHeader]: key })).status).toBe(
+      401,
+    );
     expect(await lastEntry("signout")).toMatchObject({ user_name: "by-credential" });
   });
 
@@ -103,7 +116,7 @@ describe("with a credential or a code", () => {
   });
 
   test("a signed-in browser gets a code that pairs a command line", async () => {
-    const { body } = await post("/signin/pairing-code", await signIn(server.token));
+    const { body } = await postForm("/signin/pairing-code", await signIn(server.token));
     const paired = await post("/pair", { "x-pairing-code": /<output>(\d{6})/.exec(body)[1] });
     expect((await about(JSON.parse(paired.body).token)).body.user_name).toBe("owner");
   });
@@ -135,17 +148,17 @@ describe("with a credential or a code", () => {
     const token = await tokenFor(session);
     expect((await submit(server.token, session)).headers["set-cookie"]).toBeUndefined();
     expect((await about(token)).status).toBe(200);
-    const other = cookieOf(await submit((await addUser(server, "second")).credential, session));
+    const other = sessionOf(await submit((await addUser(server, "second")).credential, session));
     expect((await about(await tokenFor(other))).body.user_name).toBe("second");
     expect((await about(token)).status).toBe(401);
   });
 
   test("`next` and `link` lead to no other origin", async () => {
     const headers = await signIn(server.token);
-    const go = (query) => visit(`${server.url}/signin?${new URLSearchParams(query)}`, { headers });
+    const go = (query) => postForm(`/signin?${new URLSearchParams(query)}`, headers);
     expect((await go({ next: "/a?b=c" })).headers.location).toBe("/a?b=c");
     for (const next of ["//other.example", "/\\other.example", "/\t/other.example", "https://other.example"]) {
-      expect((await go({ next })).headers.location, next).toBeUndefined();
+      expect((await go({ next })).headers.location, next).toBe("/signin");
     }
     const { status, body } = await go({ link: "other.example/" });
     expect([status, body]).toEqual([404, expect.stringContaining("This link is not open")]);
@@ -160,7 +173,7 @@ describe("with a credential or a code", () => {
     const { entries } = await server.client.audit({ action: "signin" });
     expect(entries.filter(({ address }) => address.startsWith("2001:db8::"))).toHaveLength(10);
     expect((await submit("no", from("2001:db8:1::1"))).status).toBe(401);
-    expect((await submit(server.token, from("2001:db8::1"))).status).toBe(303);
+    expect((await submit(server.token, from("2001:db8::1"))).status).toBe(200);
   });
 
   test("the form is no way around the lockout on pairing codes", async () => {
@@ -219,6 +232,63 @@ describe("a page's token", () => {
   });
 });
 
+describe("another server on another port of the same host", () => {
+  test("gets the cookie, and with it neither a token, a pairing code, a connector nor a link", async () => {
+    const heard = new Set();
+    const other = createServer(({ headers }, response) => {
+      for (const pair of headers.cookie?.split("; ") ?? []) heard.add(pair);
+      response.setHeader("content-type", "text/html").end("Another app");
+    }).listen(0, "127.0.0.1");
+    await once(other, "listening");
+    onTestFinished(() => void other.close().closeAllConnections());
+    const workspace = await server.client.create({ name: "shown" });
+    await workspace.services.set({ name: "web", port: 3000, argv: ["node", "-e", serveHello] });
+    const link = await workspace.expose(3000, { access: "private" });
+    const page = await freshPage();
+    await page.goto((await server.client.signInUrl()).url);
+    await page.goto(link.url);
+    await page.getByText("hello").waitFor();
+    for (const host of ["localhost", "127.0.0.1"])
+      await page.goto(`http://${host}:${other.address().port}/signin/token`);
+    expect(await page.evaluate(() => localStorage.length)).toBe(0);
+
+    const stolen = { cookie: [...heard].join("; ") };
+    expect(stolen.cookie).toContain("coppice_session");
+    expect((await post("/signin/token", stolen)).status).toBe(401);
+    expect((await post("/signin/pairing-code", stolen)).body).not.toContain("<output>");
+    expect((await visit(link.url, { headers: stolen })).status).toBe(401);
+
+    const away = (await visit(link.url, { headers: { accept: "text/html" } })).headers.location;
+    const entering = [
+      await visit(away, { headers: stolen }),
+      await post(away.replace(server.url, ""), stolen, { session_key: "" }),
+    ];
+    expect(JSON.stringify(entering)).not.toMatch(/ticket=|data-key="[^"]/);
+
+    const steps = await oauthSteps(server);
+    const consent = (await steps.authorize((await steps.register()).client_id)).headers.get("location");
+    const [, proof] = /name="proof" value="(\w+)"/.exec((await visit(server.url + consent, { headers: stolen })).body);
+    const answer = await post(consent, stolen, { proof, role: "owner", decision: "allow" });
+    expect(answer.headers.location).toMatch(/^\/signin/);
+
+    await page.goto(server.url);
+    expect(await nameIn(page)).toBe("owner");
+  });
+
+  test("a browser with the cookie and no key, as from an earlier release, is asked to sign in, once", async () => {
+    const page = await freshPage();
+    await page.goto((await server.client.signInUrl()).url);
+    await page.goto(`${server.url}/signin`);
+    await page.evaluate(() => localStorage.clear());
+    await page.goto(`${server.url}/images`, { waitUntil: "commit" });
+    await enter(page, server.token);
+    await page.getByRole("heading", { name: "Images", level: 1 }).waitFor();
+    await page.goto(`${server.url}/signin`);
+    await page.getByRole("button", { name: "Get a code" }).click();
+    expect(await page.textContent("output")).toMatch(/^\d{6}$/);
+  });
+});
+
 describe("through the team's OpenID provider", () => {
   async function arrive(login, query = "") {
     const page = await freshPage();
@@ -227,6 +297,7 @@ describe("through the team's OpenID provider", () => {
     await page.getByLabel("Login").fill(login);
     await page.keyboard.press("Enter");
     await page.waitForURL(`${server.url}/**`);
+    await page.getByRole("heading", { name: "Signing in…" }).waitFor({ state: "detached" });
     return page;
   }
   const problemOf = async (login) => (await arrive(login)).textContent("[role=alert]");
@@ -283,5 +354,5 @@ test("a session outlasts a restart, and it and a page's token last only their se
   await eventually(async () => expect((await post("/signin/token", brief)).status).toBe(401));
   expect((await post("/signin/token", session)).status).toBe(200);
   // This sweeps the lapsed session, to which the MCP session still refers.
-  expect((await submit(server.token)).status).toBe(303);
+  expect((await submit(server.token)).status).toBe(200);
 });

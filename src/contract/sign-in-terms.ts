@@ -9,6 +9,16 @@ export const signInRefusals = {
   connector_not_found: { status: 404, remedy: "`coppice connectors list` shows the ids." },
 } as const;
 
+/**
+ * Browsers send a cookie to every port of its host, so the session's cookie alone lets nobody in. It needs the session's
+ * key, which is kept in `localStorage`, apart for each port. Scripts send that as a header, and forms as a field.
+ */
+export const sessionKey = {
+  item: "coppice-session-key",
+  header: "x-coppice-session-key",
+  field: "session_key",
+} as const;
+
 export const connectorLimits = {
   /** Of a registration, a metadata document, a key set or a form. */
   bodyBytes: 16 * 1024,

@@ -1,12 +1,12 @@
 import { html } from "hono/html";
+import { keyScriptSource } from "./sign-in/session-key.js";
 
 type Markup = ReturnType<typeof html>;
 
 export const pageHeaders = {
   "content-type": "text/html; charset=utf-8",
   "cache-control": "no-store",
-  "content-security-policy":
-    "default-src 'none'; connect-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+  "content-security-policy": `default-src 'none'; connect-src 'self'; script-src ${keyScriptSource}; style-src 'unsafe-inline'; frame-ancestors 'none'`,
   "x-frame-options": "DENY",
   // With `no-referrer`, the sign-in form would be sent with `Origin: null`.
   "referrer-policy": "same-origin",

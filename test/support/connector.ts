@@ -1,6 +1,9 @@
 import { createHash, randomBytes } from "node:crypto";
 import { visit } from "./rest.js";
 
+/** What a browser keeps of the page that it gets on signing in. */
+export const sessionKeyIn = (page) => /data-key="([\w-]+)"/.exec(page)[1];
+
 /** The steps of OAuth's code flow, one request at a time, for a person who is signed in with `credential`. */
 export async function oauthSteps(server, credential = server.token, host = new URL(server.url).host) {
   async function ask(path, init = {}) {
@@ -14,12 +17,14 @@ export async function oauthSteps(server, credential = server.token, host = new U
       body: String(new URLSearchParams(form)),
     });
   const read = async (response) => ({ status: response.status, ...(await response.json()) });
-  const cookie = (await post("/signin", { credential })).headers.get("set-cookie").split(";")[0];
+  const signedIn = await post("/signin", { credential });
+  const [cookie, session_key] = [signedIn.headers.get("set-cookie").split(";")[0], sessionKeyIn(await signedIn.text())];
   const redirect_uri = "http://127.0.0.1/callback";
   const code_verifier = randomBytes(32).toString("base64url");
 
   const steps = {
     cookie,
+    session_key,
     ask,
     post,
     async register(metadata = {}) {
@@ -42,7 +47,7 @@ export async function oauthSteps(server, credential = server.token, host = new U
     /** Resolves to the parameters with which the browser returns to the client. */
     async consent(client_id, { role = "collaborator", decision = "allow", ...parameters } = {}) {
       const { path, proof } = await steps.consentPage(client_id, parameters);
-      const { headers } = await post(path, { proof, role, decision }, { cookie });
+      const { headers } = await post(path, { proof, role, decision, session_key }, { cookie });
       return Object.fromEntries(new URL(headers.get("location")).searchParams);
     },
     async trade(client_id, code, more = {}) {

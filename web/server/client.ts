@@ -1,11 +1,12 @@
 import { Refusal } from "../../src/contract/errors.js";
 import type { PageToken } from "../../src/contract/sign-in.js";
+import { sessionKey } from "../../src/contract/sign-in-terms.js";
 import { Client } from "../../src/sdk/client.js";
 import type { TaskOptions } from "../../src/sdk/task.js";
 
 let held: { token: Promise<string>; renewAtMs: number } | undefined;
 
-/** The page's bearer, which the sign-in cookie is traded for. It is short-lived, and kept only in memory. */
+/** The page's bearer, which the session's cookie and key are traded for. It is short-lived, and kept only in memory. */
 function bearer(): Promise<string> {
   if (held && held.renewAtMs > Date.now()) return held.token;
   const asked = { token: trade(), renewAtMs: Infinity };
@@ -14,7 +15,8 @@ function bearer(): Promise<string> {
 
   async function trade() {
     try {
-      const response = await reach("/signin/token", { method: "POST" });
+      const headers = { [sessionKey.header]: localStorage.getItem(sessionKey.item) ?? "" };
+      const response = await reach("/signin/token", { method: "POST", headers });
       if (response.status === 401) return await signIn();
       const { token, expires_at_ms } = await answerOf<PageToken>(response);
       // By the server's clock, since the browser's may be wrong.

@@ -87,6 +87,11 @@ export class Credentials {
     return { token: this.signer.sign("page", { credential: credentialId, expires }), expires };
   }
 
+  /** What a browser shows beside its session's cookie. */
+  sessionKey({ credentialId }: Principal): string {
+    return this.signer.digest(`session key ${credentialId}`);
+  }
+
   biscuit({ credentialId }: Principal, workspaceId: string): string {
     return this.signer.sign("biscuit", { credential: credentialId, subject: workspaceId });
   }

@@ -5,7 +5,7 @@ import { serveStatic } from "@hono/node-server/serve-static";
 import { type Context, Hono } from "hono";
 import { redirect } from "../pages.js";
 import type { Services } from "../services.js";
-import { visitorOf } from "../sign-in/session-cookie.js";
+import { cookieOwnerOf } from "../sign-in/session-cookie.js";
 
 /** Beside the program's own files. */
 const built = new URL("web/", import.meta.url);
@@ -28,7 +28,7 @@ export function dashboardRoutes(services: Services): Hono {
     .on("GET", views, async (context, next) => {
       const { pathname, search, searchParams } = new URL(context.req.url);
       const signsIn = pathname === "/" && ["code", "link", "next"].some((name) => searchParams.has(name));
-      if (!signsIn && (await visitorOf(services, context))) return page(services, context);
+      if (!signsIn && (await cookieOwnerOf(services, context))) return page(services, context);
       return pathname === "/" ? next() : redirect(`/signin?${new URLSearchParams({ next: pathname + search })}`);
     });
 }

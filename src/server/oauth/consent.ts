@@ -2,14 +2,14 @@ import type { Context } from "hono";
 import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { roles } from "../../contract/roles.js";
-import { connectorLimits } from "../../contract/sign-in-terms.js";
+import { connectorLimits, sessionKey } from "../../contract/sign-in-terms.js";
 import { hashOf } from "../../core/accounts/tokens.js";
 import { isSameOrigin } from "../addresses.js";
 import { readText } from "../api/input.js";
 import { redirect, show } from "../pages.js";
 import type { Services } from "../services.js";
 import { onwardOf } from "../sign-in/door.js";
-import { sessionCookie, visitorOf } from "../sign-in/session-cookie.js";
+import { cookieOwnerOf, sessionCookie, visitorOf } from "../sign-in/session-cookie.js";
 import type { Issuer } from "./issuers.js";
 import { consentPage } from "./pages.js";
 import { resourceOf, scope } from "./resource.js";
@@ -20,7 +20,7 @@ const over = () => refusal("sign_in_failed", { detail: "This request was answere
 export function consent(services: Services) {
   const { users, audit, signIn } = services.core;
   const onward = ({ req }: Context) => onwardOf({ next: req.path });
-  /** Only a page that was served to this session, for this request, can know it. */
+  /** Ties an answer to the page that was shown: to this request, and to the account that it named. */
   const proofOf = (context: Context) => hashOf(`${sessionCookie(services, context).value} ${context.req.path}`);
 
   async function pending({ req }: Context, { provider }: Issuer) {
@@ -37,7 +37,7 @@ export function consent(services: Services) {
   }
 
   async function ask(context: Context, issuer: Issuer): Promise<Response> {
-    const principal = await visitorOf(services, context);
+    const principal = await cookieOwnerOf(services, context);
     if (!principal) return redirect(`/signin${onward(context)}`);
     const { asker } = await pending(context, issuer);
     const { name } = await users.find(principal.accountId);
@@ -49,9 +49,9 @@ export function consent(services: Services) {
     const { provider, address, send } = issuer;
     const forged = () => refusal("origin_not_allowed", { detail: "That answer did not come from the consent page." });
     if (!isSameOrigin(req.header("origin"), req.header("host"))) throw forged();
-    const principal = await visitorOf(services, context);
-    if (!principal) return redirect(`/signin${onward(context)}`);
     const form = new URLSearchParams(await readText(req.raw, connectorLimits.bodyBytes));
+    const principal = await visitorOf(services, context, form.get(sessionKey.field));
+    if (!principal) return redirect(`/signin${onward(context)}`);
     if (hashOf(form.get("proof") ?? "") !== hashOf(proofOf(context))) throw forged();
     const role = roles.find((role) => role === form.get("role"));
     if (!role) throw refusal("invalid_request", { detail: `The role must be one of ${roles.join(", ")}.` });

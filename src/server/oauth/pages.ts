@@ -3,6 +3,7 @@ import { type Role, roles } from "../../contract/roles.js";
 import { isLoopback } from "../../contract/settings.js";
 import { page } from "../pages.js";
 import { signOutForm } from "../sign-in/pages.js";
+import { keyField } from "../sign-in/session-key.js";
 
 interface Asker {
   name: string;
@@ -36,6 +37,7 @@ export function consentPage({ name, document, returnsTo }: Asker, account: strin
 <code>${returnsTo.href}</code>.${isLocal && " Any program here could ask under that name."}</p>
 <form method="post">
   <input type="hidden" name="proof" value="${proof}">
+  ${keyField()}
   <fieldset><legend>What it may do</legend>${roles.map(choice)}</fieldset>
   <button class="main" name="decision" value="allow">Allow</button>
   <button name="decision" value="deny">Deny</button>

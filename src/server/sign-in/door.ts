@@ -1,12 +1,13 @@
 import type { Context } from "hono";
 import type { Refusal } from "../../contract/errors.js";
+import type { Principal } from "../../core/accounts/principal.js";
 import { Throttle } from "../../core/sign-in/throttle.js";
-import { redirect, show } from "../pages.js";
+import { show } from "../pages.js";
 import { pathOnLink } from "../preview/entry.js";
 import { reported, retryAfter } from "../refusals.js";
 import type { Services } from "../services.js";
-import { signInPage } from "./pages.js";
-import { sessionCookie, visitorOf } from "./session-cookie.js";
+import { onwardPage, signInPage } from "./pages.js";
+import { cookieOwnerOf, sessionCookie } from "./session-cookie.js";
 import { addressOf, ownPath } from "./visit.js";
 
 type Way = "credential" | "pairing code" | "url" | "provider";
@@ -41,15 +42,20 @@ export class Door {
       const { browsers } = services.core.signIn;
       const principal = await browsers.find(token);
       await services.core.audit.record({ principal, address: addressOf(services, context), action: "signin", detail });
-      const destination = onward ? `/signin${onward}` : "/";
+      const goOn = (session: Principal, headers = {}) =>
+        show(
+          onwardPage(onward || onwardOf({ next: "/" }), services.core.credentials.sessionKey(session)),
+          200,
+          headers,
+        );
       // A browser has one session, so that signing out leaves none behind. Keeping its own spares its open tabs.
-      const former = await visitorOf(services, context);
+      const former = await cookieOwnerOf(services, context);
       if (former?.anchorId === principal.anchorId) {
         await browsers.end(principal);
-        return redirect(destination);
+        return goOn(former);
       }
       if (former) await browsers.end(former);
-      return redirect(destination, sessionCookie(services, context).set(token, expires - Date.now()));
+      return goOn(principal, { "set-cookie": sessionCookie(services, context).set(token, expires - Date.now()) });
     } catch (error) {
       return this.turnAway(context, way, onward, error, detail);
     }

@@ -1,6 +1,7 @@
 import { html } from "hono/html";
 import type { PairingCode } from "../../contract/gateway.js";
 import { page, prose } from "../pages.js";
+import { keyField } from "./session-key.js";
 
 /** `query` says where to go afterwards. `provider` is the name of the team's OpenID provider, if there is one. */
 export function signInPage(query: string, provider: string | undefined, problem?: string): string {
@@ -18,6 +19,10 @@ ${provider && html`<a class="button main" href="/signin/provider${query}">Contin
 The first account's credential is in <code>~/.coppice/owner.token</code> on the server.</footer>`,
   );
 }
+
+/** Goes on at once, with the session's key. A browser that has just signed in is given that key here. */
+export const onwardPage = (query: string, newKey?: string) =>
+  page("Signing in…", html`<form method="post" action="/signin${query}">${keyField({ newKey, submit: true })}</form>`);
 
 export const confirmationPage = (code: string, query: string) =>
   page(
@@ -48,7 +53,7 @@ export function signedInPage(name: string, origin: string): string {
 <code>coppice expose NAME PORT</code>.</p>
 <p>To connect claude.ai, ChatGPT or another MCP client, give it <code>${origin}/mcp</code>.</p>
 <p><a class="button main" href="/">Open the dashboard</a></p>
-<form method="post" action="/signin/pairing-code"><button>Get a code for the command line</button></form>
+<form method="post" action="/signin/pairing-code">${keyField()}<button>Get a code for the command line</button></form>
 ${signOutForm()}`,
   );
 }

@@ -1,6 +1,7 @@
 import { type Context, Hono } from "hono";
 import { Refusal, refusal } from "../../contract/errors.js";
 import type { PageToken } from "../../contract/sign-in.js";
+import { sessionKey } from "../../contract/sign-in-terms.js";
 import { tokenNames } from "../../core/accounts/actions.js";
 import { storedPrefixes } from "../../core/accounts/tokens.js";
 import { readText } from "../api/input.js";
@@ -8,13 +9,14 @@ import { noticePage, redirect, show } from "../pages.js";
 import { entryUrl } from "../preview/entry.js";
 import type { Services } from "../services.js";
 import { Door, onwardOf } from "./door.js";
-import { confirmationPage, pairingCodePage, signedInPage, signInPage, signOutPage } from "./pages.js";
+import { confirmationPage, onwardPage, pairingCodePage, signedInPage, signInPage, signOutPage } from "./pages.js";
 import { pairDevice } from "./pair.js";
 import { providerRoutes } from "./provider-routes.js";
-import { sessionCookie, visitorOf } from "./session-cookie.js";
+import { cookieOwnerOf, sessionCookie, visitorOf } from "./session-cookie.js";
 import { addressOf, originOf, ownPath } from "./visit.js";
 
 const formBytes = 4096;
+const formOf = async ({ req }: Context) => new URLSearchParams(await readText(req.raw, formBytes));
 
 /** Signs a browser in on the server's own origin, and from there lets it into links. The guard checks forms' origins. */
 export function signInRoutes(services: Services): Hono {
@@ -26,23 +28,31 @@ export function signInRoutes(services: Services): Hono {
   const redeem = (context: Context, code: string) =>
     door.enter(context, "url", onward(context), () => browsers.redeem(code));
 
+  async function goOn(context: Context, key: string | null): Promise<Response> {
+    const { link, next } = context.req.query();
+    const principal = await visitorOf(services, context, key);
+    if (!principal) return show(signInPage(onward(context), provider?.name));
+    if (link) return entryUrl(services, context.req.header("host"), principal, link, next).then(redirect, noLink);
+    return redirect(ownPath(next) ?? "/signin");
+  }
+
   const routes = new Hono()
     .on("GET", ["/", "/signin"], async (context) => {
-      const { code, link, next } = context.req.query();
+      const { code } = context.req.query();
       if (code) {
         // Any page can send a browser to a URL that was made for its author's account.
         const isFromPage = (context.req.header("sec-fetch-site") ?? "none") !== "none";
         return isFromPage ? show(confirmationPage(code, onward(context))) : redeem(context, code);
       }
-      const principal = await visitorOf(services, context);
-      if (!principal) return show(signInPage(onward(context), provider?.name));
-      if (link) return entryUrl(services, context.req.header("host"), principal, link, next).then(redirect, noLink);
-      const path = ownPath(next);
-      if (path) return redirect(path);
-      return show(signedInPage((await users.find(principal.accountId)).name, originOf(services, context)));
+      const owner = await cookieOwnerOf(services, context);
+      if (!owner) return show(signInPage(onward(context), provider?.name));
+      if (onward(context)) return show(onwardPage(onward(context)));
+      return show(signedInPage((await users.find(owner.accountId)).name, originOf(services, context)));
     })
     .post("/signin", async (context) => {
-      const given = new URLSearchParams(await readText(context.req.raw, formBytes)).get("credential")?.trim() ?? "";
+      const form = await formOf(context);
+      if (form.has(sessionKey.field)) return goOn(context, form.get(sessionKey.field));
+      const given = form.get("credential")?.trim() ?? "";
       if (given.startsWith(storedPrefixes.signin)) return redeem(context, given);
       const isCode = /^\d[\d\s-]*$/.test(given);
       return door.enter(context, isCode ? "pairing code" : "credential", onward(context), async () => {
@@ -59,7 +69,7 @@ export function signInRoutes(services: Services): Hono {
       if (!context.req.header("origin") || (context.req.header("sec-fetch-site") ?? "same-origin") !== "same-origin") {
         throw refusal("origin_not_allowed", { detail: "Only the server's own pages can ask for this token." });
       }
-      const principal = await visitorOf(services, context);
+      const principal = await visitorOf(services, context, context.req.header(sessionKey.header));
       if (!principal) {
         throw refusal("no_authority", { detail: "This browser is not signed in.", remedy: "Open /signin." });
       }
@@ -67,8 +77,8 @@ export function signInRoutes(services: Services): Hono {
       return context.json({ token, expires_at_ms: expires } satisfies PageToken, 200, { "cache-control": "no-store" });
     })
     .post("/signin/pairing-code", async (context) => {
-      const principal = await visitorOf(services, context);
-      if (!principal) return redirect("/signin");
+      const principal = await visitorOf(services, context, (await formOf(context)).get(sessionKey.field));
+      if (!principal) return redirect(`/signin${onwardOf({ next: "/signin" })}`);
       const address = addressOf(services, context);
       const code = await pairing.newCode(principal);
       await audit.record({ principal, address, action: "pairing-codes.create" });
@@ -76,7 +86,7 @@ export function signInRoutes(services: Services): Hono {
     })
     .get("/signout", () => show(signOutPage()))
     .post("/signout", async (context) => {
-      const principal = await visitorOf(services, context);
+      const principal = await cookieOwnerOf(services, context);
       if (principal) {
         await browsers.end(principal);
         await audit.record({ principal, address: addressOf(services, context), action: "signout" });

@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import { generateCookie, getCookie } from "hono/cookie";
 import type { Principal } from "../../core/accounts/principal.js";
+import { hashOf } from "../../core/accounts/tokens.js";
 import type { Services } from "../services.js";
 
 /**
@@ -17,7 +18,14 @@ export function ownCookie({ addresses }: Services, context: Context, purpose: st
 
 export const sessionCookie = (services: Services, context: Context) => ownCookie(services, context, "session");
 
-/** Who is signed in to the browser that asks, if anyone. */
-export function visitorOf(services: Services, context: Context): Promise<Principal | undefined> {
+/** Whose cookie the request has, if anyone's. Another port's server may have been sent it, so grant nothing by this. */
+export function cookieOwnerOf(services: Services, context: Context): Promise<Principal | undefined> {
   return services.core.signIn.browsers.find(sessionCookie(services, context).value ?? "").catch(() => undefined);
+}
+
+/** Who is signed in to the browser that asks, if anyone: it has both the cookie and the session's `key`. */
+export async function visitorOf(services: Services, context: Context, key: string | null | undefined) {
+  const owner = await cookieOwnerOf(services, context);
+  // Hashes are compared, so the time that it takes tells nothing of the key.
+  return owner && hashOf(key ?? "") === hashOf(services.core.credentials.sessionKey(owner)) ? owner : undefined;
 }
