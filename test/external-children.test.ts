@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { marked, plain, shell, textOf } from "./support/external.js";
 import { eventually, inEachMode, startServer } from "./support/server.js";
@@ -21,7 +21,7 @@ inEachMode("a stdio server", (as) => {
     await eventually(async () => expect(await servers.list()).toMatchObject([{ state: "up" }]));
     const before = marked(mark).length;
     await servers.tools.call("kid__daemon", { mark });
-    await eventually(() => expect(marked(mark)).toHaveLength(before + 1));
+    expect(marked(mark)).toHaveLength(before + 1);
     return mark;
   }
 
@@ -31,7 +31,7 @@ inEachMode("a stdio server", (as) => {
     const testing = servers.test(shell("mute", script));
     await eventually(() => expect(marked(`sh\0-c\0sleep 600; : ${mark}`)).toHaveLength(1));
     expect(await testing).toMatchObject({ ok: false, error: "timed out after 2s", detail: "stderr: wait" });
-    await eventually(() => expect(marked(mark)).toEqual([]));
+    expect(marked(mark)).toEqual([]);
   });
 
   test("runs as the server's user, with a minimal environment", async () => {
@@ -45,7 +45,18 @@ inEachMode("a stdio server", (as) => {
   test("leaves no daemon when it is removed", async () => {
     const mark = await withDaemon();
     await servers.remove("kid");
-    await eventually(() => expect(marked(mark)).toEqual([]));
+    expect(marked(mark)).toEqual([]);
+  });
+
+  test("is reported as removed only when the slowest of its processes has ended", async () => {
+    await servers.add(plain(server, "kid"), { replace: true });
+    const mark = randomUUID();
+    // A process loses its command line as it begins to end, and freeing this much memory then takes it a while.
+    await servers.tools.call("kid__daemon", { mark, mebibytes: 400 });
+    const [pid] = marked(mark);
+    expect(existsSync(`/proc/${pid}`)).toBe(true);
+    await servers.remove("kid");
+    expect(existsSync(`/proc/${pid}`)).toBe(false);
   });
 
   test.each(["SIGTERM", "SIGKILL"])("leaves no daemon at a %s of Coppice, and is back after it", async (signal) => {

@@ -9,6 +9,10 @@ const inherited = /^(HOME|LANG|LOGNAME|PATH|SHELL|TMPDIR|TZ|USER|NODE_EXTRA_CA_C
 const cwd = "/";
 const terminateAfterMs = 250;
 const killAfterMs = 750;
+/** A process that hangs in the kernel, as on a dead NFS mount, outlasts SIGKILL. */
+const giveUpAfterMs = 30_000;
+/** The children that are unshare, with a namespace below them. */
+const confined = new WeakSet<object>();
 
 /**
  * Starts a stdio server in a PID namespace of its own. When the command ends, or Coppice does in any way, the kernel
@@ -28,7 +32,9 @@ export function startChild(config: Config, serverEnv: NodeJS.ProcessEnv): ChildP
   const { unshare, init } = findPrograms(serverEnv);
   const namespaces = [unshare, ...ownUser(), "--pid", "--fork", "--kill-child", "--mount-proc", "--"];
   const args = ["--pdeathsig", "KILL", ...namespaces, init, "--", program, ...config.args];
-  return spawn(findProgram("setpriv", "") as string, args, { cwd, env, detached: true });
+  const child = spawn(findProgram("setpriv", "") as string, args, { cwd, env, detached: true });
+  confined.add(child);
+  return child;
 }
 
 /** A normal user's Coppice is root in the keeper's namespace. Its child is that user again, with no power over guests. */
@@ -39,14 +45,33 @@ function ownUser(): string[] {
   return uid && gid ? [`--map-user=${uid}`, `--map-group=${gid}`] : [];
 }
 
-/** Closes its input, then asks, then kills, as MCP has it. */
+/**
+ * Closes its input, then asks, then kills, as MCP has it. The signals go to the namespace's init, which passes SIGTERM
+ * on, and not to unshare. The kernel lets init end only after every other process in there, and unshare waits for
+ * init, so the child's exit means that nothing is left.
+ */
 export function stopChild(child: ChildProcessWithoutNullStreams): void {
-  const signalAfter = (ms: number, signal: NodeJS.Signals) =>
+  const signalAfter = (ms: number, signal: NodeJS.Signals, to: "init" | "group") =>
     setTimeout(() => {
-      // The group is unshare and the namespace's init, which passes SIGTERM on.
-      if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, signal);
-    }, ms);
+      if (!child.pid || child.exitCode !== null || child.signalCode !== null) return;
+      const init = to === "init" && confined.has(child) ? childOf(child.pid) : undefined;
+      try {
+        process.kill(init ?? -child.pid, signal);
+      } catch {
+        // It has just ended.
+      }
+    }, ms).unref();
   child.stdin.end();
-  signalAfter(terminateAfterMs, "SIGTERM");
-  signalAfter(killAfterMs, "SIGKILL");
+  signalAfter(terminateAfterMs, "SIGTERM", "init");
+  signalAfter(killAfterMs, "SIGKILL", "init");
+  signalAfter(giveUpAfterMs, "SIGKILL", "group");
+}
+
+/** Undefined before unshare has forked, and after its child has ended. */
+function childOf(pid: number): number | undefined {
+  try {
+    return Number.parseInt(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"), 10) || undefined;
+  } catch {
+    return undefined;
+  }
 }
