@@ -16,6 +16,42 @@ afterAll(async () => {
 });
 
 describe("the list of tools", () => {
+  // Clients ask for approval by these. A new tool needs a row, chosen by the worst that any of its arguments can do.
+  test("marks each tool by the worst that it can do", async () => {
+    const marksOf = ({ readOnlyHint, destructiveHint, openWorldHint }) =>
+      [readOnlyHint ? "reads" : destructiveHint ? "destroys" : "adds", openWorldHint && "open"].filter(Boolean).join();
+    const { tools } = await client.listTools();
+    expect(Object.fromEntries(tools.map(({ name, annotations }) => [name, marksOf(annotations)]))).toEqual({
+      create_environment: "adds,open",
+      list_environments: "reads",
+      get_environment: "reads",
+      run_command: "destroys,open",
+      checkpoint_environment: "adds",
+      pause_environment: "destroys",
+      delete_environment: "destroys",
+      expose_port: "destroys,open",
+      list_ports: "reads",
+      revoke_port: "destroys",
+      get_credit_balance: "reads",
+      read_file: "reads",
+      write_file: "destroys",
+      edit_file: "destroys",
+      search_files: "reads",
+      push_code: "destroys,open",
+      pull_code: "destroys",
+      diff_environment: "reads",
+      run_many: "destroys,open",
+      get_job: "reads",
+      kill_job: "destroys",
+      set_service: "destroys,open",
+      remove_service: "destroys",
+      snapshot_environment: "adds",
+      rewind_environment: "destroys",
+      list_images: "reads",
+      save_template: "adds",
+    });
+  });
+
   test("has the tools that other clients know, with their required arguments", async () => {
     const { tools } = await client.listTools();
     expect(Object.fromEntries(tools.map(({ name, inputSchema }) => [name, inputSchema.required ?? []]))).toMatchObject({

@@ -35,7 +35,8 @@ export const exposePort = tool({
       ),
     expires_in_ms: z.int().optional().describe("The link ends for good after this long. 0 takes an expiry away."),
   }),
-  annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: false },
+  // It can show an app to anyone, which revoking does not undo, and it replaces the terms of a link that is open.
+  annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
   action: "link.manage",
   async run({ environment, port, check = true, access, expires_in_ms }, { client }) {
     const workspace = client.workspace(environment);
