@@ -1,7 +1,10 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { shellWords } from "../src/contract/wording.js";
 import { createFromTree, pushTree, SetupFailed } from "../src/sdk/index.js";
 import { addUser } from "./support/accounts.js";
 import { serveRepo } from "./support/git-server.js";
@@ -117,14 +120,18 @@ inMode("root", "a dev container", () => {
     expect((await client.templates.list()).filter(({ cache }) => cache)).toHaveLength(3);
   });
 
-  test("of a working tree is cached by its files, and gets the variables that it names, which no one else does", async () => {
+  test("of a working tree is cached by its files, and gets the variables that the user names, which no one else does", async () => {
     const tree = treeWith({
       image: "box",
       containerEnv: { TOKEN: "%{localEnv:MY_TOKEN}" },
       postCreateCommand: "touch ~/made",
     });
     const create = async (name) =>
-      (await server.cli(["create", name, "--from", tree.dir], { env: { MY_TOKEN: "personal" } })).stderr;
+      (
+        await server.cli(["create", name, "--from", tree.dir, "--local-env", "MY_TOKEN"], {
+          env: { MY_TOKEN: "personal" },
+        })
+      ).stderr;
     expect(await create("tree")).toMatch(/says\.\n.*variables of your machine: MY_TOKEN/s);
     expect(await create("tree-again")).toContain("from the cache");
     expect(await sh(client.workspace("tree-again"), "ls ~/made; echo $TOKEN")).toBe("/root/made\npersonal");
@@ -134,6 +141,28 @@ inMode("root", "a dev container", () => {
     await client.templates.save("tree", "tree", { shared: true });
     const { client: theirs } = await addUser(server, "colleague");
     expect(await sh(await theirs.create({ template: "tree" }), 'ls ~/made; echo "[$TOKEN]"')).toBe("/root/made\n[]");
+  });
+
+  test.each([
+    ["nobody can be asked", undefined, "[]"],
+    ["the user presses Enter", "\n", "[]"],
+    ["the user says yes", "y\n", "[personal]"],
+  ])("gets a variable that its file names only with consent: %s", async (_, typed, expected) => {
+    const { dir } = treeWith({ image: "box", containerEnv: { TOKEN: "%{localEnv:MY_TOKEN}" } });
+    const name = `consent-${typed?.length}`;
+    const words = ["create", name, "--from", dir];
+    if (typed) {
+      const { command, args, env, cwd } = server.command(words);
+      const line = shellWords([command, ...args]);
+      const terminal = spawn("script", ["-qec", line, "/dev/null"], { cwd, env: { ...env, MY_TOKEN: "personal" } });
+      const closed = once(terminal, "close");
+      let shown = "";
+      terminal.stdout.on("data", (data) => (shown += data));
+      await eventually(() => expect(shown).toMatch(/yours: MY_TOKEN.*\[y\/N\]/s));
+      terminal.stdin.write(typed);
+      await closed;
+    } else expect((await server.cli(words, { env: { MY_TOKEN: "personal" } })).stderr).toContain("--local-env");
+    expect(await sh(client.workspace(name), 'echo "[$TOKEN]"')).toBe(expected);
   });
 
   test("is not cached with what someone else has done in the workspace meanwhile", async () => {

@@ -366,6 +366,21 @@ inMode("root", "images", () => {
     expect(await sh(workspace, "cat /mark")).toBe("lost");
   });
 
+  test("a private image that only a repository's file names is not pulled with the user's login", async () => {
+    const { ref } = await publish("private:1", { layers: [busyboxLayer(), marked("private")] });
+    const DOCKER_CONFIG = mkdtempSync(join(scratch, "docker-"));
+    writeFileSync(join(DOCKER_CONFIG, "config.json"), JSON.stringify({ auths: { [registry.host]: credentials } }));
+    const { dir } = project(server, `echo '{"image": "${ref}"}' >.devcontainer.json`);
+    const cli = (...words) => server.cli(words, { env: { DOCKER_CONFIG } });
+    expect(await cli("create", "stranger", "--from", dir)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`coppice image pull ${ref}`),
+    });
+    expect((await client.images.list()).map(({ name }) => name)).not.toContain(ref);
+    expect(await cli("setup", "stranger", "--image", ref)).toMatchObject({ code: 0 });
+    expect(await sh(client.workspace("stranger"), "cat /mark")).toBe("private");
+  });
+
   test("an agent creates on an image that has to be pulled, and is told whom it runs as", async () => {
     const { ref } = await publish("agent:1", { layers: [busyboxLayer(), marked("agent")], User: "1000" });
     const DOCKER_CONFIG = mkdtempSync(join(scratch, "docker-"));

@@ -1,5 +1,4 @@
 import { spawnSync } from "node:child_process";
-import { createInterface } from "node:readline/promises";
 import { Refusal } from "../contract/errors.js";
 import { isLoopback, setting } from "../contract/settings.js";
 import { shellWords } from "../contract/wording.js";
@@ -8,6 +7,7 @@ import { SetupFailed } from "../sdk/setup.js";
 import type { Context } from "./context.js";
 import { Failure } from "./failure.js";
 import { findProgram } from "./invocation.js";
+import { agrees } from "./prompt.js";
 
 const tools = ["skopeo", "umoci"];
 const installers = {
@@ -25,7 +25,7 @@ export async function installTools({ env }: Context, yes: boolean): Promise<void
     throw fail("No known package manager is on PATH.", "Install skopeo and umoci in /usr/local/bin.");
   const commands = steps.map((args) => [...(process.getuid?.() === 0 ? [] : ["sudo"]), installer, ...args]);
   const line = commands.map(shellWords).join("; ");
-  if (!yes && !(await agrees(`Images need skopeo and umoci. This installs them:\n\n  ${line}\n\nRun it now? [Y/n] `)))
+  if (!yes && !(await agrees(`Images need skopeo and umoci. This installs them:\n\n  ${line}\n\nRun it now?`, "yes")))
     throw fail(
       "Images need skopeo and umoci, and nothing was installed.",
       `Run this, or add --yes to \`coppice image install-tools\`: ${line}`,
@@ -36,14 +36,6 @@ export async function installTools({ env }: Context, yes: boolean): Promise<void
   );
   if (statuses.at(-1) !== 0)
     throw fail(`${installer} failed; its message is above.`, `Once that is mended, run: ${line}`);
-}
-
-async function agrees(question: string): Promise<boolean> {
-  if (!process.stdin.isTTY) return false;
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const closed = new Promise<string>((resolve) => terminal.once("close", () => resolve("n")));
-  const answer = await Promise.race([terminal.question(question), closed]).finally(() => terminal.close());
-  return /^(y|yes|)$/i.test(answer.trim());
 }
 
 /** Where a person at a terminal uses this machine's server, offers what it lacks for images, and then tries again. */

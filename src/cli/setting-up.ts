@@ -7,7 +7,8 @@ import type { Context } from "./context.js";
 import { exitCodes, Failure } from "./failure.js";
 import { offeringTools } from "./image-tools.js";
 import { interruptible } from "./interrupt.js";
-import { printable } from "./text.js";
+import { agrees } from "./prompt.js";
+import { oneLine, printable } from "./text.js";
 
 export interface SetupFlags {
   image?: string;
@@ -40,6 +41,16 @@ export function setupOptions({ env }: Context, { image, user, devcontainer, loca
     devcontainer,
     localEnv: Object.fromEntries(localEnv.map((name) => [name, env[name] as string])),
   };
+}
+
+/** The variables that were named, and the others that a dev container wants if the user agrees to hand them over. */
+export async function withAgreed({ env }: Context, wanted: string[], named: Record<string, string> = {}) {
+  const asked = Object.entries(env).filter(([name]) => wanted.includes(name) && !Object.hasOwn(named, name));
+  const names = oneLine(asked.map(([name]) => name).join(", "));
+  const question = `The dev container asks for these variables of yours: ${names}.\nIts code could read them and send them anywhere. Hand them over?`;
+  return asked.length > 0 && (await agrees(question))
+    ? { ...(Object.fromEntries(asked) as Record<string, string>), ...named }
+    : named;
 }
 
 /** Shows long work on one line: its step, or the last that a command printed. It may be begun again, once tools are installed. */

@@ -1,6 +1,7 @@
 import { Refusal } from "../contract/errors.js";
 import { parseReference } from "../contract/image-terms.js";
 import type { Image, RegistryCredentials } from "../contract/images.js";
+import { shellWords } from "../contract/wording.js";
 import { resultOf, type TaskOptions } from "./task.js";
 import { type Bytes, queryOf, type Transport } from "./transport.js";
 
@@ -44,12 +45,31 @@ export class Images {
   }
 }
 
-/** Asks again after pulling the image that the first answer missed. */
-export async function pullingIfMissing<Result>(transport: Transport, options: TaskOptions, ask: () => Promise<Result>) {
+/**
+ * Asks again after pulling the image that the first answer missed. Docker's credentials are used only for the image
+ * that the caller named: a repository's file could otherwise have any of the user's private images brought to its code.
+ */
+export async function pullingIfMissing<Result>(
+  transport: Transport,
+  options: TaskOptions & { image?: string | undefined },
+  ask: () => Promise<Result>,
+) {
   return ask().catch(async (error) => {
     const image = error instanceof Refusal && error.code === "image_not_found" && error.body.image;
     if (typeof image !== "string") throw error;
-    await new Images(transport).pull(image, options);
+    if (options.image) await new Images(transport).pull(options.image, options);
+    else await pullAnonymously(transport, image, options);
     return ask();
   });
+}
+
+async function pullAnonymously(transport: Transport, image: string, options: TaskOptions): Promise<void> {
+  try {
+    await resultOf(await transport.send("/images/pull", { image }, options.signal), options, unknown);
+  } catch (error) {
+    if (!(error instanceof Refusal && error.code === "registry_refused")) throw error;
+    const pull = shellWords(["coppice", "image", "pull", image]);
+    const remedy = `Your registry login is not used for an image that the code names. If the code may have this one, run \`${pull}\`.`;
+    throw new Refusal(error.status, { ...error.body, remedy });
+  }
 }

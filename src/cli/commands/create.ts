@@ -8,7 +8,8 @@ import { pushSummary } from "../../sdk/tree/summaries.js";
 import { repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
-import { type SetupFlags, setupFlags, setupOptions, showing } from "../setting-up.js";
+import { canAsk } from "../prompt.js";
+import { type SetupFlags, setupFlags, setupOptions, showing, withAgreed } from "../setting-up.js";
 import { includeOption } from "./code.js";
 
 interface Options extends SetupFlags {
@@ -91,14 +92,16 @@ async function plain(context: Context, options: CreateOptions) {
 }
 
 async function fromTree(context: Context, options: CreateFromTreeOptions) {
-  const { createFromTree } = await import("../../sdk/tree/create.js");
+  const { createFromTree, wantedLocalEnv } = await import("../../sdk/tree/create.js");
+  const wanted = canAsk() && !context.output.json ? await wantedLocalEnv(options) : [];
+  const localEnv = await withAgreed(context, wanted, options.localEnv);
   let name: string | undefined;
   const onCreated = (workspace: Workspace) => {
     name = workspace.name;
   };
   try {
     return await showing(context, "Pushing", (task) =>
-      createFromTree(context.client, { ...options, ...task, lookUpIn: context.env, onCreated }),
+      createFromTree(context.client, { ...options, ...task, localEnv, onCreated }),
     );
   } catch (error) {
     if (name && error instanceof Refusal && error.code === "unrelated_tree")

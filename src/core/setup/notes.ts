@@ -27,7 +27,9 @@ export function localEnvNotes(config: Devcontainer, given: Record<string, string
   return [
     ...(passed?.length ? [`The workspace has these variables of your machine: ${passed.join(", ")}.`] : []),
     ...(unset?.length
-      ? [`These localEnv variables were not given, and are empty or have their default: ${unset.join(", ")}.`]
+      ? [
+          `These localEnv variables were not given, and are empty or have their default: ${unset.join(", ")}. The user can give one with \`coppice setup NAME --local-env VARIABLE\`.`,
+        ]
       : []),
   ];
 }

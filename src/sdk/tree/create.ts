@@ -3,19 +3,16 @@ import { readdir, readFile, realpath } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { usualPlaces } from "../../contract/devcontainer-places.js";
 import { Refusal, refusal } from "../../contract/errors.js";
-import type { Environment } from "../../contract/settings.js";
 import type { Client } from "../client.js";
 import { type CreateOptions, setUpNew } from "../create.js";
 import type { Workspace } from "../workspace.js";
-import type { TreeOptions } from "./locate.js";
+import { locate, type TreeOptions } from "./locate.js";
 import { type PushOptions, type PushResult, pushTree } from "./push.js";
 
 export interface CreateFromTreeOptions
   extends Omit<CreateOptions, "repo" | "ref" | "code">,
     TreeOptions,
     Pick<PushOptions, "include"> {
-  /** The dev container gets those of these variables that its `localEnv` names. */
-  lookUpIn?: Environment | undefined;
   /** Called once the workspace exists, which it then does whatever fails. */
   onCreated?: ((workspace: Workspace) => void) | undefined;
 }
@@ -29,22 +26,14 @@ export async function createFromTree(
   let made: Workspace | undefined;
   let hasFile = false;
   const create = async ({ root, identify }: { root: string; identify(): Promise<string> }) => {
-    const names = given.template ? undefined : await checkDevcontainer(root, given.devcontainer);
-    const found = (names ?? []).flatMap((name) =>
-      given.lookUpIn?.[name] === undefined ? [] : [[name, given.lookUpIn[name]]],
-    );
-    hasFile = names !== undefined;
+    hasFile = !given.template && (await checkDevcontainer(root, given.devcontainer)) !== undefined;
     const isCached = hasFile && given.cache !== false;
     const source = isCached
       ? createHash("sha256")
           .update(await identify())
           .digest("hex")
       : undefined;
-    options = {
-      ...given,
-      localEnv: { ...Object.fromEntries(found), ...given.localEnv },
-      code: { folder: root, source },
-    };
+    options = { ...given, code: { folder: root, source } };
     made = await client.create(options);
     given.onCreated?.(made);
     return made;
@@ -63,6 +52,13 @@ export async function createFromTree(
       "The devcontainer.json was not followed, since git ignores it. Include it: `--include .devcontainer`.",
     );
   return { workspace, push };
+}
+
+/** The `localEnv` variables that a tree's dev container asks for. It gets only those that are then passed by name. */
+export async function wantedLocalEnv(options: CreateFromTreeOptions): Promise<string[]> {
+  if (options.template) return [];
+  const { dir, top } = await locate(options);
+  return (await checkDevcontainer(top ?? dir, options.devcontainer)) ?? [];
 }
 
 /** Refuses a broken file before there is a workspace. Resolves to the variables that it asks for, if there is a file. */
