@@ -68,7 +68,25 @@ const catalogue = {
   },
 };
 
-/** Builds the program and its two helpers, in the form that src/loader runs. */
+/**
+ * The file server must load nothing once it is inside a guest, so it is one plain file, with no loader and no chunks. It
+ * runs from a copy, which has koffi's native module beside it.
+ */
+export async function buildFileServer(dir, plugins = []) {
+  const koffi = {
+    name: "koffi",
+    setup: (bundler) => bundler.onResolve({ filter: /^koffi$/ }, () => ({ path: "./koffi.node", external: true })),
+  };
+  await build({
+    ...forNode,
+    format: "cjs",
+    entryPoints: ["src/sandbox/file-server/helper/main.ts"],
+    outfile: join(dir, "file-server.js"),
+    plugins: [koffi, ...plugins],
+  });
+}
+
+/** Builds the program and its helpers. All but the file server are in the form that src/loader runs. */
 export async function buildPrograms(dir) {
   const outdir = join(dir, "chunks");
   // esbuild splits only ES modules, so each chunk is turned into a script afterwards.
@@ -108,6 +126,7 @@ export async function buildPrograms(dir) {
     });
     chmodSync(join(dir, `${name}.js`), 0o755);
   }
+  await buildFileServer(dir);
   // Node's loader of ES modules alone adds a fifth to its start.
   writeFileSync(join(dir, "package.json"), '{ "type": "commonjs" }\n');
   return metafile;

@@ -10,6 +10,7 @@ import { layersOf } from "../core/workspaces/layers.js";
 import type { Machine } from "../sandbox/machine.js";
 import { credentialsOf } from "./channel/tls.js";
 import { FleetDisks } from "./disks.js";
+import { FleetFiles } from "./files.js";
 import { fleetOf } from "./fleet.js";
 import { FleetGuests } from "./guests.js";
 import { JobHomes } from "./job-homes.js";
@@ -119,6 +120,7 @@ export async function openFleetMachine(options: FleetMachineOptions): Promise<Ma
     disks: new FleetDisks({ nodes, guests, catalogue, caches, uploads, blobs }),
     guests,
     processes: new FleetProcesses(guests, homes, logs),
+    files: new FleetFiles(guests),
     ports: network,
     egress: network,
     fleet: fleetOf({ nodes, guests, catalogue, caches, uploads, reservations, cluster }),

@@ -130,6 +130,13 @@ export class FleetGuests implements Guests {
     return [...this.placed.keys()].filter((guest) => this.isRunning(guest));
   }
 
+  /** Notes that the guest may be about to write, and gives its node. */
+  use(guest: string): Node | undefined {
+    const placed = this.placed.get(guest);
+    if (placed) Object.assign(placed, { usedAt: performance.now(), idleSince: undefined });
+    return placed?.node;
+  }
+
   /** Its node, if it runs. */
   running(guest: string): Node | undefined {
     const placed = this.placed.get(guest);

@@ -86,9 +86,7 @@ export class FleetProcesses implements Processes {
 
   /** Resolves once `begin`'s call is on its way. Later calls follow it, so nobody need wait for its answer. */
   private launch({ id, guest }: JobSpec, begin: (line: Line) => Promise<unknown>): Promise<Line> {
-    const placed = this.guests.placed.get(guest);
-    if (placed) Object.assign(placed, { usedAt: performance.now(), idleSince: undefined });
-    const node = placed?.node;
+    const node = this.guests.use(guest);
     const calling = (node?.line() ?? Promise.reject(new Error("the workspace is not running"))).then((line) => {
       // After a break it may have started, which the wait finds out.
       const begun = begin(line).catch((error) => error instanceof ChannelClosed || Promise.reject(error));

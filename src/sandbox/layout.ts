@@ -68,6 +68,8 @@ export function layoutOf(home: string, mode: Mode) {
     runtimeState: join(run, "state"),
     bundles: join(run, "bundles"),
     launches: join(run, "launches"),
+    /** The file server's code, where a guest's root can read it. */
+    fileServer: join(run, "file-server"),
     /** The host's /usr, with its owners as the guest must see them. */
     hostUsr: join(run, "private", "usr"),
     /** The cgroups that the keeper was started in. */

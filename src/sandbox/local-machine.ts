@@ -6,6 +6,7 @@ import { LocalDisks } from "./disks/disks.js";
 import { Overlays } from "./disks/overlay.js";
 import { readHostNetwork } from "./egress/host-network.js";
 import { EgressProxy } from "./egress/proxy.js";
+import { Launcher } from "./file-server/launcher.js";
 import { LocalGuests } from "./guests/guests.js";
 import { runtimeCommand } from "./guests/oci.js";
 import { Grounds } from "./image/grounds.js";
@@ -26,8 +27,10 @@ export interface LocalMachineOptions {
   identity: Identity;
   env: NodeJS.ProcessEnv;
   jobLogBytes: number;
-  /** The directory of the built supervisor and socket thread. */
+  /** The directory of the built supervisor, socket thread and file server. */
   programsDir: URL;
+  /** How long one turn of a file server may take. */
+  stallSeconds?: number;
   /** Given to every command, besides those of the image. */
   variables?: Record<string, string>;
 }
@@ -52,7 +55,24 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
   const grounds = new Grounds({ layout, identity, network: trusting, host: image, usr, variables });
   const overlays = new Overlays(layout, identity, usr);
   const cgroups = new Cgroups(hierarchiesIn(layout.cgroups));
-  const guests = new LocalGuests({ layout, identity, programs, grounds, overlays, supervisor, network, cgroups });
+  const launcher = new Launcher(
+    layout,
+    identity,
+    programs,
+    new URL("file-server.js", programsDir),
+    options.stallSeconds,
+  );
+  const guests = new LocalGuests({
+    layout,
+    identity,
+    programs,
+    grounds,
+    overlays,
+    supervisor,
+    network,
+    cgroups,
+    launcher,
+  });
   const disks = new LocalDisks(layout, identity, grounds, (guest, work) => guests.whileFrozen(guest, work));
   const processes = new LocalProcesses({
     supervisor,
@@ -80,9 +100,11 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
     disks,
     guests,
     processes,
+    files: { call: (...args) => guests.callFiles(...args) },
     ports: network,
     egress,
     async close() {
+      await guests.stopFileServers();
       await sockets.close();
       if (hasGuests(layout)) return;
       // Its answer to this is to end, which fails the call.

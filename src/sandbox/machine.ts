@@ -24,6 +24,7 @@ export interface Machine {
   readonly disks: Disks;
   readonly guests: Guests;
   readonly processes: Processes;
+  readonly files: Files;
   readonly ports: Ports;
   readonly egress: Egress;
   /** Only where the machine is really many. */
@@ -118,7 +119,7 @@ export interface Guests {
   /** Ends every process. Jobs end with the cause `pause`, and are told the `reason`. Harmless when it does not run. */
   stop(guest: string, reason?: RefusalBody): Promise<void>;
   isRunning(guest: string): boolean;
-  /** Whether nothing but init runs, so that a stop and a boot would go unnoticed. */
+  /** Whether nothing but init runs, and no call of `Files`, so that a stop and a boot would go unnoticed. */
   isIdle(guest: string): boolean | Promise<boolean>;
   /** A time, by `performance.now()`, since which it has been idle all along, and so has written nothing. */
   idleSince(guest: string): number | undefined;
@@ -182,6 +183,26 @@ export interface Processes {
   forget(job: string): Promise<void>;
   /** The jobs that have a log. */
   list(): Promise<string[]>;
+}
+
+export interface FileCall {
+  guest: string;
+  /** An operation of `file-server/table.ts`. */
+  name: string;
+  args: unknown;
+  /** As for a job. By default, the guest's usual user. */
+  user?: string | undefined;
+}
+
+export type FileInput = AsyncIterable<Buffer> | Iterable<Buffer>;
+
+export interface Files {
+  /**
+   * Runs an operation in the guest's file server. A capture, a stop and the end of this process each wait for the end of
+   * a turn of its event loop. If `input` throws or `signal` aborts, the operation's input throws, and unless the
+   * operation returns all the same, the call fails with that error. It settles only once the operation is over.
+   */
+  call(call: FileCall, input: FileInput | undefined, signal: AbortSignal): Promise<unknown>;
 }
 
 export interface Ports {

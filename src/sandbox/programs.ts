@@ -6,6 +6,7 @@ export interface Programs {
   init: string;
   unshare: string;
   nsenter: string;
+  setpriv: string;
 }
 
 const systemPath = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
@@ -31,8 +32,9 @@ export function findPrograms({ PATH, COPPICE_RUNTIME }: NodeJS.ProcessEnv): Prog
   if (COPPICE_RUNTIME && !/^(crun|runc)$/.test(basename(COPPICE_RUNTIME))) {
     throw new Error(`COPPICE_RUNTIME is "${COPPICE_RUNTIME}". Set it to crun or runc, or to the path of one.`);
   }
-  need(findProgram("setpriv", ""), "setpriv", "util-linux");
+  const setpriv = need(findProgram("setpriv", ""), "setpriv", "util-linux");
   return {
+    setpriv,
     runtime: COPPICE_RUNTIME
       ? need(findProgram(COPPICE_RUNTIME, PATH), COPPICE_RUNTIME, basename(COPPICE_RUNTIME))
       : need(findProgram("crun", PATH) ?? findProgram("runc", PATH), "A container runtime (crun or runc)", "crun"),

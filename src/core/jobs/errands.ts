@@ -3,7 +3,8 @@ import { bytesEnd } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import type { Outcome } from "../../contract/jobs.js";
 import { limits } from "../../contract/limits.js";
-import type { Base, JobSpec, Machine } from "../../sandbox/machine.js";
+import type { Table } from "../../sandbox/file-server/table.js";
+import type { Base, FileCall, FileInput, JobSpec, Machine } from "../../sandbox/machine.js";
 import { asRefusal } from "../failures.js";
 import { errandPrefix, newId, newLayerId } from "../ids.js";
 import { baseOf } from "../images/profile.js";
@@ -28,9 +29,16 @@ export interface Errand {
   cancel(): void;
 }
 
-/** Somewhere to run errands. Closing it cancels those that still run. */
+/** Somewhere to run errands and file operations. Closing it cancels those that still run. */
 export interface Place {
   run(spec: ErrandSpec): Promise<Errand>;
+  /** Runs an operation in the guest's file server, as the usual user unless another is named. See `Files`. */
+  call<Name extends keyof Table>(
+    name: Name,
+    args: Parameters<Table[Name]>[0],
+    input?: FileInput,
+    options?: Pick<FileCall, "user">,
+  ): Promise<Awaited<ReturnType<Table[Name]>>>;
   close(): Promise<void>;
 }
 
@@ -41,11 +49,14 @@ export interface Throwaway extends Place {
   seal(): Promise<string[]>;
 }
 
+/** Calls `start` with a guest that runs. */
+type Enter = <Started>(start: (guest: string) => Started) => Promise<Started>;
+
 const stderrKept = 8192;
 
 /**
- * Work on a guest's files is done by programs in the guest. So paths resolve as they do there, nothing on the host
- * reads what a guest wrote, and a pause or a fork treats the work like any other process.
+ * Work on a guest's files is done by programs in the guest, or by its file server. So paths resolve as they do there, and
+ * nothing with more power than the guest reads what it wrote.
  */
 export class Errands {
   /** How to end each guest that `at` has started. */
@@ -154,15 +165,18 @@ export class Errands {
     }
   }
 
-  private place(enter: (start: (guest: string) => Errand) => Promise<Errand>, leave: () => Promise<void>): Place {
+  private place(enter: Enter, leave: () => Promise<void>): Place {
     const started: Promise<Errand>[] = [];
+    const calls = new Map<AbortController, Promise<unknown>>();
     let closing: Promise<void> | undefined;
     const close = async () => {
+      for (const call of calls.keys()) call.abort(refusal("workspace_stopping", { detail: "The work was cancelled." }));
       for (const errand of await Promise.all(started.map((each) => each.catch(() => undefined)))) {
         errand?.cancel();
         await errand?.ended;
         errand?.stdout.destroy();
       }
+      await Promise.allSettled(calls.values());
       await leave();
     };
     return {
@@ -171,6 +185,18 @@ export class Errands {
         const errand = enter((guest) => this.start(guest, spec));
         started.push(errand);
         return errand;
+      },
+      call: (name, args, input, { user } = {}) => {
+        if (closing) return Promise.reject(refusal("workspace_stopping"));
+        const left = new AbortController();
+        // Wrapped, so that the workspace's lock is held while the call starts, and not until it ends.
+        const calling = enter((guest) => {
+          const answer = this.machine.files.call({ guest, name, args, user }, input, left.signal);
+          answer.catch(() => {});
+          return { answer };
+        }).then(({ answer }) => answer);
+        calls.set(left, calling);
+        return calling.finally(() => calls.delete(left)) as Promise<never>;
       },
       close: () => (closing ??= close()),
     };

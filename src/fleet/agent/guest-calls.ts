@@ -3,6 +3,7 @@ import type { RefusalBody } from "../../contract/errors.js";
 import type { TerminalSize } from "../../contract/gateway.js";
 import type { Locks } from "../../core/locks.js";
 import type { Base, JobSpec, Machine, Resources, Terminal } from "../../sandbox/machine.js";
+import { fileCalls } from "./file-calls.js";
 import type { Handles } from "./handles.js";
 import { received, type SentPolicy } from "./protocol.js";
 
@@ -66,6 +67,8 @@ export function guestCalls({ machine, handles, changes, knock }: GuestParts) {
     written: (job: string, handle: number, part?: "end") =>
       handles.open(handle, { source: processes.written(job, part) }),
     forget: (job: string) => processes.forget(job),
+
+    ...fileCalls(machine.files, handles),
 
     async dial(guest: string, port: number, handle: number) {
       const connection = await ports.dial(guest, port);

@@ -39,6 +39,12 @@ export class Cgroups {
     for (const hierarchy of this.of(guest)) await hierarchy.gather(guest, () => members().map(Number));
   }
 
+  /** Counts a process of Coppice's own against the guest's memory and CPU. In cgroup v2 its threads count too. */
+  async charge(guest: string, pid: number): Promise<void> {
+    for (const hierarchy of this.of(guest))
+      if (hierarchy.controllers.some((each) => each !== "pids")) await hierarchy.gather(guest, () => [pid]);
+  }
+
   /** The command line that runs `argv` in the guest's cgroups. */
   within(guest: string, argv: string[]): string[] {
     const doors = this.of(guest).map((hierarchy) => hierarchy.doorOf(guest));

@@ -1,17 +1,20 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { RefusalBody } from "../../contract/errors.js";
+import { type RefusalBody, refusal } from "../../contract/errors.js";
 import type { Cgroups } from "../cgroups/cgroups.js";
 import { crashPoint } from "../crash-points.js";
 import type { Overlays } from "../disks/overlay.js";
+import { FileServer } from "../file-server/file-server.js";
+import type { Launcher } from "../file-server/launcher.js";
 import { type Grounds, onHost } from "../image/grounds.js";
 import type { Identity, Layout } from "../layout.js";
 import { Container } from "../linux/container.js";
 import { detach } from "../linux/mounts.js";
 import { poll } from "../linux/poll.js";
 import { type ProcessId, recordedProcess } from "../linux/process-id.js";
-import type { Base, Guests, Resources, Terminal } from "../machine.js";
+import type { Base, FileCall, FileInput, Guests, Resources, Terminal } from "../machine.js";
 import type { GuestNetwork } from "../network/guest-network.js";
+import { credentialsOf } from "../processes/setting.js";
 import type { SupervisorClient } from "../processes/supervisor-client.js";
 import type { Programs } from "../programs.js";
 import { thaw, whileStopped } from "./freeze.js";
@@ -32,6 +35,7 @@ interface Parts {
   supervisor: SupervisorClient;
   network: GuestNetwork;
   cgroups: Cgroups;
+  launcher: Launcher;
 }
 
 export interface Guest {
@@ -41,7 +45,8 @@ export interface Guest {
   env: Record<string, string>;
   base: Base;
   terminals: Set<Terminal>;
-  /** Only a job can end it, so whoever starts one clears this. */
+  files: FileServer;
+  /** Only a job or a call of its file server can end it, so whoever starts one clears this. */
   idleSince?: number | undefined;
 }
 
@@ -52,7 +57,9 @@ export class LocalGuests implements Guests {
 
   /** Takes over the guests of an earlier server, and ends those that can no longer be managed. */
   async adopt(): Promise<void> {
-    for (const id of readdirSync(this.parts.layout.drafts)) {
+    const drafts = readdirSync(this.parts.layout.drafts);
+    await this.parts.launcher.outwait(drafts);
+    for (const id of drafts) {
       const init = recordedProcess(this.initFile(id));
       const container = init && Container.open(init);
       if (!container) continue;
@@ -119,11 +126,14 @@ export class LocalGuests implements Guests {
     // A job that is half started would be missed.
     await supervisor.call("settle", {});
     await cgroups.gather(id, guest.init.pid);
+    await guest.files.joinCgroups();
   }
 
   async stop(id: string, reason?: RefusalBody): Promise<void> {
     const container = this.running.get(id)?.container;
     if (container) {
+      // First, since the guest's mounts come apart when it ends.
+      await this.running.get(id)?.files.stop();
       if (existsSync(this.bundle(id))) writeFileSync(this.bundle(id, "stopping"), "");
       await this.parts.supervisor.call("stopping", { guest: id, reason });
       // An interactive shell ignores SIGTERM.
@@ -144,7 +154,8 @@ export class LocalGuests implements Guests {
   }
 
   isIdle(id: string): boolean {
-    return !this.parts.supervisor.hasJobs(id) && this.running.get(id)?.container.members().length === 0;
+    const guest = this.running.get(id);
+    return !this.parts.supervisor.hasJobs(id) && !guest?.files.isBusy && guest?.container.members().length === 0;
   }
 
   idleSince(id: string): number | undefined {
@@ -165,19 +176,42 @@ export class LocalGuests implements Guests {
     return this.running.get(id);
   }
 
+  async callFiles(call: FileCall, input: FileInput | undefined, signal: AbortSignal): Promise<unknown> {
+    const guest = this.running.get(call.guest);
+    if (!guest) throw refusal("workspace_stopping", { detail: "The workspace is not running." });
+    guest.idleSince = undefined;
+    return guest.files.call(call, input, signal);
+  }
+
+  /** Guests outlive this process, and their file servers do not. */
+  async stopFileServers(): Promise<void> {
+    await Promise.allSettled([...this.running.values()].map(({ files }) => files.stop()));
+  }
+
   async whileFrozen(id: string, work: () => Promise<void>): Promise<void> {
-    const container = this.running.get(id)?.container;
-    if (!container) return work();
-    // A job that is half started would escape the freeze.
-    await this.parts.supervisor.call("settle", {});
-    writeFileSync(this.bundle(id, "frozen"), "");
-    await whileStopped(container, work).finally(() => rmSync(this.bundle(id, "frozen")));
+    const guest = this.running.get(id);
+    if (!guest) return work();
+    // The file server first: its turn may be waiting for one of the guest's processes.
+    await guest.files.whileHeld(async () => {
+      // A job that is half started would escape the freeze.
+      await this.parts.supervisor.call("settle", {});
+      writeFileSync(this.bundle(id, "frozen"), "");
+      await whileStopped(guest.container, work).finally(() => rmSync(this.bundle(id, "frozen")));
+    });
   }
 
   private async attach(id: string, init: ProcessId, container: Container): Promise<void> {
     const read = (file: string) => JSON.parse(readFileSync(this.bundle(id, file), "utf8"));
     const base = existsSync(this.bundle(id, "base.json")) ? read("base.json") : onHost;
-    this.running.set(id, { init, container, base, terminals: new Set(), env: read("env.json") });
+    const { launcher, cgroups, identity } = this.parts;
+    const files = new FileServer({
+      guest: id,
+      container,
+      launcher,
+      cgroups,
+      credentialsOf: (user) => credentialsOf({ container, base }, user, identity.idCount),
+    });
+    this.running.set(id, { init, container, base, files, terminals: new Set(), env: read("env.json") });
     await this.parts.network.connect(id, container, this.bundle(id, "names"));
   }
 

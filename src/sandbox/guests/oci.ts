@@ -5,7 +5,11 @@ import type { Programs } from "../programs.js";
 import { seccompProfile } from "./seccomp.js";
 
 /** Enough for a package manager, and for root to stop the services that it starts under other users. */
-const capabilities = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"].map((n) => `CAP_${n}`);
+export const capabilities = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"].map(
+  (n) => `CAP_${n}`,
+);
+
+export const jobUmask = 0o022;
 
 export const initPath = "/dev/init";
 
@@ -27,7 +31,7 @@ export function processSpec(
     args,
     cwd,
     env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
-    user: { ...ids, umask: 0o022 },
+    user: { ...ids, umask: jobUmask },
     noNewPrivileges: true,
     capabilities: { bounding: capabilities, effective: held, permitted: held },
     rlimits: [

@@ -64,6 +64,11 @@ export class Container {
     }
   }
 
+  /** The init's directory in /proc. */
+  openInit(): number {
+    return openSync(this.dir, O_PATH);
+  }
+
   openNetworkNamespace(): number {
     return openSync(`${this.dir}/ns/net`, "r");
   }

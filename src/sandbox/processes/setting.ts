@@ -1,8 +1,14 @@
 import { posix } from "node:path";
-import type { Guest } from "../guests/guests.js";
 import { guestHome } from "../image/environment.js";
-import type { JobSpec } from "../machine.js";
+import type { Container } from "../linux/container.js";
+import type { Base, JobSpec } from "../machine.js";
 import { findUser, type GuestUser } from "./users.js";
+
+interface Guest {
+  container: Container;
+  base: Base;
+  env: Record<string, string>;
+}
 
 const root: GuestUser = { uid: 0, gid: 0, additionalGids: [], env: {} };
 
@@ -30,7 +36,17 @@ export function settingOf({ container, base, env: common }: Guest, job: JobSpec,
   return { dir, ids, env: { ...common, ...own, ...owner, PWD: dir, ...job.env } };
 }
 
-function usualUser({ container, base }: Pick<Guest, "container" | "base">, job: JobSpec, idCount: number): GuestUser {
+/** The ids that a job of that user, or of the usual one, would have. */
+export function credentialsOf(guest: Pick<Guest, "container" | "base">, user: string | undefined, idCount: number) {
+  const { uid, gid, additionalGids } = user ? findUser(guest.container, user, idCount) : usualUser(guest, {}, idCount);
+  return { uid, gid, additionalGids };
+}
+
+function usualUser(
+  { container, base }: Pick<Guest, "container" | "base">,
+  job: Pick<JobSpec, "user">,
+  idCount: number,
+): GuestUser {
   if (base.user === null) return root;
   try {
     if (idCount > 1) return findUser(container, base.user, idCount);

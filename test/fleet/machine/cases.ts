@@ -36,11 +36,16 @@ export function kitFor(machine, nodeFor = () => undefined) {
     start,
     follow,
     said,
-    async boot(layers = [], policy = undefined) {
+    /** Calls operations of a guest's file server. */
+    caller:
+      (guest, { user, signal } = {}) =>
+      (name, args = undefined, input = undefined) =>
+        machine.files.call({ guest, name, args, user }, input, signal ?? new AbortController().signal),
+    async boot(layers = [], policy = undefined, resources = undefined, user = undefined) {
       const guest = newLayerId();
       booted.push(guest);
       if (policy) await machine.egress.setPolicy(guest, policy);
-      await guests.boot(guest, layers, undefined, undefined, nodeFor());
+      await guests.boot(guest, layers, resources, user && { image: null, env: {}, user, workdir: null }, nodeFor());
       return guest;
     },
     async sh(guest, script) {
@@ -64,7 +69,7 @@ export function kitFor(machine, nodeFor = () => undefined) {
   return kit;
 }
 
-async function until(check) {
+export async function until(check) {
   for (const end = Date.now() + 20_000; ; await sleep(20)) {
     const found = await check();
     if (found) return found;
@@ -102,6 +107,27 @@ export const cases = {
     const fed = spec(guest, "sha256sum");
     processes.startWithInput(fed).end(bytes);
     assert.equal((await said(follow(fed.id))).slice(0, 64), digest(bytes));
+  },
+
+  async "the file server writes and reads a guest's files, and its errors keep their facts"({
+    boot,
+    caller,
+    sh,
+    guests,
+    disks,
+  }) {
+    const [guest, data] = [await boot(), randomBytes(5_000_000)];
+    const call = caller(guest);
+    await call("save", { path: "/made/file", data });
+    assert.equal(await disks.hasChanges(guest), true);
+    assert.equal(await guests.isIdle(guest), true);
+    assert.equal((await sh(guest, "sha256sum /made/file")).slice(0, 64), digest(data));
+    assert.deepEqual(await call("read", { path: "/made/file" }), data);
+    const denied = { code: "EACCES", path: "/made/new.new", syscall: "open" };
+    if (guests.idCount > 1)
+      await assert.rejects(caller(guest, { user: "1500" })("save", { path: "/made/new", data: "" }), denied);
+    await guests.stop(guest);
+    await assert.rejects(call("read", { path: "/made/file" }), { code: "workspace_stopping" });
   },
 
   async "input closes when its job ends without reading it"({ boot, spec, processes }) {
