@@ -30,6 +30,8 @@ const forTests = [
   },
   { programs: ["curl"], package: "curl" },
   { programs: ["openssl"], package: "openssl" },
+  { programs: ["git-lfs"], package: "git-lfs" },
+  { programs: ["git-crypt"], package: "git-crypt" },
   { programs: ["newuidmap"], package: "uidmap", dnf: "shadow-utils", pacman: "shadow", zypper: "shadow" },
   { programs: ["ssh"], package: "openssh", "apt-get": "openssh-client", dnf: "openssh-clients" },
   { programs: ["skopeo"], package: "skopeo" },
