@@ -101,8 +101,27 @@ describe("Compare", () => {
     expect(await forks[2].jobs()).not.toContainEqual(expect.objectContaining({ argv: expect.arrayContaining(["sh"]) }));
   });
 
+  test("of two forks that were ticked in the list, Enter runs on those two, and only the other is to be archived", async () => {
+    const page = await dashboard.newPage(dashboard.server.client);
+    for (const name of ["app-19", "app-20"]) await page.getByLabel(`Select ${name}`).check();
+    await page.getByRole("link", { name: "Compare", exact: true }).click();
+    await page.getByLabel("Command").fill("echo chosen");
+    await page.keyboard.press("Enter");
+    const ran = async () =>
+      (await dashboard.server.client.overview()).filter(({ last_command: job }) => job?.argv.includes("echo chosen"));
+    await page.getByRole("log").getByText("chosen").nth(1).waitFor();
+    expect((await ran()).map(({ name }) => name)).toEqual(["app-19", "app-20"]);
+    await button("Choose app-20", page).click();
+    await button("Archive 1 fork", page).waitFor();
+    expect(await page.getByRole("dialog").getByRole("listitem").allTextContents()).toEqual([
+      expect.stringContaining("app-19"),
+    ]);
+    await page.context().close();
+  });
+
   test("a winner comes with its pull command, and the rest are archived, less those kept", async () => {
     const { page, server } = dashboard;
+    await page.goto("/workspaces/app/compare");
     await button("Choose app-2").click();
     const dialog = page.getByRole("dialog");
     await review("winner");
@@ -122,7 +141,7 @@ describe("Compare", () => {
     const { page } = dashboard;
     await button("app-1 failed").click();
     await page.getByLabel("Command").fill("echo $COPPICE_WORKSPACE >/tmp/ran");
-    await page.keyboard.press("Enter");
+    await button("Run on all 2").click();
     await button("2 passed").waitFor();
     expect(await columns()).toEqual(["app-2"]);
     expect(await sh(forks[0], "cat /tmp/ran")).toBe("app-1");

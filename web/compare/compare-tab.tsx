@@ -34,6 +34,8 @@ function Family({ all, status, lineage }: TabProps & { all: Attempt[] }) {
   const family = forks.length === 0 || (of === "siblings" && siblings.length > 0) ? "siblings" : "forks";
   const attempts = { forks, siblings }[family];
   const shown = shownOf(attempts, named, id);
+  // Until the person chooses, the first few columns stand for the whole family.
+  const chosen = named ? shown : attempts;
   const winner = attempts.find(({ name }) => name === winnerName);
 
   const fork = mayFork && (
@@ -52,7 +54,7 @@ function Family({ all, status, lineage }: TabProps & { all: Attempt[] }) {
         </div>
       ) : (
         <>
-          <RunBar {...{ attempts, shown }} />
+          <RunBar {...{ attempts, shown, chosen }} />
           <Roster {...{ attempts, shown }} onShow={(wanted) => setNamed(namesOf(wanted))}>
             {forks.length > 0 && siblings.length > 1 && (
               <Segments
@@ -80,7 +82,7 @@ function Family({ all, status, lineage }: TabProps & { all: Attempt[] }) {
         </>
       )}
       {winner && (
-        <WinnerDialog winner={winner} rest={attempts.filter((one) => one !== winner)} onClose={() => setWinner("")} />
+        <WinnerDialog winner={winner} rest={chosen.filter((one) => one !== winner)} onClose={() => setWinner("")} />
       )}
       {forking && <ForkDialog targets={[status.workspace]} onClose={() => setForking(false)} />}
     </>

@@ -8,8 +8,15 @@ import { inShell } from "../ui/commands.js";
 import { Problem } from "../ui/states.js";
 import type { Attempt } from "./attempts.js";
 
+interface Props {
+  attempts: Attempt[];
+  shown: Attempt[];
+  /** One of those two. Enter and the main button run on these, and the other takes a button of its own. */
+  chosen: Attempt[];
+}
+
 /** The server runs the batch, and each result arrives as its workspace's last command. So leaving the page loses none. */
-export function RunBar({ attempts, shown }: { attempts: Attempt[]; shown: Attempt[] }) {
+export function RunBar({ attempts, shown, chosen }: Props) {
   const [line, setLine] = useState("");
   const run = useAction(
     (targets: Attempt[]) =>
@@ -21,10 +28,17 @@ export function RunBar({ attempts, shown }: { attempts: Attempt[]; shown: Attemp
 
   const unended = new Set(attempts.flatMap(({ running }) => running.map(({ exec_id }) => exec_id)));
   const batch = run.data?.results.some(({ exec_id }) => unended.has(exec_id)) && run.data.batch_id;
+  const other = chosen === attempts ? shown : attempts;
+  const labelOf = (targets: Attempt[]) =>
+    targets.length < attempts.length
+      ? `Run on the ${targets.length} shown`
+      : attempts.length > 1
+        ? `Run on all ${attempts.length}`
+        : "Run";
   function onSubmit(event: FormEvent) {
     event.preventDefault();
     const { submitter } = event.nativeEvent as SubmitEvent;
-    if (!run.isPending) run.mutate(submitter?.getAttribute("name") === "shown" ? shown : attempts);
+    if (!run.isPending) run.mutate(submitter?.getAttribute("name") === "other" ? other : chosen);
   }
   return (
     <>
@@ -40,12 +54,12 @@ export function RunBar({ attempts, shown }: { attempts: Attempt[]; shown: Attemp
           value={line}
           onChange={({ target }) => setLine(target.value)}
         />
-        <Button type="submit" look="primary" icon={Play} busy={run.isPending}>
-          {attempts.length > 1 ? `Run on all ${attempts.length}` : "Run"}
+        <Button type="submit" look="primary" icon={Play} busy={run.isPending} disabled={chosen.length === 0}>
+          {labelOf(chosen)}
         </Button>
-        {shown.length > 0 && shown.length < attempts.length && (
-          <Button type="submit" name="shown">
-            Run on the {shown.length} shown
+        {other.length > 0 && shown.length < attempts.length && (
+          <Button type="submit" name="other">
+            {labelOf(other)}
           </Button>
         )}
         {batch && (

@@ -13,10 +13,11 @@ import type { Attempt } from "./attempts.js";
 
 /** It stays open after the rest are archived, since the command may not have been copied yet. */
 export function WinnerDialog({ winner, rest, onClose }: { winner: Attempt; rest: Attempt[]; onClose(): void }) {
-  const [kept, setKept] = useState<string[]>([]);
+  // A fork that is made while this is open comes unticked.
+  const [ids, setIds] = useState(() => rest.map(({ id }) => id));
   const archive = useAction(archiveEach, { inline: true });
   const offered = useMay("workspace.archive") && rest.length > 0;
-  const ticked = rest.filter(({ id }) => !kept.includes(id));
+  const ticked = rest.filter(({ id }) => ids.includes(id));
   const pull = shellWords(["coppice", "pull", winner.name]);
   return (
     <Dialog title={`Bring ${winner.name} home`} onClose={onClose}>
@@ -35,8 +36,8 @@ export function WinnerDialog({ winner, rest, onClose }: { winner: Attempt; rest:
               <li key={id} className="row">
                 <Tick
                   label={name}
-                  checked={!kept.includes(id)}
-                  onChange={({ target }) => setKept(target.checked ? kept.filter((one) => one !== id) : [...kept, id])}
+                  checked={ids.includes(id)}
+                  onChange={({ target }) => setIds(target.checked ? [...ids, id] : ids.filter((one) => one !== id))}
                 />
                 {last_command && <JobBadge job={last_command} />}
               </li>
