@@ -26,6 +26,13 @@ inEachMode("links", (as, testOnce) => {
   });
   afterAll(() => Promise.all([server.close(), browser?.close()]));
 
+  testOnce("an expiry that is no number is refused, and does not mean never", async () => {
+    const made = await app.expose(4100, { access: "private", expiresInMs: 60_000 });
+    await expect(app.expose(4100, { expiresInMs: Number("2h") })).rejects.toThrow("expires_in_ms is NaN");
+    expect(await app.expose(4100)).toEqual(made);
+    await app.revoke(4100);
+  });
+
   test("a script needs a credential, which the app never sees, while the app's own headers arrive", async () => {
     expect((await visit(`${url}echo`)).status).toBe(401);
     expect((await signed(`${url}echo`, { headers: { "x-coppice-token": "cpc_wrong" } })).status).toBe(401);

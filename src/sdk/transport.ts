@@ -63,7 +63,10 @@ export class Transport {
   ) {}
 
   /** A GET, or a POST when there is a body. Resolves only to a successful response. */
-  send(path: string, body?: object, signal?: AbortSignal): Promise<Reply> {
+  async send(path: string, body?: object, signal?: AbortSignal): Promise<Reply> {
+    // JSON would make it null, which for an expiry means never.
+    const [mistaken] = Object.entries(body ?? {}).find(([, value]) => Number.isNaN(value)) ?? [];
+    if (mistaken) throw new TypeError(`${mistaken} is NaN. Give a number, or leave it out.`);
     return this.request(`/v1${path}`, body && { type: "application/json", body: JSON.stringify(body) }, signal);
   }
 

@@ -29,11 +29,24 @@ interface Props {
 }
 
 export function LinkDialog({ workspace, open, link, onClose }: Props) {
-  const [access, setAccess] = useState(link?.access ?? "signed_in");
   const [port, setPort] = useState(link?.port ?? 0);
-  function expose(field: (name: string) => string) {
-    const expiresInMs = field("expires") === "keep" ? undefined : Number(field("expires")) || null;
+  // Only what the person chooses is sent, so a port's link keeps its other terms, even one that this page has not seen.
+  const [access, setAccess] = useState<LinkAccess>();
+  const [expires, setExpires] = useState<string>();
+  const present = open.find((other) => other.port === port) ?? link;
+  const until = present?.expires_at_ms;
+  const shownAccess = access ?? present?.access ?? "signed_in";
+
+  async function expose() {
+    if (present && !(await workspace.ports()).some(({ token }) => token === present.token)) {
+      throw new Error("That link was revoked, or has expired. Close this, and create a new one.");
+    }
+    const expiresInMs = expires === undefined || expires === "keep" ? undefined : Number(expires) || null;
     return workspace.expose(port, { access, expiresInMs });
+  }
+  function choosePort(next: number) {
+    setPort(next);
+    if (expires === "keep") setExpires(undefined);
   }
   return (
     <FormDialog
@@ -46,24 +59,22 @@ export function LinkDialog({ workspace, open, link, onClose }: Props) {
         <Field
           label="Port"
           {...{ type: "number", min: 1, max: 65535, placeholder: "5173", required: true }}
-          onChange={({ target }) => setPort(Number(target.value))}
-          hint={open.some((other) => other.port === port) && "This port has a link. It keeps its URL, on these terms."}
+          onChange={({ target }) => choosePort(Number(target.value))}
+          hint={present && "This port has a link. It keeps its URL, and the terms that you leave alone."}
         />
       )}
       <Choice
         label="Access"
-        hint={accesses[access].who}
+        hint={accesses[shownAccess].who}
         options={linkAccesses.map((value) => [value, accesses[value].word])}
-        value={access}
+        value={shownAccess}
         onChange={({ target }) => setAccess(target.value as LinkAccess)}
       />
       <Choice
         label="Expires"
-        name="expires"
-        options={[
-          ...(link?.expires_at_ms ? [["keep", new Date(link.expires_at_ms).toLocaleString()] as const] : []),
-          ...lifetimes,
-        ]}
+        options={[...(until ? [["keep", new Date(until).toLocaleString()] as const] : []), ...lifetimes]}
+        value={expires ?? (until ? "keep" : "")}
+        onChange={({ target }) => setExpires(target.value)}
       />
     </FormDialog>
   );
