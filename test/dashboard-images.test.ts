@@ -151,6 +151,24 @@ test("a template that holds a secret is shared only when that is asked for after
   expect(await client.templates.list()).toMatchObject([{ name: "base", shared: true }]);
 });
 
+test("a shared template that is replaced stays shared, which the form shows first", async () => {
+  const { client } = dashboard.server;
+  expectErrors(/status of 409/);
+  await client.create({ name: "successor" });
+  await client.templates.save("team", "successor", { shared: true, description: "Ours" });
+  await dashboard.page.goto("/workspaces/successor");
+  await button("Save as template").click();
+  await field("Name").fill("team");
+  await button("Save").click();
+  await dialog().getByLabel("Replace the template team").check();
+  const wasTicked = await dialog().getByLabel("Share it with every account").isChecked();
+  await submit("Save");
+  expect(await client.templates.remove("team")).toMatchObject({ shared: true, description: "Ours" });
+  expect(wasTicked).toBe(true);
+  await client.workspace("successor").delete();
+  await go("Images");
+});
+
 async function createFromRepo(name, ref = "") {
   await go("Workspaces");
   await button("New workspace").click();

@@ -135,6 +135,47 @@ test("a config is imported as people save it, and asks for the variables that it
   expect((await envOf("pasted")).API_KEY).toBe("hush-toml");
 });
 
+test("an import over a saved server, or another transport, first names the stored values that would go", async () => {
+  await button("Import").click();
+  await field("A client's config").fill(
+    '{"mcpServers": {"local": {"command": "true", "env": {"KEPT": "new", "CHANGED": ""}}}}',
+  );
+  await field("Replace saved servers of the same names").check();
+  await dialog()
+    .getByText(/^Replacing local forgets its stored (?!.*KEPT).*CHANGED/)
+    .waitFor();
+  await button("Cancel").click();
+
+  await button("Edit local").click();
+  await button("HTTP").click();
+  await dialog()
+    .getByText(/forgets the stored .*KEPT/)
+    .waitFor();
+  await button("Cancel").click();
+});
+
+test("a header that is left empty never takes a stored value's place", async () => {
+  const { url, requests } = await httpServer();
+  const { servers } = dashboard.server.client;
+  await servers.add({ name: "keyed", transport: "http", url, headers: { "X-Key": "hush-stored" } });
+  await button("Edit keyed").click();
+  await field("Value of X-Key").fill(" ");
+  await button("Add a header").click();
+  for (const [name, problem] of [
+    ["x-key", "x-key is there twice"],
+    ["X-Other", "X-Other has no value"],
+  ]) {
+    await field("Header 2").fill(name);
+    await button("Save").click();
+    await dialog().getByText(problem).waitFor();
+  }
+  await button("Drop X-Other").click();
+  await submit("Save");
+  await servers.test("keyed");
+  expect(new Set(requests.map(({ headers }) => headers["x-key"]))).toEqual(new Set(["hush-stored"]));
+  await servers.remove("keyed");
+});
+
 test("an ordinary account is not offered the editor, and its URL says why", async () => {
   expectErrors(/status of 403/);
   const page = await dashboard.newPage((await addUser(dashboard.server, "ordinary")).client);

@@ -224,6 +224,28 @@ test("a link is created, copied, opened, changed and revoked", async () => {
   expect(await app.ports()).toEqual([]);
 });
 
+test("a link that is created on a port that has one keeps the terms that are left alone", async () => {
+  const made = await app.expose(4100, { access: "private", expiresInMs: 7_200_000 });
+  await row("4100").waitFor();
+  await button("Create a link").click();
+  await submit("Create", { Port: "4100" });
+  expect(await app.ports()).toEqual([made]);
+
+  await button("Create a link").click();
+  await dialog().getByLabel("Port").fill("4100");
+  expect(await dialog().getByLabel("Access").inputValue()).toBe("private");
+  await dialog().getByLabel("Access").selectOption("Signed in");
+  await submit("Create");
+  expect(await app.ports()).toEqual([{ ...made, access: "signed_in" }]);
+
+  await button("Change the link to port 4100").click();
+  await app.revoke(4100);
+  await button("Save", dialog()).click();
+  await dialog().getByText("was revoked, or has expired").waitFor();
+  await button("Cancel").click();
+  expect(await app.ports()).toEqual([]);
+});
+
 test("secrets are granted and revoked, and a written one is marked as readable", async () => {
   const { secrets } = dashboard.server.client;
   await secrets.add({ name: "API_TOKEN", value: "brokered-value", hosts: ["api.example.test"] });
@@ -262,6 +284,20 @@ test("a denied host is allowed with one click, or the log says why it cannot be"
   await button(`Allow ${wanted}`).click();
   await row(wanted).getByText("The policy allows it now.").waitFor();
   expect(await reach(wanted)).toBe("200");
+});
+
+test("a policy that drops hosts names them first, also one that was allowed meanwhile", async () => {
+  await app.network.set({ mode: "allowlist", hosts: ["kept.example"], registries: true });
+  await text("kept.example").waitFor();
+  await button("Change").click();
+  await button("None").click();
+  await dialog().getByText("off the allowlist, for good: package registries, kept.example.").waitFor();
+  await button("Allowlist").click();
+  expect(await dialog().getByText("off the allowlist").count()).toBe(0);
+  await app.network.allow({ hosts: ["late.example"] });
+  await dialog().getByText("off the allowlist, for good: late.example.").waitFor();
+  await submit("Save");
+  expect((await app.network.status()).policy).toEqual({ mode: "allowlist", hosts: ["kept.example"], registries: true });
 });
 
 describe("files", () => {

@@ -33,6 +33,15 @@ test("a policy changes under a running workspace, is inherited by forks, and las
   expect((await network("set", app.name, "none", "example.com")).stderr).toContain("must be allowlist");
 });
 
+test("a policy that drops hosts names them, with the command that brings the list back", async () => {
+  const policy = { mode: "allowlist", hosts: ["*.a.invalid", "b.invalid:443"], registries: true };
+  const app = await server.client.create({ network: policy });
+  const { stderr } = await network("set", app.name, "none");
+  const [, undo] = /No longer on the allowlist: package registries, \*\.a.*: coppice network (.*)/.exec(stderr) ?? [];
+  expect((await network(...undo.replaceAll("'", "").split(" "))).stderr).toBe("");
+  expect((await app.network.status()).policy).toEqual(policy);
+});
+
 test("the preset allows the package registries, and nothing else", async () => {
   const app = await server.client.create({ network: { mode: "none" } });
   const view = shell("npm view --fetch-retries=0 is-number@7.0.0 version");

@@ -190,3 +190,20 @@ test("after a new key the old one opens nothing, and a lost key is named and can
   await secret(["rotate", "TYPED"], "again");
   expect(await sent(app, "TYPED")).toBe("again");
 });
+
+test("a secret that is replaced keeps the terms that are left out, and so is never widened", async () => {
+  const { secrets } = server.client;
+  const narrow = { hosts: ["api.github.com"], methods: ["GET"], paths: ["/repos/ours/"] };
+  await secrets.add({ name: "NARROW", value: "the-first-long-value", preset: "github", ...narrow });
+  await server.cli(["secret", "add", "NARROW", "--replace"], { input: "the-second-long-value" });
+  const replaced = (await secrets.list()).find(({ name }) => name === "NARROW");
+  expect(replaced).toMatchObject({ ...narrow, rotated_at_ms: expect.any(Number) });
+  const widened = await secrets.add({ name: "NARROW", value: "the-third-long-value", methods: [], replace: true });
+  expect(widened).toMatchObject({ ...narrow, methods: [] });
+
+  await secrets.add({ name: "IN_A_FILE", value: "one", file: "~/key" });
+  expect(await secrets.add({ name: "IN_A_FILE", value: "two", written: true, replace: true })).toMatchObject({
+    file: "~/key",
+  });
+  await Promise.all(["NARROW", "IN_A_FILE"].map((name) => secrets.remove(name)));
+});

@@ -17,3 +17,12 @@ export function describePolicy({
   if (mode !== "allowlist") return mode === "open" ? "open (the public internet)" : "none";
   return `allowlist (${[...(registries ? ["package registries"] : []), ...hosts].join(", ") || "empty"})`;
 }
+
+type List = { hosts: string[]; registries: boolean };
+
+/** What an allowlist has that the next policy lacks, in words. Empty if that is nothing. */
+export function droppedFrom(present: List, next: List): string {
+  const kept = new Set(next.hosts.map((host) => host.toLowerCase()));
+  const hosts = present.hosts.filter((host) => !kept.has(host));
+  return [...(present.registries && !next.registries ? ["package registries"] : []), ...hosts].join(", ");
+}

@@ -61,7 +61,14 @@ export function ImportDialog({ onClose }: { onClose(): void }) {
           </>
         }
       />
-      <Field label="Name" name="name" className="mono" required placeholder="app:1.4" />
+      <Field
+        label="Name"
+        name="name"
+        className="mono"
+        required
+        placeholder="app:1.4"
+        hint="An image of yours that has this name is replaced. Workspaces stay on the image that they have."
+      />
       {progress}
     </FormDialog>
   );

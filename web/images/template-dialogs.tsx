@@ -1,4 +1,5 @@
 import { useState } from "react";
+import type { Template } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
 import { useMay } from "../server/queries.js";
 import { hasCode, withRemedy } from "../server/refusal.js";
@@ -41,12 +42,15 @@ export function ShareDialog({ name, onClose }: { name: string; onClose(): void }
 export function SaveTemplateDialog({ workspace, onClose }: { workspace: Named; onClose(): void }) {
   const mayManage = useMay("image.manage");
   const { tick, offerIfRefused } = useForce();
-  const [taken, setTaken] = useState<string>();
+  const [taken, setTaken] = useState<Template>();
+  // Left alone, it is not sent, and a template that is replaced stays as shared as it was.
+  const [shared, setShared] = useState<boolean>();
   async function save(field: (name: string) => string, form: FormData) {
-    const [shared, replace, force] = ["shared", "replace", "force"].map((name) => form.has(name));
+    const [replace, force] = ["replace", "force"].map((name) => form.has(name));
     const [name, description] = [field("name"), field("description") || undefined];
-    await client.templates.save(name, workspace.id, { description, shared, replace, force }).catch((error) => {
-      if (hasCode(error, "template_exists")) setTaken(name);
+    await client.templates.save(name, workspace.id, { description, shared, replace, force }).catch(async (error) => {
+      if (hasCode(error, "template_exists"))
+        setTaken((await client.templates.list()).find((one) => one.own && one.name === name));
       return offerIfRefused(error);
     });
     return `Saved the template ${name}. It is under Images.`;
@@ -58,9 +62,15 @@ export function SaveTemplateDialog({ workspace, onClose }: { workspace: Named; o
         are not granted to them.
       </p>
       <Field label="Name" name="name" required defaultValue={workspace.name} onChange={() => setTaken(undefined)} />
-      <Field label="Description" name="description" placeholder="Optional" />
-      {mayManage && <Tick name="shared" label="Share it with every account of this server" />}
-      {mayManage && taken && <Tick name="replace" label={`Replace the template ${taken}`} />}
+      <Field label="Description" name="description" placeholder={taken?.description ?? "Optional"} />
+      {mayManage && (
+        <Tick
+          label="Share it with every account of this server"
+          checked={shared ?? taken?.shared ?? false}
+          onChange={({ target }) => setShared(target.checked)}
+        />
+      )}
+      {mayManage && taken && <Tick name="replace" label={`Replace the template ${taken.name}`} />}
       {tick}
     </FormDialog>
   );

@@ -41,7 +41,7 @@ export function draftOf(saved?: SavedServer): Draft {
 
 export function configOf({ name, transport, line, url, env, headers, seconds }: Draft): ServerConfig {
   const common = { name, transport, timeout_ms: Number(seconds) * 1000 };
-  if (transport !== "stdio") return { ...common, url, headers: typedIn(headers) };
+  if (transport !== "stdio") return { ...common, url, headers: headersIn(headers) };
   const [command = "", ...args] = wordsOf(line);
   return { ...common, command, args, env: typedIn(env) };
 }
@@ -61,14 +61,32 @@ export function changesOf(draft: Draft, saved: SavedServer): ServerEdit {
         .filter(({ name }) => !draft[list].some((pair) => pair.stored && pair.name === name))
         .map(({ name }) => [name, null]),
     );
+  const common = { transport, ...(draft.seconds !== before.seconds && { timeout_ms }) };
   return transport === "stdio"
-    ? { transport, timeout_ms, ...(moved && { command, args }), env: { ...dropped("env"), ...env } }
-    : { transport, timeout_ms, ...(moved && { url }), headers: { ...dropped("headers"), ...headers } };
+    ? { ...common, ...(moved && { command, args }), env: { ...dropped("env"), ...env } }
+    : { ...common, ...(moved && { url }), headers: { ...dropped("headers"), ...headers } };
 }
 
-function typedIn(pairs: Pair[]): Record<string, string> {
+/** The stored values that the draft's transport has no use for, and that saving it would therefore forget. */
+export function lostByTransport({ transport }: Draft, saved: SavedServer): string[] {
+  if (transport !== "stdio") return saved.env_names;
+  return [...(saved.url ? ["URL"] : []), ...saved.header_names];
+}
+
+/** A header's name means the same in any case, and the server trims its value. */
+function headersIn(pairs: Pair[]): Record<string, string> {
+  const headers = typedIn(
+    pairs.map((pair) => ({ ...pair, value: pair.value.trim() })),
+    (name) => name.toLowerCase(),
+  );
+  const empty = Object.keys(headers).find((name) => !headers[name]);
+  if (empty) throw new Error(`${empty} has no value. Type one, or drop that header.`);
+  return headers;
+}
+
+function typedIn(pairs: Pair[], keyOf = (name: string) => name): Record<string, string> {
   const names = pairs.map(({ name }) => name.trim());
-  const twice = names.find((name, index) => name && names.indexOf(name) !== index);
+  const twice = names.find((name, index) => name && names.map(keyOf).indexOf(keyOf(name)) !== index);
   if (twice) throw new Error(`${twice} is there twice. Remove one.`);
   const typed = pairs.filter(({ name, value, stored }) => value || (!stored && name.trim()));
   return Object.fromEntries(typed.map(({ name, value }) => [name.trim(), value]));

@@ -1,25 +1,25 @@
 import { useMemo, useState } from "react";
 import { count } from "../../src/contract/wording.js";
 import { saveServers } from "../../src/sdk/client-configs/save-servers.js";
+import type { SavedServer } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
 import { useServerInfo } from "../server/queries.js";
 import { Badge } from "../ui/badges.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field, Tick } from "../ui/field.js";
-import { Problem } from "../ui/states.js";
+import { Notice, Problem } from "../ui/states.js";
 import { toast } from "../ui/toasts.js";
 import { lineOf } from "./draft.js";
 import { type ImportPlan, planImport } from "./import-plan.js";
 
-export function ImportDialog({ savedNames, onClose }: { savedNames: string[]; onClose(): void }) {
+export function ImportDialog({ saved, onClose }: { saved: SavedServer[]; onClose(): void }) {
   const [text, setText] = useState("");
   const [values, setValues] = useState<Record<string, string>>({});
   const [replace, setReplace] = useState(false);
   const url = useServerInfo().data?.url ?? location.origin;
   const read = useMemo(
-    () =>
-      text.trim() ? planImport({ text, values, savedNames, replace, ownUrls: [url, location.origin] }) : undefined,
-    [text, values, savedNames, replace, url],
+    () => (text.trim() ? planImport({ text, values, saved, replace, ownUrls: [url, location.origin] }) : undefined),
+    [text, values, saved, replace, url],
   );
   const plan = read instanceof Error ? undefined : read;
 
@@ -70,6 +70,11 @@ export function ImportDialog({ savedNames, onClose }: { savedNames: string[]; on
           onChange={(event) => setReplace(event.target.checked)}
         />
       )}
+      {plan?.losses.map(({ name, lost }) => (
+        <Notice key={name} tone="warn">
+          Replacing {name} forgets its stored {lost.join(", ")}. To keep that, edit the server instead.
+        </Notice>
+      ))}
       {plan?.servers.some(({ command }) => command) && (
         <p className="muted">Commands start at once on the server's machine, outside any workspace. Read them first.</p>
       )}

@@ -1,5 +1,7 @@
 import "./no-eval.js";
+import { lossesOf } from "../../src/sdk/client-configs/lost-values.js";
 import { readServers, type ServersRead } from "../../src/sdk/client-configs/read-servers.js";
+import type { SavedServer } from "../../src/sdk/index.js";
 
 const mostCharacters = 8_000_000;
 
@@ -8,25 +10,27 @@ export interface ImportPlan extends ServersRead {
   wanted: string[];
   /** Those of `servers` whose names are taken. */
   clashes: string[];
+  /** The stored values that each server loses by being replaced. */
+  losses: { name: string; lost: string[] }[];
 }
 
 interface Pasted {
   text: string;
   values: Record<string, string>;
-  savedNames: string[];
+  saved: SavedServer[];
   ownUrls: string[];
   replace: boolean;
 }
 
 /** What importing a pasted config would do, or why it cannot be read. */
-export function planImport({ text, values, savedNames, ownUrls, replace }: Pasted): ImportPlan | Error {
+export function planImport({ text, values, saved, ownUrls, replace }: Pasted): ImportPlan | Error {
   if (text.length > mostCharacters)
     return new Error("It is over 8 MB. Paste only its servers, or use `coppice servers import`.");
   const wanted = new Set<string>();
   const variables = Object.fromEntries(Object.entries(values).filter(([, value]) => value));
   try {
     const read = readServers(text, { variables, ownUrls, onLookup: (name) => wanted.add(name) });
-    const clashes = read.servers.map(({ name }) => name).filter((name) => savedNames.includes(name));
+    const clashes = read.servers.map(({ name }) => name).filter((name) => saved.some((old) => old.name === name));
     const kept = replace ? [] : clashes;
     const detail = "A server of that name is saved already.";
     return {
@@ -35,6 +39,7 @@ export function planImport({ text, values, savedNames, ownUrls, replace }: Paste
       notes: read.notes,
       wanted: [...wanted],
       clashes,
+      losses: replace ? lossesOf(read.servers, saved) : [],
     };
   } catch (error) {
     return error as Error;

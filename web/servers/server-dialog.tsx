@@ -8,8 +8,8 @@ import { Choice } from "../ui/choice.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Field, Segments } from "../ui/field.js";
 import { Picks } from "../ui/picks.js";
-import { Loaded } from "../ui/states.js";
-import { changesOf, configOf, type Draft, draftOf } from "./draft.js";
+import { Loaded, Notice } from "../ui/states.js";
+import { changesOf, configOf, type Draft, draftOf, lostByTransport } from "./draft.js";
 import { Pairs } from "./pairs.js";
 import { TrialResult, useTrial } from "./trial.js";
 
@@ -33,11 +33,12 @@ export function ServerDialog({ saved, onClose }: { saved?: SavedServer; onClose(
   async function save() {
     const { access } = draft;
     const { name, state } = await (saved
-      ? client.servers.edit(saved.name, { ...changesOf(draft, saved), access })
+      ? client.servers.edit(saved.name, { ...changesOf(draft, saved), ...(access !== saved.access && { access }) })
       : client.servers.add(configOf(draft), { access }));
     return `Saved ${name}. It is ${state}.`;
   }
 
+  const lost = saved ? lostByTransport(draft, saved) : [];
   return (
     <FormDialog
       title={saved ? `Edit ${saved.name}` : "Add a server"}
@@ -83,6 +84,7 @@ export function ServerDialog({ saved, onClose }: { saved?: SavedServer; onClose(
           <Pairs key="headers" noun="Header" pairs={draft.headers} onChange={(headers) => change({ headers })} />
         </>
       )}
+      {lost.length > 0 && <Notice tone="warn">Saving with this transport forgets the stored {lost.join(", ")}.</Notice>}
       <div className="servers-columns">
         <Choice
           label="Who may use its tools"

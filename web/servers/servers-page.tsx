@@ -16,10 +16,10 @@ const ImportDialog = onDemand(async () => (await import("./import-dialog.js")).I
 export function ServersPage() {
   const query = useQuery({ queryKey: ["servers"], queryFn: () => client.servers.list() });
   const { dialog, open, close } = useDialog();
-  const savedNames = query.data?.map(({ name }) => name);
-  const actions = savedNames && (
+  const saved = query.data;
+  const actions = saved && (
     <>
-      <Button icon={ClipboardPaste} onClick={() => open(<ImportDialog savedNames={savedNames} onClose={close} />)}>
+      <Button icon={ClipboardPaste} onClick={() => open(<ImportDialog saved={saved} onClose={close} />)}>
         Import
       </Button>
       <Button look="primary" icon={Plus} onClick={() => open(<ServerDialog onClose={close} />)}>

@@ -1,6 +1,6 @@
 import { Argument } from "commander";
-import { describePolicy, networkModes } from "../../contract/network-terms.js";
-import { ago, size } from "../../contract/wording.js";
+import { describePolicy, droppedFrom, networkModes } from "../../contract/network-terms.js";
+import { ago, shellWords, size } from "../../contract/wording.js";
 import type { NetworkPolicy, NetworkStatus, Workspace } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
@@ -41,6 +41,15 @@ async function report(
     output.note(`A host must also pass the server's ceiling: ${describePolicy(first.ceiling)}`);
 }
 
+/** The server keeps no earlier list, so the person is given it whole. */
+function noteDropped({ output }: Context, command: string[], before: NetworkPolicy, after: NetworkPolicy): void {
+  const dropped = droppedFrom(before, after);
+  if (!dropped) return;
+  const list = [...(before.registries ? ["--registries"] : []), ...before.hosts];
+  const undo = shellWords(["coppice", "network", ...command, "allowlist", ...list]);
+  output.note(`No longer on the allowlist: ${dropped}. To bring the list back: ${undo}`);
+}
+
 function show(context: Context) {
   return new Subcommand("show", { summary: "Show a workspace's policy", examples: ["coppice network show app"] })
     .argument("<name>", several)
@@ -50,7 +59,8 @@ function show(context: Context) {
 function set(context: Context) {
   const command = new Subcommand("set", {
     summary: "Set a workspace's policy",
-    details: "It holds at once. Later forks inherit it; for those that exist, use a pattern.",
+    details:
+      "It replaces the whole policy, list and all, and holds at once. Later forks inherit it; for those that exist, use a pattern.",
     examples: [
       "coppice network set app allowlist --registries github.com '*.githubusercontent.com'",
       "coppice network set 'app*' none",
@@ -59,7 +69,12 @@ function set(context: Context) {
   return withHosts(
     command.argument("<name>", several).addArgument(new Argument("<mode>").choices(networkModes)),
   ).action((name: string, mode: Mode, hosts: string[], { registries }: Options) =>
-    report(context, name, ({ network }) => network.set({ mode, hosts, registries })),
+    report(context, name, async (workspace) => {
+      const { policy: before } = await workspace.network.status();
+      const status = await workspace.network.set({ mode, hosts, registries });
+      noteDropped(context, ["set", workspace.name], before, status.policy);
+      return status;
+    }),
   );
 }
 
@@ -100,7 +115,8 @@ function log({ client, output }: Context) {
     });
 }
 
-function ceiling({ client, output }: Context) {
+function ceiling(context: Context) {
+  const { client, output } = context;
   const command = new Subcommand("ceiling", {
     summary: "Show or set the most that any workspace may reach",
     details: "Only an administrator can set it.",
@@ -108,7 +124,9 @@ function ceiling({ client, output }: Context) {
   });
   return withHosts(command.addArgument(new Argument("[mode]").choices(networkModes))).action(
     async (mode: Mode | undefined, hosts: string[], { registries }: Options) => {
-      const policy = await client.networkCeiling(mode && { mode, hosts, registries });
+      const before = await client.networkCeiling();
+      const policy = mode ? await client.networkCeiling({ mode, hosts, registries }) : before;
+      noteDropped(context, ["ceiling"], before, policy);
       output.result({ ceiling: policy }, describePolicy(policy));
     },
   );

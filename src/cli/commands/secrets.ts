@@ -84,7 +84,7 @@ function add({ client, output }: Context) {
     .option("--username <name>", "what git sends with it (default: x-access-token)")
     .option("--written", "give workspaces the real value, which they can READ")
     .option("--file <path>", "the same, as this file of the workspace")
-    .option("--replace", "overwrite a secret of this name, and keep its grants")
+    .option("--replace", "overwrite a secret of this name, and keep its grants and the terms that you leave out")
     .action(async (name: string, extra: string[], options: AddOptions) => {
       const { host: hosts, method: methods, path: paths, preset, username, written, file, replace } = options;
       const source = await sourceOf(name, options, extra);

@@ -29,7 +29,8 @@ function add({ client, output, progress }: Context) {
     new SubcommandWithArgv("add", {
       summary: "Add a service, or replace one, and start it",
       details:
-        "Its command must stay in the foreground. Waits up to 20 s for its port, and exits with 1 if it ends at once.",
+        "Its command must stay in the foreground. Waits up to 20 s for its port, and exits with 1 if it ends at once. " +
+        "One that is replaced keeps none of its options: `service restart` keeps them all.",
       examples: ["coppice service add app web --port 5173 -- npm run dev"],
     }),
   )

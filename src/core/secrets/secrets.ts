@@ -8,7 +8,7 @@ import type { Db, SecretRow, WorkspaceRow } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import { record } from "../workspaces/events.js";
 import { requirePresent, workspaceRow } from "../workspaces/rows.js";
-import { checkValue, chooseTerms, secretOf, shownColumns, termsOf, tidy } from "./terms.js";
+import { checkValue, chooseTerms, keptTerms, secretOf, shownColumns, termsOf, tidy } from "./terms.js";
 import type { Vault } from "./vault.js";
 
 const ofAccount = (db: Db, accountId: string) => db.selectFrom("secrets").where("account_id", "=", accountId);
@@ -36,11 +36,10 @@ export class Secrets {
     private readonly refresh: (accountId: string) => Promise<void>,
   ) {}
 
-  /** Replacing a secret keeps its grants and its placeholder. */
+  /** Replacing a secret keeps its grants, its placeholder and the terms that are left out. */
   add(principal: Principal, request: z.output<typeof SecretRequest>): Promise<Secret> {
     const { accountId: account_id } = principal;
     const { name } = request;
-    const terms = chooseTerms(request);
     return this.change(account_id, async (db) => {
       const old = await named(db, account_id, name);
       const { count } = await ofAccount(db, account_id)
@@ -49,6 +48,7 @@ export class Secrets {
       if (old && !request.replace) throw refusal("secret_exists", { detail: `A secret is called ${name} already.` });
       if (!old && count >= limits.secrets)
         throw refusal("entitlement_limit", { max_secrets: limits.secrets, remedy: "Remove a secret first." });
+      const terms = old ? keptTerms(request, termsOf(old)) : chooseTerms(request);
       if (old && termsOf(old).kind === "brokered" && terms.kind === "written") {
         const remedy = "Remove it, add it again, and grant it to those workspaces that may read it.";
         throw refusal("invalid_secret", {

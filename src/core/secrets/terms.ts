@@ -41,6 +41,20 @@ export function chooseTerms(request: z.output<typeof SecretRequest>): Terms {
   };
 }
 
+/** The same for a secret that is replaced. It keeps each term that is left out, so a new value never widens it. */
+export function keptTerms(request: z.output<typeof SecretRequest>, old: Terms): Terms {
+  if (request.written || request.file) return chooseTerms({ ...request, file: request.file ?? old.file });
+  const fallback = request.preset && request.preset !== old.preset ? undefined : old;
+  return chooseTerms({
+    ...request,
+    preset: request.preset ?? old.preset,
+    hosts: request.hosts ?? fallback?.hosts,
+    methods: request.methods ?? old.methods,
+    paths: request.paths ?? old.paths,
+    username: request.username ?? fallback?.username,
+  });
+}
+
 /** Files and `echo` end a token with a newline that is no part of it. A written file is kept to the byte. */
 export function tidy(value: string, { kind, file }: Terms): string {
   return kind === "brokered" ? value.trim() : file ? value : value.replace(/\r?\n$/, "");

@@ -1,7 +1,9 @@
 import { useState } from "react";
+import { droppedFrom } from "../../../src/contract/network-terms.js";
 import type { NetworkPolicy, Workspace } from "../../../src/sdk/index.js";
 import { FormDialog } from "../../ui/dialog.js";
 import { Field, Segments, Tick } from "../../ui/field.js";
+import { Notice } from "../../ui/states.js";
 
 export const modeTitles = { open: "Open", allowlist: "Allowlist", none: "None" };
 export const modeMeanings = {
@@ -13,11 +15,13 @@ export const modeMeanings = {
 export function PolicyDialog(props: { workspace: Workspace; policy: NetworkPolicy; onClose(): void }) {
   const { workspace, policy, onClose } = props;
   const [mode, setMode] = useState(policy.mode);
-  function set(field: (name: string) => string) {
-    if (mode !== "allowlist") return workspace.network.set({ mode });
-    const hosts = field("hosts").match(/[^\s,]+/g) ?? [];
-    return workspace.network.set({ mode, hosts, registries: field("registries") !== "" });
-  }
+  const [text, setText] = useState(policy.hosts.join("\n"));
+  const [registries, setRegistries] = useState(policy.registries);
+  const list: Pick<NetworkPolicy, "hosts" | "registries"> =
+    mode === "allowlist" ? { hosts: text.match(/[^\s,]+/g) ?? [], registries } : { hosts: [], registries: false };
+  // `policy` is live, so this also names a host that was allowed while the dialog was open.
+  const dropped = droppedFrom(policy, list);
+  const set = () => workspace.network.set({ mode, ...list });
   return (
     <FormDialog title="Network policy" verb="Save" onClose={onClose} onSubmit={set}>
       <div>
@@ -31,14 +35,20 @@ export function PolicyDialog(props: { workspace: Workspace; policy: NetworkPolic
           <Field label="Hosts" hint="One on each line: HOST, HOST:PORT or *.DOMAIN.">
             {(attributes) => (
               <textarea
-                {...{ ...attributes, name: "hosts", className: "mono", rows: 6, spellCheck: false }}
-                defaultValue={policy.hosts.join("\n")}
+                {...{ ...attributes, className: "mono", rows: 6, spellCheck: false }}
+                value={text}
+                onChange={({ target }) => setText(target.value)}
               />
             )}
           </Field>
-          <Tick name="registries" label="Also the package registries" defaultChecked={policy.registries} />
+          <Tick
+            label="Also the package registries"
+            checked={registries}
+            onChange={({ target }) => setRegistries(target.checked)}
+          />
         </div>
       </div>
+      {dropped && <Notice tone="warn">Saving takes these off the allowlist, for good: {dropped}.</Notice>}
     </FormDialog>
   );
 }

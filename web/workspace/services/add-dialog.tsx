@@ -27,7 +27,10 @@ export function AddDialog({
         placeholder="web"
         required
         onChange={({ target }) => setName(target.value.trim())}
-        hint={replaces && "This replaces the service of that name."}
+        hint={
+          replaces &&
+          "This replaces the service of that name. Its command, port, directory, variables and user are not kept."
+        }
       />
       <Field
         label="Command"
