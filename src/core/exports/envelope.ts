@@ -12,6 +12,7 @@ import { spellsFewValues } from "../../contract/json-values.js";
 import { limits } from "../../contract/limits.js";
 import { ServiceRequest } from "../../contract/services.js";
 import { Name } from "../../contract/workspaces.js";
+import { longestTrail, statePattern } from "../code/trails.js";
 import { Profile } from "../images/profile.js";
 
 /** Format 2 adds `footing`. A workspace that has none is still written as format 1, which older releases read. */
@@ -39,6 +40,7 @@ const Manifest = z.object({
     .array(ServiceRequest)
     .max(limits.services)
     .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "has a name twice"),
+  trail: z.array(z.string().regex(statePattern)).max(longestTrail).optional(),
 });
 export type Manifest = z.infer<typeof Manifest>;
 

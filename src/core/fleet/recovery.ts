@@ -30,7 +30,12 @@ export async function comeBack(db: Db, fleet: Fleet, id: string, node: string, l
     all.findIndex((layer) => !fleet.canBeHad([layer])),
   );
   const is_partial = bottom.length > 0;
-  if (is_partial) whole = await read(await addSnapshot(db, id, bottom, { cause: "crash" }));
+  if (is_partial) {
+    const older = await addSnapshot(db, id, bottom, { cause: "crash" });
+    // These files may be from before any state of the head's trail.
+    await db.updateTable("snapshots").set({ trail_id: null }).where("id", "=", older).execute();
+    whole = await read(older);
+  }
   const snapshot_id = whole?.id ?? null;
   const layers = lease?.layers ?? head?.layers ?? "[]";
   const is_ahead = whole === head ? 0 : 1;

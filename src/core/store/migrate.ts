@@ -12,6 +12,7 @@ import { statements as images } from "./migrations/0010-images.js";
 import { statements as blobs } from "./migrations/0011-blobs.js";
 import { statements as fleet } from "./migrations/0012-fleet.js";
 import { statements as encryptedBlobs } from "./migrations/0013-encrypted-blobs.js";
+import { statements as trails } from "./migrations/0014-trails.js";
 import type { Store } from "./store.js";
 
 /** A released migration is never edited: add the next number. */
@@ -29,6 +30,7 @@ const migrations: Record<string, string[]> = {
   "0011-blobs": blobs,
   "0012-fleet": fleet,
   "0013-encrypted-blobs": encryptedBlobs,
+  "0014-trails": trails,
 };
 
 export const migrationNames = Object.keys(migrations);

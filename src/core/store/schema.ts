@@ -89,6 +89,7 @@ export interface SnapshotRow {
   layers: Json;
   cause: Snapshot["cause"];
   label: string | null;
+  trail_id: string | null;
   log_seq: number;
   created_at_ms: number;
 }
@@ -104,6 +105,8 @@ export interface LeaseRow {
   snapshot_id: string | null;
   /** The layers below the guest's draft. */
   layers: Json;
+  /** Set while the workspace's trail is newer than its head snapshot's. */
+  trail_id: string | null;
   started_at_ms: number;
   /** When the guest was last known to run. */
   seen_at_ms: number;
@@ -189,6 +192,7 @@ export interface Tables extends FleetTables, ImageTables, PlanTables, SignInTabl
   credentials: CredentialRow;
   workspaces: WorkspaceRow;
   snapshots: SnapshotRow;
+  trails: { id: string; states: Json };
   leases: LeaseRow;
   events: EventRow;
   jobs: JobRow;

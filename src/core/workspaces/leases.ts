@@ -72,6 +72,7 @@ export class Leases {
       guest: newLayerId(),
       snapshot_id: workspace.head_snapshot_id,
       layers: JSON.stringify(layers),
+      trail_id: null,
       started_at_ms: now,
       seen_at_ms: now,
       ended_at_ms: null,

@@ -5,7 +5,7 @@ import type { Snapshot } from "../../contract/snapshots.js";
 import { newId } from "../ids.js";
 import type { Db, LeaseRow, SnapshotRow, WorkspaceRow } from "../store/schema.js";
 import { record } from "./events.js";
-import { workspaceRow } from "./rows.js";
+import { heldLease, updateLease, workspaceRow } from "./rows.js";
 
 /** Why a snapshot is taken, and what to call it. */
 export interface Occasion {
@@ -26,16 +26,17 @@ export async function addSnapshot(
   const id = newId("snap");
   const { head_snapshot_id } = await workspaceRow(db, workspace_id);
   const log_seq = await record(db, workspace_id, "snapshot", { snapshot_id: id, cause, label });
+  const head = db.selectFrom("snapshots").where("id", "=", head_snapshot_id ?? "");
+  const lease = await heldLease(db, workspace_id);
+  if (lease?.trail_id) await updateLease(db, lease, { trail_id: null });
   await db
     .insertInto("snapshots")
     .values({
       id,
       workspace_id,
       // Null where damage has taken the head's row, which must not keep new files from being saved.
-      parent_id: db
-        .selectFrom("snapshots")
-        .select("id")
-        .where("id", "=", head_snapshot_id ?? ""),
+      parent_id: head.select("id"),
+      trail_id: lease?.trail_id ?? head.select("trail_id"),
       layers: JSON.stringify(layers),
       log_seq,
       cause,
