@@ -2,11 +2,16 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** `npm run test:heavy` has these, which would take `npm test` past ten minutes on two cores. */
-export const heavy = ["test/dashboard-*.test.ts", "test/full-stack.test.ts", "test/debian-image.test.ts"];
+export const heavy = [
+  "test/dashboard-*.test.ts",
+  "test/full-stack.test.ts",
+  "test/debian-image.test.ts",
+  "test/layer-sequences.test.ts",
+];
 
 /** A long file that starts late leaves a core idle at the end. */
 const longest =
-  /\/(code-(push|pull|property)|layers|main-job|attempt-loop|authority|progress|restart|isolation|cli-server|login-ssh|images|dashboard-\w+|full-stack|debian-image)\.test/;
+  /\/(code-(push|pull|property)|layers|layer-sequences|upgrade|main-job|attempt-loop|authority|progress|restart|isolation|cli-server|login-ssh|images|dashboard-\w+|full-stack|debian-image)\.test/;
 
 /** The unit tests are short, and so come last. */
 class LongestFirst extends BaseSequencer {
