@@ -125,7 +125,12 @@ inMode("root", "exports between homes", () => {
       const owner = "stat -c '%u:%g %a' /owned";
       expect(await sh(await move(root, app, root, "copy"), owner)).toBe("12:34 4755");
 
-      const there = await move(root, app, user);
+      await expect(move(root, app, user)).rejects.toThrow(/^owners_unavailable: "\/owned" belongs to 12:34/);
+      expect(await user.client.list()).toEqual([]);
+      const input = await buffer(await root.client.exports.export(app.name));
+      expect((await user.cli(["import", "-", "--drop-owners"], { input })).code).toBe(0);
+      const there = user.client.workspace(app.name);
+      await move(root, await root.client.create(), user, "never-started");
       expect([await sh(there, all), await sh(there, owner)]).toEqual([expected, "0:0 755"]);
       expect(await sh(await move(user, there, root, "back"), all)).toBe(expected);
     } finally {

@@ -5,6 +5,7 @@ export const Finding = z
   .object({
     kind: z.enum([
       "database",
+      "older_database",
       "missing_layer",
       "missing_snapshot",
       "missing_draft",
@@ -26,6 +27,7 @@ export const FsckReport = z
     ok: z.boolean().describe("Nothing was wrong, or all of it has been repaired."),
     findings: z.array(Finding),
     set_aside: z.array(z.string()).describe("What is in the home's disk/lost+found, which Coppice never empties."),
+    recovered: WorkspaceRef.optional().describe("The workspace that `recover` made."),
   })
   .meta({ id: "FsckReport" });
 export type FsckReport = z.infer<typeof FsckReport>;

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Authority } from "./accounts.js";
+import { BackupFailure } from "./backups.js";
 import { limits } from "./limits.js";
 import { NetworkPolicy } from "./network.js";
 import { GuestUser, Setup, SetupRequest } from "./setup.js";
@@ -114,7 +115,8 @@ export const WorkspaceStatus = z
     backup: z
       .object({ at_ms: z.int(), has_head: z.boolean().describe("The head snapshot was taken before it.") })
       .nullable()
-      .describe("The server's newest backup, if that has this workspace."),
+      .describe("The server's newest whole backup, if that has this workspace."),
+    backup_failure: BackupFailure.nullable().describe("Null unless the server's newest backup failed."),
     durable: z
       .boolean()
       .nullable()

@@ -13,6 +13,7 @@ import { Exports } from "./exports/exports.js";
 import { ExternalServers } from "./external/external-servers.js";
 import { Files } from "./files/files.js";
 import { Fsck } from "./fsck/fsck.js";
+import { OlderDatabase } from "./fsck/older-database.js";
 import { Images } from "./images/images.js";
 import { Intake } from "./images/intake.js";
 import { Batches } from "./jobs/batches.js";
@@ -44,6 +45,7 @@ import { Hooks } from "./setup/hooks.js";
 import { Setups } from "./setup/setups.js";
 import { openSignIn } from "./sign-in/sign-in.js";
 import type { Store } from "./store/store.js";
+import { Watermark } from "./store/watermark.js";
 import { Templates } from "./templates/templates.js";
 import { Agents } from "./terminals/agents.js";
 import type { KeepTimes } from "./terminals/kept-shell.js";
@@ -97,7 +99,7 @@ const collectMs = 600_000;
 
 /** Puts the rules together, and brings the rows and the machine back in step after whatever ended the last server. */
 export async function openCore({
-  store,
+  store: plainStore,
   machine,
   log,
   signingKey,
@@ -108,13 +110,15 @@ export async function openCore({
   env,
   settings,
 }: CoreOptions) {
+  const watermark = new Watermark(plainStore, machine.disks);
+  const { store } = watermark;
   const { db } = store;
   const { disks, guests, processes, fleet } = machine;
   const bus = new Bus();
   const signer = new Signer(signingKey);
   const credentials = new Credentials(db, signer, bus);
   const activity = new Activity();
-  const layers = new Layers(store, disks, log, settings.longestChain, fleet !== undefined);
+  const layers = new Layers(store, watermark, disks, log, settings.longestChain, fleet !== undefined);
   const vault = new Vault(store, secretsKeys, env);
   const traffic = new TrafficLog(db, machine.egress);
   const access = new Access(db, machine, vault, traffic);
@@ -129,6 +133,7 @@ export async function openCore({
   const disk = new DiskWatch({ db, disks, guests, layers, housekeeping, admission, enforcer, log });
   const jobs = new Jobs(db, processes, lifecycle, activity, access, traffic, admission, bus, log);
   const logs = new JobLogs(db, processes);
+  const olderDatabase = new OlderDatabase({ watermark, machine, layers, logs, workspaces, log });
   const errands = new Errands(db, machine, lifecycle, layers, activity, admission);
   const code = new Code(store.db, errands);
   const runner = new ServiceRunner(db, jobs, processes, lifecycle, log);
@@ -159,10 +164,13 @@ export async function openCore({
   await logs.sweep();
   await jobs.adopt();
   await runner.watchRunning();
+  const tidy = () => olderDatabase.review().then(() => layers.collect());
   const catchUp = async () => {
     await lifecycle.review();
     await enforcer.adopt();
-    await layers.collect();
+    // In a fleet this needs the storage, which nothing else here may wait for.
+    if (fleet) tidy().catch((err) => log.error({ err }, "could not collect layers"));
+    else await tidy();
     await access.redeliver(lifecycle).catch((err) => log.error({ err }, "could not give guests their secrets' files"));
     await runner.startAllMissing();
   };
@@ -193,7 +201,7 @@ export async function openCore({
     { everyMs: floorMs, work: () => enforcer.guardFloor() },
     { everyMs: floorMs, work: () => jobs.catchUp() },
     { everyMs: settings.plans.diskPollMs, work: () => disk.poll() },
-    { everyMs: collectMs, work: () => layers.collect() },
+    { everyMs: collectMs, work: tidy },
     { everyMs: collectMs, work: () => audit.expire(Date.now() - settings.auditRetentionMs) },
     { everyMs: Math.min(collectMs, logRetentionMs / 4), work: () => logs.expire(Date.now() - logRetentionMs) },
     ...(warden ? [{ everyMs: wardenMs, work: () => warden.review() }] : []),
@@ -226,7 +234,8 @@ export async function openCore({
       code.linesChanged(workspace),
     ),
     services: new Services(store, lifecycle, runner, admission),
-    fsck: new Fsck({ db, store, machine, layers, lifecycle, logs }),
+    fsck: new Fsck({ db, store, machine, layers, lifecycle, logs, olderDatabase }),
+    olderDatabase,
     files: new Files(errands),
     exports: new Exports({ store, machine, lifecycle, layers, workspaces, admission, disk }),
     keys: new Keys(store, credentials, workspaces),

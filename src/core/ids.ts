@@ -16,6 +16,9 @@ export function newId(prefix: string): string {
   return `${prefix}_${last.toString(36).padStart(11, "0")}${randomText(9)}`;
 }
 
+/** When `newId` made it, in milliseconds. */
+export const timeOfId = (id: string) => Number.parseInt(id.slice(id.indexOf("_") + 1).slice(0, 11), 36) / 1024;
+
 /** Short, because one page of mount options has to name every layer of a workspace. */
 export const newLayerId = () => randomText(14);
 export const isLayerId = (name: string) => new RegExp(`^[${alphabet}]{14}$|^oci[0-9a-f]{40}$`).test(name);

@@ -6,8 +6,10 @@ import type { FleetGuests, Placed } from "./guests.js";
 import type { Node } from "./nodes/node.js";
 import type { Nodes } from "./nodes/nodes.js";
 import { itemsOf, newHandle, remoteInput } from "./nodes/streams.js";
+import type { BlobKey } from "./storage/blob-key.js";
 import type { Caches } from "./storage/caches.js";
-import { type Catalogue, layersIn } from "./storage/catalogue.js";
+import { type Catalogue, layersIn, type Stored } from "./storage/catalogue.js";
+import type { Safeguard } from "./storage/safeguard.js";
 import type { Uploads } from "./storage/uploads.js";
 
 interface Parts {
@@ -17,6 +19,8 @@ interface Parts {
   caches: Caches;
   uploads: Uploads;
   blobs: Blobs;
+  key: BlobKey;
+  safeguard: Safeguard;
 }
 
 /**
@@ -78,10 +82,12 @@ export class FleetDisks implements Disks {
   }
 
   /** Its blob is that very tar. */
-  async *packLayer(layer: string): AsyncGenerator<Buffer> {
-    const { uploads, blobs, catalogue } = this.parts;
+  async *packLayer(layer: string, _below: Below | null, onLeftOut: () => void): AsyncGenerator<Buffer> {
+    const { uploads, blobs, key, catalogue } = this.parts;
     await uploads.send(layer);
-    yield* blobs.get(catalogue.get(layer)?.digest as string);
+    const row = catalogue.get(layer) as Stored;
+    if (row.left_out > 0) onLeftOut();
+    yield* blobs.get(row.digest as string, key.of(row));
   }
 
   async unpack(tar: AsyncIterable<Buffer>, layer: string, isOwn = false): Promise<void> {
@@ -176,18 +182,37 @@ export class FleetDisks implements Disks {
     if (finder) await this.keep(layer, finder, null);
   }
 
+  readWatermark(): Promise<number> {
+    return this.parts.safeguard.readWatermark();
+  }
+
+  async writeWatermark(mark: number): Promise<void> {
+    this.parts.safeguard.writeWatermark(mark);
+  }
+
+  /** Whether the node has a layer or a draft that this database has never heard of. */
+  holdsUnknown(node: Node): boolean {
+    const { guests, catalogue } = this.parts;
+    const isKnown = (id: string) =>
+      id === node.hello?.baseImage || catalogue.get(id) || this.listSetAside().includes(id);
+    return ![...node.cache].every(isKnown) || guests.on(node).some(([, { below }]) => below === null);
+  }
+
   private finderOf(layer: string): Node | undefined {
     return this.parts.nodes.all().find(({ isReachable, cache }) => isReachable && cache.has(layer));
   }
 
   private async discard(id: string, how: "remove" | "setAside"): Promise<void> {
-    const { nodes, guests, catalogue, caches } = this.parts;
+    const { nodes, guests, catalogue, caches, safeguard } = this.parts;
+    const isUnknown = !catalogue.get(id) && !guests.placed.get(id)?.below;
+    // The node may have been away when an older database was found.
+    const howOn = (node: Node) => (isUnknown && safeguard.isUnchecked(node) ? "setAside" : how);
     const drafted = guests.placed.get(id)?.node;
     guests.forget(id);
     drafted?.cache.add(id);
     // A layer that has a row is set aside by that row, and stays where it is.
     if (how === "setAside" && catalogue.get(id)) return catalogue.setAside(id);
-    await Promise.all([catalogue.remove(id), ...nodes.all().map((node) => caches.drop(node, id, how))]);
+    await Promise.all([catalogue.remove(id), ...nodes.all().map((node) => caches.drop(node, id, howOn(node)))]);
   }
 
   private add(layer: string, node: Node, below: Below | null): Promise<void> {

@@ -20,15 +20,19 @@ import { Nodes } from "./nodes/nodes.js";
 import { type Cluster, noCluster } from "./placement/cluster.js";
 import { Reservations } from "./placement/reservations.js";
 import { FleetProcesses } from "./processes.js";
+import { BlobKey, encryptTheRest } from "./storage/blob-key.js";
 import { Caches } from "./storage/caches.js";
 import { Catalogue, folderOf } from "./storage/catalogue.js";
 import { StoredLogs } from "./storage/logs.js";
+import { Safeguard } from "./storage/safeguard.js";
 import { Sweeper } from "./storage/sweeper.js";
 import { Uploads } from "./storage/uploads.js";
 
 export interface FleetMachineOptions {
   db: Db;
   bucket: Bucket;
+  /** In hex. */
+  blobKey: string;
   homeId: string;
   /** Rises with each new lead. */
   epoch: number;
@@ -51,6 +55,7 @@ export interface FleetMachineOptions {
 /** How long a new lead waits for the nodes that it knows of, before it carries on without some. */
 const greetingsMs = 2000;
 const secretsMs = 10_000;
+const encryptMs = 300_000;
 
 /** All nodes as one machine, with the guests and jobs that an earlier lead left running. */
 export async function openFleetMachine(options: FleetMachineOptions): Promise<Machine> {
@@ -65,15 +70,20 @@ export async function openFleetMachine(options: FleetMachineOptions): Promise<Ma
     confirmLead,
   });
   const blobs = new Blobs(bucket, tmpdir(), folderOf(homeId));
+  const key = new BlobKey(options.blobKey, nodes);
   const catalogue = new Catalogue(db);
+  const safeguard = new Safeguard({ db, blobs, blobKey: options.blobKey, folder: folderOf(homeId), catalogue });
   const sweeper = new Sweeper(db, bucket, folderOf(homeId), blobGraceMs);
-  const uploads = new Uploads(catalogue, nodes, sweeper, log);
-  const caches = new Caches(catalogue, nodes, uploads, settings.cacheBytes);
+  const uploads = new Uploads(catalogue, nodes, key, sweeper, log);
+  const caches = new Caches(catalogue, nodes, uploads, key, settings.cacheBytes);
   const guests = new FleetGuests(nodes, caches);
-  const logs = new StoredLogs(db, blobs, sweeper);
-  const homes = new JobHomes(nodes, logs, log);
+  const logs = new StoredLogs(db, blobs, key, sweeper);
+  const mayBeNewer = async (node: Node) => (await safeguard.isDatabaseOlder()) || safeguard.isUnchecked(node);
+  const homes = new JobHomes(nodes, logs, log, mayBeNewer);
+  const disks = new FleetDisks({ nodes, guests, catalogue, caches, uploads, blobs, key, safeguard });
   const network = new FleetNetwork(nodes, guests);
   await catalogue.load();
+  await safeguard.load();
   await recall(db, nodes, guests, homes);
   await nodes.confirm();
 
@@ -99,13 +109,17 @@ export async function openFleetMachine(options: FleetMachineOptions): Promise<Ma
     uploads.retry();
     homes.send();
     caches.evict();
+    safeguard.writeWatermark();
+    for (const node of nodes.all().filter((node) => node.isReachable && safeguard.isUnchecked(node)))
+      if (!disks.holdsUnknown(node) && !homes.hasFound(node)) await safeguard.noteChecked(node);
   };
   const stopChores = doChores(log, [
     // The store tells of an outage itself.
     { everyMs: beatMsOf(leaseMs), work: () => nodes.confirm().catch(() => {}) },
     { everyMs: beatMsOf(leaseMs), work: tend },
     { everyMs: secretsMs, work: () => network.refresh() },
-    { everyMs: blobGraceMs / 2, work: () => sweeper.sweep() },
+    { everyMs: blobGraceMs / 2, work: async () => (await safeguard.isDatabaseOlder()) || sweeper.sweep() },
+    { everyMs: Math.min(encryptMs, blobGraceMs), work: () => encryptTheRest({ db, blobs, key, catalogue, sweeper }) },
   ]);
 
   locate();
@@ -117,13 +131,13 @@ export async function openFleetMachine(options: FleetMachineOptions): Promise<Ma
     node: settings.name,
     limitations: [],
     unenforced,
-    disks: new FleetDisks({ nodes, guests, catalogue, caches, uploads, blobs }),
+    disks,
     guests,
     processes: new FleetProcesses(guests, homes, logs),
     files: new FleetFiles(guests),
     ports: network,
     egress: network,
-    fleet: fleetOf({ nodes, guests, catalogue, caches, uploads, reservations, cluster }),
+    fleet: fleetOf({ nodes, guests, catalogue, caches, uploads, reservations, cluster, safeguard }),
     async close() {
       stopChores();
       cluster.close();

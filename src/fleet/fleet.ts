@@ -7,6 +7,7 @@ import type { Cluster } from "./placement/cluster.js";
 import type { Reservations } from "./placement/reservations.js";
 import type { Caches } from "./storage/caches.js";
 import type { Catalogue } from "./storage/catalogue.js";
+import type { Safeguard } from "./storage/safeguard.js";
 import type { Uploads } from "./storage/uploads.js";
 
 interface Parts {
@@ -17,10 +18,11 @@ interface Parts {
   uploads: Uploads;
   reservations: Reservations;
   cluster: Cluster;
+  safeguard: Safeguard;
 }
 
 /** The fleet as core sees it. */
-export function fleetOf({ nodes, guests, catalogue, caches, uploads, reservations, cluster }: Parts): Fleet {
+export function fleetOf({ nodes, guests, catalogue, caches, uploads, reservations, cluster, safeguard }: Parts): Fleet {
   const stateOf = ({ name, isLost, isReachable, isFull, isEnding }: Node, cordoned: string[]): NodeStatus["state"] => {
     if (!isReachable) return isLost ? "lost" : "unreachable";
     if (isFull) return "full";
@@ -69,6 +71,7 @@ export function fleetOf({ nodes, guests, catalogue, caches, uploads, reservation
           () => {},
         ),
     isDurable: (layers) => layers.every((layer) => catalogue.get(layer)?.digest),
+    lacksFiles: (layers) => layers.some((layer) => catalogue.get(layer)?.left_out),
     makeDurable: async (layers) => void (await Promise.all(layers.map((layer) => uploads.send(layer)))),
     waitingOn: (layers) =>
       unsentOf(layers)
@@ -79,6 +82,7 @@ export function fleetOf({ nodes, guests, catalogue, caches, uploads, reservation
       layers.every((layer) => catalogue.get(layer)) && !unsentOf(layers).some((row) => uploads.isStranded(row)),
     isGone: (guest) => guests.placed.get(guest)?.isGone ?? false,
     hasUnknownDrafts: () => [...guests.placed.values()].some(({ below }) => below === null),
+    keepUnknown: () => safeguard.keepUnknown(),
     async nodes() {
       const cordoned = await cluster.cordoned().catch(() => []);
       const all = nodes.all().map((node) => statusOf(node, cordoned));

@@ -29,6 +29,8 @@ export class JobHomes {
     private readonly nodes: Nodes,
     private readonly logs: StoredLogs,
     private readonly log: Log,
+    /** Whether a log of that node's that has no job may be newer than the database. */
+    private readonly mayBeNewer: (node: Node) => Promise<boolean>,
   ) {
     nodes.on("greeted", (node, { jobs }) => {
       for (const job of jobs) {
@@ -64,14 +66,19 @@ export class JobHomes {
   }
 
   /** A node that cannot be told now reports the log when it is back. */
-  forget(job: string): void {
+  forget(job: string, how: "forget" | "setAsideLog" = "forget"): void {
     const node = this.homes.get(job)?.node;
     this.homes.delete(job);
-    if (node?.isReachable) node.call("forget", job).catch(() => {});
+    if (node?.isReachable) node.call(how, job).catch(() => {});
   }
 
   hasUnsent(node: Node): boolean {
     return [...this.homes].some(([job, home]) => home.node === node && !home.isSent && !job.startsWith(errandPrefix));
+  }
+
+  /** Whether the node has a log that only it knew of, and that has not been looked into yet. */
+  hasFound(node: Node): boolean {
+    return [...this.homes.values()].some((home) => home.node === node && home.wasFound && !home.isSent);
   }
 
   /** Has each node send the logs of the jobs that have ended there. */
@@ -92,8 +99,10 @@ export class JobHomes {
     try {
       for (let left = jobs; left.length > 0; ) {
         const { sent, strays } = await this.logs.send(node, left, (job) => this.homes.has(job));
+        const found = strays.filter((job) => this.homes.get(job)?.wasFound);
+        const how = found.length > 0 && (await this.mayBeNewer(node)) ? "setAsideLog" : "forget";
+        for (const job of found) this.forget(job, how);
         for (const job of sent) Object.assign(this.homes.get(job) ?? {}, { isSent: true, endedAt: performance.now() });
-        for (const job of strays) if (this.homes.get(job)?.wasFound) this.forget(job);
         left = left.slice(Math.max(sent.length, 1));
       }
       this.failing.delete(node);

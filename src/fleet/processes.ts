@@ -80,6 +80,11 @@ export class FleetProcesses implements Processes {
     if (!job.startsWith(errandPrefix)) await this.logs.forget(job);
   }
 
+  async setAside(job: string): Promise<void> {
+    this.homes.forget(job, "setAsideLog");
+    await this.logs.forget(job);
+  }
+
   async list(): Promise<string[]> {
     return [...new Set([...this.homes.list(), ...(await this.logs.list())])];
   }

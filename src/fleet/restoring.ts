@@ -10,10 +10,12 @@ interface Parts {
   bucket: Bucket;
   homeId: string;
   spoolDir: string;
+  /** Of the fleet's blobs, once the backup's keys are in place. */
+  key(): string;
 }
 
 /** What a restore needs of a machine, with no node: a backup's layers are the very tars that a fleet stores. */
-export function restoringMachine({ db, bucket, homeId, spoolDir }: Parts): {
+export function restoringMachine({ db, bucket, homeId, spoolDir, key }: Parts): {
   disks: Pick<Disks, "missing" | "unpack">;
   processes: Pick<Processes, "putLog">;
 } {
@@ -26,8 +28,8 @@ export function restoringMachine({ db, bucket, homeId, spoolDir }: Parts): {
         yield chunk;
       }
     }
-    const blob = await blobs.put(counted());
-    await storeRows(db, [sentRow(name, kind, { ...blob, size_bytes })]);
+    const blob = await blobs.put(counted(), key());
+    await storeRows(db, [sentRow(name, kind, { ...blob, size_bytes, isEncrypted: true })]);
   };
   return {
     disks: { missing: (layers) => layers, unpack: (tar, layer) => put(layer, "layer", tar) },

@@ -21,6 +21,8 @@ export interface Fleet {
   /** Resolves once it is one or the other. */
   settled(node: string): Promise<void>;
   isDurable(layers: string[]): boolean;
+  /** Whether the storage has one of these without its files whose paths are too long. */
+  lacksFiles(layers: string[]): boolean;
   /** @throws while the storage is away. */
   makeDurable(layers: string[]): Promise<void>;
   /** A node that does not answer, and that alone has one of these layers. */
@@ -33,5 +35,7 @@ export interface Fleet {
   isGone(guest: string): boolean;
   /** Whether a node has come back with a draft that no row may name, as when it was cut off during a boot. */
   hasUnknownDrafts(): boolean;
+  /** For an older database: from now on, blobs and nodes' files that it does not know of are set aside. */
+  keepUnknown(): Promise<void>;
   nodes(): Promise<NodeStatus[]>;
 }

@@ -64,6 +64,7 @@ export function layoutOf(home: string, mode: Mode) {
     scratch: join(disk, "scratch"),
     /** What no row names, and yet may be somebody's work. */
     lostAndFound: join(disk, "lost+found"),
+    watermark: join(disk, "watermark"),
     run,
     runtimeState: join(run, "state"),
     bundles: join(run, "bundles"),

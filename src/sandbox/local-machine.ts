@@ -81,6 +81,7 @@ export async function openLocalMachine(options: LocalMachineOptions): Promise<Ma
     cgroups,
     runtime: runtimeCommand(programs, layout),
     logs: layout.jobs,
+    lostAndFound: layout.lostAndFound,
     logBytes: options.jobLogBytes,
   });
 

@@ -65,9 +65,10 @@ export interface Disks {
   packLayer(layer: string, below: Below | null, onLeftOut: () => void): AsyncIterable<Buffer>;
   /**
    * Makes a layer from such a tar, which may be hostile. If it is refused, or fails at its very end, nothing is left.
-   * Only one that `isOwn` keeps every set-id bit.
+   * Only one that `isOwn` keeps every set-id bit. Where guests have one id, a tar with other owners is refused with
+   * `owners_unavailable`, unless `dropOwners` lets root have their files.
    */
-  unpack(tar: AsyncIterable<Buffer>, layer: string, isOwn?: boolean): Promise<void>;
+  unpack(tar: AsyncIterable<Buffer>, layer: string, isOwn?: boolean, dropOwners?: boolean): Promise<void>;
   /**
    * Turns the tree at `unpackedImage` in a stopped guest's draft into a layer that guests can boot on, durably. If that
    * layer is there already, it stays as it is.
@@ -88,6 +89,9 @@ export interface Disks {
   /** Whether a missing layer was set aside, or is a draft still. */
   canPutBack(layer: string): boolean;
   putBack(layer: string): Promise<void>;
+  /** A number that is kept with the layers, by which an older database is known. 0 before the first is written. */
+  readWatermark(): Promise<number>;
+  writeWatermark(mark: number): Promise<void>;
 }
 
 /** The most that one guest may take. Null for no limit. */
@@ -181,6 +185,8 @@ export interface Processes {
   putLog(job: string, pieces: Output[]): Promise<void>;
   /** Deletes an ended job's log and outcome. */
   forget(job: string): Promise<void>;
+  /** The same, but its output stays where a person can read it. */
+  setAside(job: string): Promise<void>;
   /** The jobs that have a log. */
   list(): Promise<string[]>;
 }

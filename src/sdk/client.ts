@@ -152,8 +152,8 @@ export class Client {
   }
 
   /** Checks the server's rows against its files. For an administrator. */
-  fsck({ repair }: { repair?: boolean | undefined } = {}): Promise<FsckReport> {
-    return this.transport.json("/server/fsck", { repair });
+  fsck({ repair, recover }: { repair?: boolean | undefined; recover?: string | undefined } = {}): Promise<FsckReport> {
+    return this.transport.json("/server/fsck", { repair, recover });
   }
 
   /** Copies the whole home to the server's blob storage. For an administrator. */

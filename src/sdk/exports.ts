@@ -7,6 +7,12 @@ interface Abortable {
   signal?: AbortSignal | undefined;
 }
 
+interface ImportOptions extends Abortable {
+  name?: string | undefined;
+  /** Where the server's workspaces have one user, give root the files of others. Without it, such a file is refused. */
+  dropOwners?: boolean | undefined;
+}
+
 export class Exports {
   constructor(private readonly transport: Transport) {}
 
@@ -17,8 +23,8 @@ export class Exports {
   }
 
   /** A new workspace from an export. Without a `name`, it gets the one that it had. */
-  async import(file: Bytes, { name, signal }: Abortable & { name?: string | undefined } = {}): Promise<Workspace> {
-    const response = await this.transport.upload(`/imports${queryOf({ name })}`, file, signal);
+  async import(file: Bytes, { name, dropOwners, signal }: ImportOptions = {}): Promise<Workspace> {
+    const response = await this.transport.upload(`/imports${queryOf({ name, drop_owners: dropOwners })}`, file, signal);
     const { workspace } = (await response.json()) as { workspace: WorkspaceRef };
     return new Workspace(this.transport, workspace.id, workspace.name);
   }

@@ -1,5 +1,4 @@
-import type { Backup } from "../contract/backups.js";
-import { restore } from "../core/backups/restore.js";
+import { type Choices, type Restored, restore } from "../core/backups/restore.js";
 import { releaseIfUnused } from "../sandbox/keeper.js";
 import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
@@ -8,10 +7,8 @@ import { openStorage, restoreKeys } from "./home-backups.js";
 import { claimStore, openStore } from "./home-store.js";
 import type { Settings } from "./settings/settings.js";
 
-export interface RestoreOptions {
+export interface RestoreOptions extends Choices {
   config?: string | undefined;
-  /** Default: the newest. */
-  id: string | undefined;
   report(message: string): void;
 }
 
@@ -20,8 +17,8 @@ export async function restoreHome(
   home: Home,
   identity: Identity,
   settings: Settings,
-  { id, report }: RestoreOptions,
-): Promise<Backup> {
+  { report, ...choices }: RestoreOptions,
+): Promise<Restored> {
   process.umask(0o022);
   const closers = [() => releaseIfUnused(layoutOf(home.dir, identity.mode))];
   try {
@@ -44,7 +41,7 @@ export async function restoreHome(
       await claimStore(home, store, Boolean(databaseUrl));
       restoreKeys(home, settings, files);
     };
-    return await restore({ ...storage, store, machine, prepare, report }, id);
+    return await restore({ ...storage, store, machine, prepare, report }, choices);
   } finally {
     for (const close of closers) await close();
   }

@@ -19,7 +19,7 @@ test("a single machine's home, on SQLite, is restored into the fleet, and its wo
   await (await startServer()).close();
   const { name } = await lead();
   const standby = (await pods("api")).find((pod) => pod.name !== name);
-  const command = `COPPICE_BACKUP_PASSWORD='${password.COPPICE_BACKUP_PASSWORD}' coppice restore ${id}`;
+  const command = `COPPICE_BACKUP_PASSWORD='${password.COPPICE_BACKUP_PASSWORD}' coppice restore ${id} --keep-credentials`;
   expect(await inPod(standby, command)).toContain("Restored 1 workspace");
   await restore();
 

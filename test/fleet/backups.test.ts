@@ -1,6 +1,8 @@
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { check } from "../../scripts/sample-home/check.js";
@@ -34,7 +36,7 @@ async function closing(opening) {
 
 async function restored(options, args = []) {
   const server = await closing(freshHome(options));
-  const { code, stderr } = await server.cli(["restore", ...args]);
+  const { code, stderr } = await server.cli(["restore", "--keep-credentials", ...args]);
   expect(code, stderr).toBe(0);
   await server.start();
   return server;
@@ -57,7 +59,7 @@ test("a whole home moves through S3 from SQLite to Postgres, and back", async ()
 
   const third = await closing(freshHome({ env: { ...env, ...onSqlite } }));
   expect((await third.cli(["restore"])).stderr).toMatch(new RegExp(`several homes.*${id}`));
-  expect((await third.cli(["restore", id])).code).toBe(0);
+  expect((await third.cli(["restore", id, "--keep-credentials"])).code).toBe(0);
   await third.start();
   expect(await check(asSample(third), sample)).toEqual([]);
   expect((await third.client.fsck()).findings).toEqual([]);
@@ -91,7 +93,7 @@ test("a home moves from SQLite into a fleet whose replicas run, and from there t
   const before = await fleet.row();
   const wrong = await lead.cli(["restore"], { env: { COPPICE_BACKUP_PASSWORD: "another long password" } });
   expect([wrong.stderr, await fleet.row()]).toEqual([expect.stringContaining("is not the password"), before]);
-  expect(await lead.cli(["restore"])).toMatchObject({
+  expect(await lead.cli(["restore", "--keep-credentials"])).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("Restored 1 workspace"),
   });
@@ -111,11 +113,78 @@ test("a home moves from SQLite into a fleet whose replicas run, and from there t
 
   const next = await closing(newFleet(process.env.COPPICE_TEST_POSTGRES, env));
   const replica = await next.replica();
-  expect((await replica.cli(["restore", id])).code).toBe(0);
+  expect((await replica.cli(["restore", id, "--keep-credentials"])).code).toBe(0);
   await replica.start();
   await expectArrived(replica);
   expect(Number((await next.row()).epoch)).toBeGreaterThan(Number((await fleet.row()).epoch));
 }, 300_000);
+
+test("a fleet's storage holds nothing readable, a restore ends its credentials, and an older database costs no blob", async () => {
+  const dir = mkdtempSync(join(tmpdir(), "coppice-storage-"));
+  onTestFinished(() => rmSync(dir, { recursive: true }));
+  const env = { ...onRequest, COPPICE_BLOB_URL: `file://${dir}` };
+  const first = await closing(startServer({ env: { ...env, ...onSqlite } }));
+  await sh(await first.client.create({ name: "app" }), "echo written | tee file");
+  await first.client.backUp();
+  execFileSync("chmod", ["-R", "a+rwX", dir]);
+
+  const fleet = await closing(newFleet(process.env.COPPICE_TEST_POSTGRES, { ...env, COPPICE_BLOB_GRACE_SECS: "1" }));
+  const replica = await fleet.replica();
+  expect((await replica.cli(["restore"])).code).toBe(0);
+  await replica.start();
+  const { client } = replica;
+  await client.backUp();
+  await expect(new Coppice({ env: replica.env, token: first.token, login: false }).list()).rejects.toThrow("revoked");
+  const folder = join(dir, `fleet-${(await fleet.row()).home_id}`);
+  const blobs = readdirSync(folder);
+  expect(blobs).toHaveLength(2);
+  for (const name of blobs) expect(() => gunzipSync(readFileSync(join(folder, name)))).toThrow();
+
+  // The rows as they were before the workspace ran.
+  await client.keys.create({ role: "viewer" });
+  const markFile = `${folder}-watermark/mark`;
+  await eventually(() => expect(Number(readFileSync(markFile, "utf8"))).toBeGreaterThan(1));
+  await replica.kill();
+  await ask(
+    fleet.databaseUrl,
+    `delete from stored; delete from jobs; update workspaces set head_snapshot_id = null; delete from snapshots;
+     update server_settings set value = '0' where name = 'watermark'`,
+  );
+  await replica.start();
+  const { findings, set_aside } = await client.fsck();
+  expect([findings.map(({ kind }) => kind), set_aside.length]).toEqual([["older_database"], 1]);
+  const garbage = join(folder, "0".repeat(64));
+  writeFileSync(garbage, "what a crash has left");
+  await eventually(() => expect(readdirSync(folder)).toEqual(blobs));
+
+  const { recovered } = await client.fsck({ recover: set_aside[0] });
+  const single = await restored({ env }, [(await client.backUp()).id]);
+  expect(await sh(single.client.workspace(recovered.name), "cat file")).toBe("written");
+}, 300_000);
+
+test("on Postgres too, layers that are newer than the database are set aside", async () => {
+  const server = await closing(startServer());
+  const app = await server.client.create({ name: "app" });
+  await sh(app, "echo old >file");
+  await app.pause();
+  await server.kill();
+  const older = Object.assign(new URL(server.env.COPPICE_DATABASE_URL), { pathname: "older" });
+  const name = new URL(server.env.COPPICE_DATABASE_URL).pathname.slice(1);
+  await ask(process.env.COPPICE_TEST_POSTGRES, `create database older template ${name}`);
+  await server.start();
+  await sh(app, "echo new >file");
+  await app.pause();
+  await server.kill();
+
+  server.env.COPPICE_DATABASE_URL = older.href;
+  await server.start();
+  const [layer] = (await server.client.fsck()).set_aside.filter((id) => !id.endsWith(".log"));
+  const { recovered } = await server.client.fsck({ recover: layer });
+  expect([await sh(app, "cat file"), await sh(server.client.workspace(recovered.name), "cat file")]).toEqual([
+    "old",
+    "new",
+  ]);
+});
 
 test("every snapshot comes back as it was, with images and templates, and what ran is UNKNOWN", async () => {
   const env = { ...onRequest, ...minio.envFor("layers"), COPPICE_JOB_LOG_BYTES: "65536" };
@@ -171,13 +240,15 @@ test("no path, row or foreign table keeps a home from coming back, and a discard
   await app.pause();
   for (const file of ["one", "two"]) {
     await sh(app, `touch ${file}`);
-    expect((await server.client.backUp()).omissions).toEqual([expect.stringContaining("Files of app whose paths")]);
+    await expect(server.client.backUp()).rejects.toThrow(/^backup_incomplete: .*Files of app whose paths/);
   }
   await call(server, "POST", "/workspaces/app/release", { discard: true, fencing_token: 2 });
   expect(await sh(app, "ls | grep -v 000")).toBe("kept");
 
-  const { client } = await restored({ env: { ...env, ...onSqlite } });
-  expect(await sh(client.workspace("app"), "ls | grep -v 000")).toBe("kept\none\ntwo");
+  const next = await closing(freshHome({ env: { ...env, ...onSqlite } }));
+  expect(await next.cli(["restore"])).toMatchObject({ code: 1, stdout: expect.stringContaining("Restored") });
+  await next.start();
+  expect(await sh(next.client.workspace("app"), "ls | grep -v 000")).toBe("kept\none\ntwo");
 });
 
 test("backups come by themselves, wait out a storage that is down, and say which workspaces they have", async () => {
@@ -226,7 +297,7 @@ test("a directory gets each layer once and no key in the clear, old backups go, 
   writeFileSync(file, Buffer.from(whole).fill(0, 5000, 5100));
   expect((await home.cli(["restore"])).stderr).toMatch(/The blob \w+ (is damaged|does not match its digest)/);
   writeFileSync(file, whole);
-  expect((await home.cli(["restore"])).stdout).toContain("Restored 1 workspace");
+  expect((await home.cli(["restore", "--keep-credentials"])).stdout).toContain("Restored 1 workspace");
   expect((await home.cli(["restore"])).stderr).toContain("is in use");
   await home.start();
   expect([home.token, await sh(home.client.workspace("kept"), "wc -c <file")]).toEqual([token, "2097152"]);

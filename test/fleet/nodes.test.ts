@@ -1,7 +1,9 @@
 import { spawnSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
+import { buffer, text } from "node:stream/consumers";
+import { gunzipSync, gzipSync } from "node:zlib";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { newLayerId } from "../../src/core/ids.js";
 import { insertJob } from "../../src/core/jobs/rows.js";
@@ -163,6 +165,31 @@ test("a blob that is not what its name says is never booted", async () => {
   expect(hasLayer(two, layer)).toBe(false);
 });
 
+test("blobs are encrypted, and one that an earlier release left in the clear is replaced", async () => {
+  const layer = await kit.layerOf([], "echo private >/f");
+  await untilDurable(layer);
+  const sent = readFileSync(await blobOf(layer));
+  expect(() => gunzipSync(sent)).toThrow();
+
+  const clear = gzipSync(await buffer(kit.disks.packLayer(layer, null, expect.unreachable)));
+  const digest = createHash("sha256").update(clear).digest("hex");
+  const file = join(fleet.storage, "fleet-home", digest);
+  writeFileSync(file, clear);
+  await fleet.store.db.updateTable("stored").set({ digest, encrypted: 0 }).where("name", "=", layer).execute();
+  await eventually(() => expect(existsSync(file)).toBe(false));
+  expect((await rowOf(layer)).encrypted).toBe(1);
+  node = "two";
+  expect(await kit.sh(await kit.boot([layer]), "cat /f")).toBe("private");
+});
+
+test("a layer that the storage cannot take whole says so, to a backup too", async () => {
+  const layer = await kit.layerOf([], "name=$(printf %0200d 0); for n in $(seq 30); do mkdir $name; cd -P $name; done");
+  let leftOut = 0;
+  await buffer(kit.disks.packLayer(layer, null, () => leftOut++));
+  expect([leftOut, kit.fleet.lacksFiles([layer])]).toEqual([1, true]);
+  await kit.disks.remove(layer);
+});
+
 test("a removed layer goes from the nodes and the storage, and one that is named stays", async () => {
   const [doomed, kept] = [await kit.layerOf([], "echo 1 >/f"), await kit.layerOf([], "echo 2 >/f")];
   await untilDurable(doomed, kept);
@@ -232,6 +259,18 @@ test("a node that comes back with an empty disk is not taken to have its drafts 
   expect((await statusOf("one")).cache.unsent).toBe(0);
   await expect(kit.disks.seal(guest)).rejects.toThrow("is lost");
   await expect(kit.boot([layer])).rejects.toThrow("has come back without them");
+});
+
+test("a node that was away when an older database was found has its unknown layers set aside", async () => {
+  two.cut();
+  await untilIs("two", "unreachable");
+  const layer = newLayerId();
+  for (const part of ["root", "usr"]) mkdirSync(join(two.home.home, "disk/layers", layer, part), { recursive: true });
+  await kit.fleet.keepUnknown();
+  two.heal();
+  await untilIs("two", "ready");
+  await kit.disks.remove(layer);
+  expect(readdirSync(join(two.home.home, "disk/lost+found"))).toEqual([layer]);
 });
 
 test("nodes obey the latest lead alone, and none with another database", async () => {

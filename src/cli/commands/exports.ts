@@ -49,13 +49,14 @@ function importCommand({ client, output, progress }: Context) {
   })
     .argument("<file>", "what `coppice export` wrote, or - for standard input")
     .argument("[name]", "the new workspace's name (default: the one that it had)")
-    .action(async (file: string, name: string | undefined) => {
+    .option("--drop-owners", "on a server without subordinate ids, give root the files of other users")
+    .action(async (file: string, name: string | undefined, { dropOwners }: { dropOwners?: boolean }) => {
       const workspace = await progress.during("Importing", (update) =>
         interruptible((signal) =>
           sendingFile(
             file,
             (total) => update(`Importing: ${size(total)}`),
-            (chunks) => client.exports.import(chunks, { name, signal }),
+            (chunks) => client.exports.import(chunks, { name, dropOwners, signal }),
           ),
         ),
       );

@@ -23,16 +23,20 @@ export function fsckCommands({ client, output, progress }: Context): Subcommand[
       examples: ["coppice fsck", "coppice fsck --repair"],
     })
       .option("--repair", "mend what can be mended; what may hold work is set aside, and never deleted")
-      .action(async ({ repair }: { repair?: boolean }, command: Subcommand) => {
-        const report = await progress.during("Checking the home", () => client.fsck({ repair }));
-        const { ok, findings, set_aside } = report;
+      .option("--recover <id>", "make a workspace of a layer that was set aside")
+      .action(async (options: { repair?: boolean; recover?: string }, command: Subcommand) => {
+        const report = await progress.during("Checking the home", () => client.fsck(options));
+        const { ok, findings, set_aside, recovered } = report;
         const lines = findings.length > 0 ? findings.map(describe) : ["Nothing is wrong."];
         if (findings.some(({ state }) => state === "repairable")) lines.push("Run `coppice fsck --repair`.");
         if (set_aside.length > 0) {
           lines.push(
-            `The home's disk/lost+found holds ${count(set_aside.length, "item")}. Take out what you need, and delete the rest.`,
+            `Set aside, in the home's disk/lost+found or a fleet's storage, ${count(set_aside.length, "item")}:`,
+            ...set_aside.map((name) => `  ${name}`),
+            "`coppice fsck --recover ID` makes a workspace of a layer. A .log file holds a job's output. Delete the rest.",
           );
         }
+        if (recovered) lines.push(`The workspace ${recovered.name} has that layer's files.`);
         output.result(report, lines.join("\n"));
         if (!ok) command.exitCode = exitCodes.failed;
       }),

@@ -80,7 +80,7 @@ async function showServer({ client, output }: Context) {
 async function showWorkspace({ client, output }: Context, name: string) {
   const workspace = client.workspace(name);
   const status = await workspace.status();
-  const { state, lease, log_seq, image, disk, user, home, devcontainer, backup } = status;
+  const { state, lease, log_seq, image, disk, user, home, devcontainer, backup, backup_failure: failed } = status;
   const [lineage, links] = await Promise.all([workspace.lineage(), state === "archived" ? [] : linksOf(workspace)]);
   const { head_snapshot: head, ancestors, forks, descendants } = lineage;
   // A fork starts on a snapshot in its parent's log, and the parent may be deleted, or beyond a key's scope.
@@ -108,6 +108,9 @@ async function showWorkspace({ client, output }: Context, name: string) {
         : []),
       ...(backup
         ? [["Backup", `${ago(backup.at_ms)}, ${backup.has_head ? "with" : "without"} the head snapshot`]]
+        : []),
+      ...(failed
+        ? [["BACKUP FAILED", `${ago(failed.at_ms)} (${failed.error}). An administrator's \`coppice backup\` says why.`]]
         : []),
       ["Fork of", ancestors.map((ancestor) => ancestor.name).join(", a fork of ") || "none"],
       ...field("Forks", [

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import type { Backup } from "../../contract/backups.js";
 import { textStart } from "../../contract/cut.js";
 import { Refusal, refusal } from "../../contract/errors.js";
@@ -16,9 +15,9 @@ import { heldLeases, workspaceRow } from "../workspaces/rows.js";
 import { dropOldBackupSnapshots } from "../workspaces/snapshots.js";
 import type { Catalogue } from "./catalogue.js";
 import { inventory } from "./inventory.js";
-import { lastBackupAt, noteBackup } from "./last.js";
+import { lastBackupAt, lastFailure, noteBackup, noteFailure } from "./last.js";
 import { rowLines } from "./lines.js";
-import { Shipment } from "./shipment.js";
+import { newBlobKey, Shipment } from "./shipment.js";
 
 export interface Storage {
   blobs: Blobs;
@@ -57,17 +56,32 @@ export class Backups {
     return this.storage.catalogue.list().catch(failed);
   }
 
+  /** @throws `backup_incomplete` if it had to leave something out. The rest is stored all the same. */
   make(report: Report): Promise<Backup> {
     const { storage } = this;
-    return this.turns.run("", () => this.copy(storage, report).catch(failed));
+    const { db } = this.parts.store;
+    return this.turns.run("", async () => {
+      try {
+        const backup = await this.copy(storage, report).catch(failed);
+        if (backup.omissions.length > 0) throw incomplete(backup);
+        await noteBackup(db, backup.created_at_ms);
+        return backup;
+      } catch (error) {
+        const code = error instanceof Refusal && error.code === "backup_incomplete" ? error.code : "backup_failed";
+        // The database may be what failed.
+        await noteFailure(db, { at_ms: Date.now(), error: code }).catch(() => {});
+        throw error;
+      }
+    });
   }
 
   async makeIfDue(): Promise<void> {
     const { everyMs } = this.storage;
-    const dueAt = Math.max(
-      ((await lastBackupAt(this.parts.store.db)) ?? 0) + everyMs,
-      this.triedAt + Math.min(everyMs, retryMs),
-    );
+    const { db } = this.parts.store;
+    const failure = await lastFailure(db);
+    // Early retries of one that stays incomplete would only push older backups out.
+    const storedAt = failure?.error === "backup_incomplete" ? failure.at_ms : await lastBackupAt(db);
+    const dueAt = Math.max((storedAt ?? 0) + everyMs, this.triedAt + Math.min(everyMs, retryMs));
     if (Date.now() < dueAt) return;
     this.triedAt = Date.now();
     await this.make(() => {});
@@ -96,7 +110,7 @@ export class Backups {
     }
     try {
       report({ message: "Sending the rows" });
-      const key = randomBytes(32);
+      const key = newBlobKey();
       const rows = await blobs.put(rowLines(reading), key).finally(reading.close);
       const shipment = new Shipment(store.db, machine, blobs, wanted);
       await shipment.complete(report);
@@ -111,17 +125,15 @@ export class Backups {
           { created_at_ms, workspaces: wanted.workspaces, uploaded_bytes: rows.bytes + shipment.bytes, omissions },
           {
             migration: migrationNames.at(-1) as string,
-            rows: { digest: rows.digest, key: key.toString("hex") },
+            rows: { digest: rows.digest, key },
             ...shipment.contents,
             files,
           },
         );
       } while (await shipment.complete(report));
-      await noteBackup(store.db, created_at_ms);
       await shipment.forgetTheRest();
-      for (const omission of backup.omissions) log.error({ backup: backup.id }, omission);
       await catalogue
-        .prune(homeId, backup.id, storage.kept)
+        .prune(homeId, backup, storage.kept)
         .catch((err) => log.error({ err }, "could not delete old backups"));
       return backup;
     } finally {
@@ -163,6 +175,10 @@ export class Backups {
     }
     return failures;
   }
+}
+
+function incomplete({ id, omissions }: Backup): Refusal {
+  return refusal("backup_incomplete", { detail: `The backup is incomplete. ${omissions.join(" ")}`, backup_id: id });
 }
 
 function failed(error: NodeJS.ErrnoException): never {

@@ -8,7 +8,7 @@ import type { Bucket } from "../blobs/bucket.js";
 import { decrypt, encrypt } from "../cipher.js";
 
 const folder = "backups";
-const format = 1;
+const format = 2;
 const idPattern = /^\d{8}T\d{9}Z-\w+$/;
 /** A blob that no backup names may be of one that another server is making. */
 const orphanMs = 7 * 24 * 3600_000;
@@ -23,9 +23,21 @@ export interface Contents {
   logs: string[];
   /** The home's keys, by the names that the server gives them. */
   files: Record<string, string>;
+  /** The key of each layer's and log's blob, by its digest. In format 1 those blobs are in the clear. */
+  keys?: Record<string, string>;
 }
 
-const Entry = Backup.extend({ format: z.int(), blobs: z.array(z.string()), salt: z.string(), sealed: z.string() });
+/** `omissions` name workspaces, so since format 2 they are encrypted, and `incomplete` says that there are some. */
+const Entry = Backup.extend({
+  format: z.int(),
+  incomplete: z.boolean().optional(),
+  blobs: z.array(z.string()),
+  salt: z.string(),
+  sealed: z.string(),
+});
+type Entry = z.infer<typeof Entry>;
+
+const isWhole = ({ incomplete, omissions }: Entry) => !incomplete && omissions.length === 0;
 
 class Unreadable extends Error {}
 
@@ -53,10 +65,12 @@ export class Catalogue {
   async list(): Promise<Backup[]> {
     const all: Backup[] = [];
     for (const id of await this.ids()) {
-      const entry = await this.entry(id).catch((error) =>
-        error instanceof Unreadable ? undefined : Promise.reject(error),
-      );
-      if (entry) all.push(Backup.parse(entry));
+      const entry = await this.readable(id);
+      if (!entry) continue;
+      const omissions = entry.incomplete
+        ? ((await this.decrypt(id, entry))?.omissions ?? ["It is incomplete, and was made with another password."])
+        : entry.omissions;
+      all.push({ ...Backup.parse(entry), omissions });
     }
     return all;
   }
@@ -64,29 +78,42 @@ export class Catalogue {
   async add(homeId: string, facts: Omit<Backup, "id">, contents: Contents): Promise<Backup> {
     const id = `${new Date(facts.created_at_ms).toISOString().replace(/\W/g, "")}-${homeId}`;
     const salt = randomBytes(16).toString("hex");
-    const sealed = encrypt(await keyFrom(this.password, salt), id, JSON.stringify(contents));
+    const { omissions } = facts;
+    const sealed = encrypt(await keyFrom(this.password, salt), id, JSON.stringify({ ...contents, omissions }));
     const blobs = [...new Set([contents.rows.digest, ...contents.logs, ...Object.values(contents.layers)])];
-    await this.bucket.put(
-      `${folder}/${id}`,
-      Readable.from(Buffer.from(JSON.stringify({ format, id, ...facts, blobs, salt, sealed }))),
-    );
+    const entry: Entry = { format, id, ...facts, omissions: [], incomplete: omissions.length > 0, blobs, salt, sealed };
+    await this.bucket.put(`${folder}/${id}`, Readable.from(Buffer.from(JSON.stringify(entry))));
     return { id, ...facts };
   }
 
   async open(id: string): Promise<{ backup: Backup; contents: Contents }> {
     const entry = await this.entry(id);
-    const opened = decrypt(await keyFrom(this.password, entry.salt), id, entry.sealed);
-    if (opened === undefined)
-      throw new Error(`COPPICE_BACKUP_PASSWORD is not the password that the backup ${id} was made with.`);
-    return { backup: Backup.parse(entry), contents: JSON.parse(opened) };
+    const opened = await this.decrypt(id, entry);
+    if (!opened) throw new Error(`COPPICE_BACKUP_PASSWORD is not the password that the backup ${id} was made with.`);
+    const { omissions = entry.omissions, ...contents } = opened;
+    return { backup: { ...Backup.parse(entry), omissions }, contents };
   }
 
-  /** Keeps the home's newest backups, and all of other homes'. Then deletes the blobs that only the rest had. */
-  async prune(homeId: string, newest: string, kept: number): Promise<void> {
+  /** The newest of a home's backups that lacks nothing. */
+  async newestWhole(homeId: string): Promise<string | undefined> {
+    for (const id of (await this.ids()).filter((id) => id.endsWith(`-${homeId}`)).reverse()) {
+      const entry = await this.readable(id);
+      if (entry && isWhole(entry)) return id;
+    }
+    return undefined;
+  }
+
+  /**
+   * Keeps the home's newest backups, its newest whole one, and all of other homes'. Then deletes the blobs that only
+   * the rest had.
+   */
+  async prune(homeId: string, newest: Backup, kept: number): Promise<void> {
+    const whole = newest.omissions.length > 0 ? await this.newestWhole(homeId) : newest.id;
     // By its id it may not be the last, if the clock was set back.
-    const older = (await this.ids()).filter((id) => id.endsWith(`-${homeId}`) && id !== newest);
+    const older = (await this.ids()).filter((id) => id.endsWith(`-${homeId}`) && id !== newest.id);
     const [needed, freed] = [new Set<string>(), new Set<string>()];
     for (const id of older.slice(0, Math.max(older.length - kept + 1, 0))) {
+      if (id === whole) continue;
       for (const blob of (await this.entry(id).catch(() => undefined))?.blobs ?? []) freed.add(blob);
       await this.bucket.remove(`${folder}/${id}`);
     }
@@ -99,7 +126,16 @@ export class Catalogue {
     }
   }
 
-  private async entry(id: string): Promise<z.infer<typeof Entry>> {
+  private async decrypt(id: string, entry: Entry): Promise<(Contents & { omissions?: string[] }) | undefined> {
+    const opened = decrypt(await keyFrom(this.password, entry.salt), id, entry.sealed);
+    return opened === undefined ? undefined : JSON.parse(opened);
+  }
+
+  private readable(id: string): Promise<Entry | undefined> {
+    return this.entry(id).catch((error) => (error instanceof Unreadable ? undefined : Promise.reject(error)));
+  }
+
+  private async entry(id: string): Promise<Entry> {
     const stored = await text(await this.bucket.get(`${folder}/${id}`));
     let value: { format?: number };
     try {

@@ -5,7 +5,7 @@ import { layersOf } from "../workspaces/layers.js";
 
 export type Inventory = Awaited<ReturnType<typeof inventory>>;
 
-/** What the rows name: each layer, with what lies below it and whose it is, and each job that has a log. */
+/** What the rows name: each layer, with what lies below it and whose it is, and the jobs that have a log. */
 export async function inventory(db: Db) {
   const snapshots = db.selectFrom("snapshots").innerJoin("workspaces", "workspaces.id", "workspace_id");
   const chains = [
@@ -23,7 +23,13 @@ export async function inventory(db: Db) {
     if (!layers.has(layer)) layers.set(layer, { below: null, owner: "an image" });
 
   const jobs = await db.selectFrom("jobs").select("id").where("log_since_ms", "is not", null).execute();
+  const running = await db
+    .selectFrom("jobs")
+    .select("id")
+    .where("outcome", "is", null)
+    .where("queued", "=", 0)
+    .execute();
   const living = db.selectFrom("workspaces").where("deleted_at_ms", "is", null);
   const { count } = await living.select(db.fn.countAll<number>().as("count")).executeTakeFirstOrThrow();
-  return { layers, jobs: jobs.map(({ id }) => id), workspaces: count };
+  return { layers, jobs: jobs.map(({ id }) => id), running: running.map(({ id }) => id), workspaces: count };
 }

@@ -2,14 +2,17 @@ import type { Backup } from "../../contract/backups.js";
 import { Refusal } from "../../contract/errors.js";
 import { lostOutcome } from "../../contract/lost-outcome.js";
 import type { Disks, Output, Processes } from "../../sandbox/machine.js";
+import { newCredential } from "../accounts/tokens.js";
 import type { Blobs } from "../blobs/blobs.js";
 import { migrate, migrationNames } from "../store/migrate.js";
 import type { Db } from "../store/schema.js";
 import type { Store } from "../store/store.js";
+import { setWatermark } from "../store/watermark.js";
 import { record } from "../workspaces/events.js";
 import { heldLeases, updateLease } from "../workspaces/rows.js";
 import type { Catalogue } from "./catalogue.js";
-import { noteBackup } from "./last.js";
+import { endAccess } from "./end-access.js";
+import { forgetBackups, noteBackup } from "./last.js";
 import { type LogLine, type RowsLine, valuesIn } from "./lines.js";
 
 interface Parts {
@@ -24,8 +27,23 @@ interface Parts {
   report(message: string): void;
 }
 
+export interface Choices {
+  /** Default: the newest. */
+  id: string | undefined;
+  /** Leave credentials, accounts and links as they were, though some may have been revoked since. */
+  keepCredentials?: boolean | undefined;
+  /** Give root the files of other users, where workspaces have only one. */
+  dropOwners?: boolean | undefined;
+}
+
+export interface Restored {
+  backup: Backup;
+  /** If that one is incomplete: the newest of its home that is not. */
+  newestWhole?: string | undefined;
+}
+
 /** Fills a new home from a backup, by default the newest. The rows come last and at once, so it can be run again. */
-export async function restore(parts: Parts, wanted?: string): Promise<Backup> {
+export async function restore(parts: Parts, { id, keepCredentials, dropOwners }: Choices): Promise<Restored> {
   const { store, machine, blobs, catalogue, report } = parts;
   const { db } = store;
   // A new database has no such table.
@@ -39,25 +57,29 @@ export async function restore(parts: Parts, wanted?: string): Promise<Backup> {
     throw new Error(
       `${store.name} is in use. Restore into a new COPPICE_HOME, and with Postgres into an empty database.`,
     );
-  const { backup, contents } = await openBackup(catalogue, wanted);
+  const { backup, contents } = await openBackup(catalogue, id);
+  const { keys } = contents;
+  const fetch = (digest: string) => blobs.get(digest, keys?.[digest]);
   await migrate(store, [contents.migration, parts.leastMigration ?? ""].sort().at(-1));
-  await parts.prepare(contents.files);
+  await parts.prepare({ ...contents.files, ...(!keepCredentials && { owner: `${newCredential()}\n` }) });
 
   const missing = machine.disks.missing(Object.keys(contents.layers));
   for (const [index, layer] of missing.entries()) {
     report(`Fetching layer ${index + 1} of ${missing.length}`);
-    await machine.disks.unpack(blobs.get(contents.layers[layer] as string), layer, true).catch((error) => {
-      // The refusal is worded for an import.
-      throw error instanceof Refusal ? new Error(`The layer ${layer} cannot be unpacked. ${error.body.detail}`) : error;
+    await machine.disks.unpack(fetch(contents.layers[layer] as string), layer, true, dropOwners).catch((error) => {
+      // Other refusals are worded for an import.
+      if (!(error instanceof Refusal) || error.code === "owners_unavailable") throw error;
+      throw new Error(`The layer ${layer} cannot be unpacked. ${error.body.detail}`);
     });
   }
   report("Fetching the logs and the rows");
   // Those that no row names go at the first start.
-  for (const digest of contents.logs) await restoreLogs(machine, blobs.get(digest));
+  for (const digest of contents.logs) await restoreLogs(machine, fetch(digest));
+  const { digest, key } = contents.rows;
   await db.transaction().execute(async (db) => {
     await store.deferForeignKeys(db);
     for await (const [table, all] of valuesIn<RowsLine>(
-      blobs.get(contents.rows.digest, Buffer.from(contents.rows.key, "hex")),
+      keys ? blobs.get(digest, key) : blobs.getFormat1Rows(digest, key),
     )) {
       // This is another home, whose backups must not replace those of the first.
       const rows = all.filter((row) => table !== "server_settings" || row.name !== "home_id");
@@ -68,10 +90,14 @@ export async function restore(parts: Parts, wanted?: string): Promise<Backup> {
           .execute();
     }
     await endWhatRan(db, backup);
+    await (backup.omissions.length > 0 ? forgetBackups(db) : noteBackup(db, backup.created_at_ms));
+    await setWatermark(db, Date.now());
+    if (!keepCredentials) await endAccess(db);
   });
   await migrate(store);
   await store.durable();
-  return backup;
+  if (backup.omissions.length === 0) return { backup };
+  return { backup, newestWhole: await catalogue.newestWhole(backup.id.split("-")[1] as string) };
 }
 
 /** Changes nothing. The backups of the home `passedOver` are opened only by name. */
@@ -108,6 +134,8 @@ async function restoreLogs({ processes }: Parts["machine"], bundle: AsyncIterabl
 
 /** Whatever became of these after the backup, this home cannot know. */
 async function endWhatRan(db: Db, { id, created_at_ms }: Backup): Promise<void> {
+  const started = db.updateTable("jobs").where("outcome", "is", null).where("queued", "=", 0);
+  await started.set({ log_since_ms: created_at_ms }).execute();
   await db
     .updateTable("jobs")
     .set({ outcome: JSON.stringify(lostOutcome), queued: 0 })
@@ -117,5 +145,4 @@ async function endWhatRan(db: Db, { id, created_at_ms }: Backup): Promise<void> 
     await updateLease(db, lease, { ended_at_ms: created_at_ms });
     await record(db, lease.workspace_id, "stopped", { fencing_token: lease.fencing_token, cause: "crash", backup: id });
   }
-  await noteBackup(db, created_at_ms);
 }

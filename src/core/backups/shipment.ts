@@ -1,17 +1,24 @@
-import { refusal } from "../../contract/errors.js";
+import { randomBytes } from "node:crypto";
 import type { TaskProgress } from "../../contract/images.js";
 import type { Machine } from "../../sandbox/machine.js";
 import { type Blobs, blobFolder } from "../blobs/blobs.js";
+import { newId } from "../ids.js";
 import type { Db, Tables } from "../store/schema.js";
 import type { Inventory } from "./inventory.js";
 import { logLines } from "./lines.js";
 
 type Sent = Tables["blobs"];
 
+export const newBlobKey = () => randomBytes(32).toString("hex");
+
 /** Gets an inventory's layers and logs into the storage, sending only those that it lacks. */
 export class Shipment {
   bytes = 0;
   private stored = new Map<string, Sent>();
+  /** What could not be read, with the line that says so. */
+  private readonly unreadable = new Map<string, string>();
+  /** The logs of jobs that run are still growing, so they go under a name that no later backup asks for. */
+  private readonly running = newId("running");
 
   constructor(
     private readonly db: Db,
@@ -20,43 +27,50 @@ export class Shipment {
     private readonly wanted: Inventory,
   ) {}
 
-  /** Resolves to whether anything was missing. A blob that is gone, or has another size, counts as never sent. */
+  /** Resolves to whether anything was missing. A blob that is gone, has another size or is in the clear counts as never sent. */
   async complete(report: (progress: TaskProgress) => void): Promise<boolean> {
     const { db, machine, wanted } = this;
+    const { disks, processes } = machine;
     const sizes = new Map((await this.blobs.bucket.list(blobFolder)).map(({ name, bytes }) => [name, bytes]));
-    const known = await db.selectFrom("blobs").selectAll().execute();
+    const known = await db.selectFrom("blobs").selectAll().where("key", "is not", null).execute();
     this.stored = new Map(
       known.filter(({ digest, bytes }) => sizes.get(digest) === bytes).map((row) => [row.name, row]),
     );
+    const isDue = (name: string) => !this.stored.has(name) && !this.unreadable.has(name);
 
-    const layers = [...wanted.layers].filter(([layer]) => !this.stored.has(layer));
-    const [gone] = machine.disks.missing(layers.map(([layer]) => layer));
-    if (gone) throw refusal("backup_failed", { detail: `The layer ${gone} is gone.`, remedy: "Run `coppice fsck`." });
-    for (const [index, [layer, { below }]] of layers.entries()) {
+    const layers = [...wanted.layers].filter(([layer]) => isDue(layer));
+    for (const [index, [layer, { below, owner }]] of layers.entries()) {
       report({ message: `Sending layer ${index + 1} of ${layers.length}` });
-      let leftOut = 0;
-      const blob = await this.blobs.put(machine.disks.packLayer(layer, below, () => leftOut++));
-      await this.note([layer], { ...blob, left_out: leftOut, key: null });
+      await this.send([layer], `A layer of ${owner}`, (onLeftOut) => {
+        // With a part of what lies below it gone, a layer would be packed as another.
+        const [gone] = disks.missing([layer, ...(below?.layers ?? []), ...(below?.image ? [below.image] : [])]);
+        if (gone) throw new Error(`the layer ${gone} is gone. Run \`coppice fsck\`.`);
+        return disks.packLayer(layer, below, onLeftOut);
+      });
     }
-    const jobs = wanted.jobs.filter((job) => !this.stored.has(job));
-    if (jobs.length > 0)
-      await this.note(jobs, { ...(await this.blobs.put(logLines(machine.processes, jobs))), left_out: 0, key: null });
-    return layers.length + jobs.length > 0;
+    const jobs = wanted.jobs.filter(isDue);
+    if (jobs.length > 0) await this.send(jobs, "The output of some ended jobs", () => logLines(processes, jobs));
+    const isRunningDue = wanted.running.length > 0 && isDue(this.running);
+    if (isRunningDue)
+      await this.send([this.running], "The output of running jobs", () => logLines(processes, wanted.running));
+    return layers.length + jobs.length > 0 || isRunningDue;
   }
 
   get contents() {
-    const digestOf = (name: string) => (this.stored.get(name) as Sent).digest;
+    const rowsOf = (names: string[]) => names.flatMap((name) => this.stored.get(name) ?? []);
+    const [layers, logs] = [rowsOf([...this.wanted.layers.keys()]), rowsOf([...this.wanted.jobs, this.running])];
     return {
-      layers: Object.fromEntries([...this.wanted.layers.keys()].map((layer) => [layer, digestOf(layer)])),
-      logs: [...new Set(this.wanted.jobs.map(digestOf))],
+      layers: Object.fromEntries(layers.map(({ name, digest }) => [name, digest])),
+      logs: [...new Set(logs.map(({ digest }) => digest))],
+      keys: Object.fromEntries([...layers, ...logs].map(({ digest, key }) => [digest, key as string])),
     };
   }
 
   get omissions(): string[] {
-    const owners = [...this.wanted.layers]
+    const tooLong = [...this.wanted.layers]
       .filter(([layer]) => this.stored.get(layer)?.left_out)
-      .map(([, { owner }]) => owner);
-    return [...new Set(owners)].map((owner) => `Files of ${owner} whose paths are over 3,700 bytes long are left out.`);
+      .map(([, { owner }]) => `Files of ${owner} whose paths are over 3,700 bytes long are left out.`);
+    return [...new Set([...tooLong, ...this.unreadable.values()])];
   }
 
   async forgetTheRest(): Promise<void> {
@@ -65,7 +79,32 @@ export class Shipment {
       if (!inUse.has(name)) await this.db.deleteFrom("blobs").where("name", "=", name).execute();
   }
 
-  private async note(names: string[], blob: Omit<Sent, "name">): Promise<void> {
+  /** What cannot be read is left out, so that it does not cost the rest their backup. Trouble with the storage is thrown. */
+  private async send(
+    names: string[],
+    what: string,
+    read: (onLeftOut: () => void) => AsyncIterable<Buffer | string>,
+  ): Promise<void> {
+    const facts = { key: newBlobKey(), left_out: 0 };
+    let readError: Error | undefined;
+    async function* content() {
+      try {
+        for await (const chunk of read(() => facts.left_out++)) yield chunk;
+      } catch (error) {
+        readError = error as Error;
+        throw error;
+      }
+    }
+    const sent = await this.blobs
+      .put(content(), facts.key)
+      .catch((error) => (readError ? undefined : Promise.reject(error)));
+    if (!sent) {
+      // Node's message for a failed call ends with the path, which may be thousands of bytes long.
+      const why = readError?.message.replace(/, \w+ '.*/s, ".");
+      for (const name of names) this.unreadable.set(name, `${what} is left out: ${why}`);
+      return;
+    }
+    const blob = { ...sent, ...facts };
     this.bytes += blob.bytes;
     for (const name of names) {
       this.stored.set(name, { name, ...blob });

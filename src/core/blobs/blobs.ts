@@ -1,18 +1,19 @@
-import { createCipheriv, createDecipheriv, createHash } from "node:crypto";
+import { createDecipheriv, createHash } from "node:crypto";
 import { open, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { PassThrough, Readable } from "node:stream";
+import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
 import { randomText } from "../ids.js";
 import type { Bucket } from "./bucket.js";
+import { decrypted, encrypted, NotAuthentic } from "./encryption.js";
 
 export const blobFolder = "blobs";
 const chunkSize = 128 * 1024;
-/** A key is used for one blob alone, whose digest is what shows that it is whole. */
-const cipher = ["aes-256-ctr", Buffer.alloc(16)] as const;
 
-/** Gzipped bytes in a bucket, each under its SHA-256. */
+type Chunks = AsyncIterable<Buffer>;
+
+/** Gzipped and encrypted bytes in a bucket, each under the SHA-256 of what is stored. Keys are given in hex. */
 export class Blobs {
   constructor(
     readonly bucket: Bucket,
@@ -21,19 +22,21 @@ export class Blobs {
     private readonly folder = blobFolder,
   ) {}
 
-  async put(content: AsyncIterable<Buffer | string>, key?: Buffer): Promise<{ digest: string; bytes: number }> {
+  /** With no key, it is stored in the clear. */
+  async put(
+    content: AsyncIterable<Buffer | string>,
+    key: string | undefined,
+  ): Promise<{ digest: string; bytes: number }> {
     const path = join(this.spoolDir, randomText(14));
     const spool = await open(path, "wx+", 0o600);
     try {
       await rm(path);
       const hash = createHash("sha256");
-      const sealing = key ? createCipheriv(cipher[0], key, cipher[1]) : new PassThrough();
       await pipeline(
         Readable.from(content, { objectMode: false }),
         createGzip({ level: 1, chunkSize }),
-        sealing,
-        async (chunks: AsyncIterable<Buffer>) => {
-          for await (const chunk of chunks) {
+        async (chunks: Chunks) => {
+          for await (const chunk of key ? encrypted(chunks, Buffer.from(key, "hex")) : chunks) {
             hash.update(chunk);
             await spool.appendFile(chunk);
           }
@@ -50,7 +53,19 @@ export class Blobs {
   }
 
   /** It ends well only if every byte was as its name says, so act on none of it for good before that. */
-  async *get(digest: string, key?: Buffer): AsyncGenerator<Buffer> {
+  get(digest: string, key: string | undefined): AsyncGenerator<Buffer> {
+    return this.read(digest, (chunks) => (key ? decrypted(chunks, Buffer.from(key, "hex")) : chunks));
+  }
+
+  /** The same for the rows of a backup of format 1, which are under AES-256-CTR. */
+  getFormat1Rows(digest: string, key: string): AsyncGenerator<Buffer> {
+    return this.read(digest, async function* (chunks) {
+      const decipher = createDecipheriv("aes-256-ctr", Buffer.from(key, "hex"), Buffer.alloc(16));
+      for await (const chunk of chunks) yield decipher.update(chunk);
+    });
+  }
+
+  private async *read(digest: string, decrypt: (chunks: Chunks) => Chunks): AsyncGenerator<Buffer> {
     const damaged = (why: string) => new Error(`The blob ${digest} ${why}.`);
     const stored = await this.bucket.get(`${this.folder}/${digest}`).catch((error: Error) => {
       throw damaged(`cannot be read (${error.message})`);
@@ -64,15 +79,14 @@ export class Blobs {
       if (hash.digest("hex") !== digest) throw damaged("does not match its digest");
     }
     const gunzip = createGunzip({ chunkSize });
-    const opening = key ? createDecipheriv(cipher[0], key, cipher[1]) : new PassThrough();
-    const piped = pipeline(Readable.from(checked(), { objectMode: false }), opening, gunzip);
+    const piped = pipeline(Readable.from(decrypt(checked()), { objectMode: false }), gunzip);
     piped.catch(() => {});
     try {
       yield* gunzip;
       await piped;
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
-      throw code?.startsWith("Z_") ? damaged(`is damaged (${message})`) : error;
+      throw code?.startsWith("Z_") || error instanceof NotAuthentic ? damaged(`is damaged (${message})`) : error;
     } finally {
       stored.destroy();
     }

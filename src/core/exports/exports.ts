@@ -51,7 +51,7 @@ export class Exports {
   }
 
   /** Without a `name`, the workspace gets the one that it had. */
-  async import(accountId: string, file: Readable, name?: string): Promise<WorkspaceRow> {
+  async import(accountId: string, file: Readable, name?: string, dropOwners = false): Promise<WorkspaceRow> {
     const { store, admission, disk } = this.parts;
     await admission.requireRoom(store.db, accountId);
     if (name !== undefined) await requireFreeName(store.db, accountId, name);
@@ -59,14 +59,19 @@ export class Exports {
     await requireFreeName(store.db, accountId, name ?? manifest.name);
     await footingFrom(store.db, accountId, manifest);
     return disk.receive(accountId, tar, (tar) =>
-      this.unpack(accountId, { ...manifest, name: name ?? manifest.name }, tar),
+      this.unpack(accountId, { ...manifest, name: name ?? manifest.name }, tar, dropOwners),
     );
   }
 
-  private async unpack(accountId: string, manifest: Manifest, tar: AsyncIterable<Buffer>): Promise<WorkspaceRow> {
+  private async unpack(
+    accountId: string,
+    manifest: Manifest,
+    tar: AsyncIterable<Buffer>,
+    dropOwners: boolean,
+  ): Promise<WorkspaceRow> {
     const { store, machine, layers, workspaces } = this.parts;
     const workspace = await layers.withNew(async (layer) => {
-      await machine.disks.unpack(tar, layer);
+      await machine.disks.unpack(tar, layer, false, dropOwners);
       crashPoint("import-unpacked");
       const created = workspaces.create(accountId, manifest.name, async (db, { id }) => {
         await setFooting(db, id, await footingFrom(db, accountId, manifest));

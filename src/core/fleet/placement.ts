@@ -8,10 +8,15 @@ import { setFooting, updateLease, workspaceRow } from "../workspaces/rows.js";
 import { comeBack, hasJustComeBack, lastRecovery, noticeFor } from "./recovery.js";
 import { roomOf } from "./rows.js";
 
+const longPathsNotice =
+  "this workspace has had paths of over 3,700 bytes, which the storage does not take. They are only on the node where they were made.";
+
 /** What a fleet adds to a lease's life. The caller holds the workspace's lock. */
 export class Placement {
   /** The workspaces whose next command is to be told of a recovery. */
   private readonly untold = new Set<string>();
+  /** Those whose next command is to be told that some files may not have come through the storage. */
+  private readonly lacking = new Set<string>();
 
   constructor(
     private readonly db: Db,
@@ -38,6 +43,7 @@ export class Placement {
 
     const workspace = await workspaceRow(db, id);
     const layers = [workspace.image_layer as string, ...(await layersOfSnapshot(db, workspace.head_snapshot_id))];
+    if (fleet.lacksFiles(layers)) this.lacking.add(id);
     const room = roomOf({ workspace_id: id, fencing_token: fencing_token + 1 });
     return { workspace, node: await fleet.reserve(room, layers, await admission.resources(db, account_id)) };
   }
@@ -63,7 +69,8 @@ export class Placement {
     image_layer,
   }: WorkspaceRow): Promise<Pick<WorkspaceStatus, "durable" | "recovery">> {
     const layers = await layersOfSnapshot(this.db, head_snapshot_id);
-    const durable = this.fleet.isDurable(image_layer ? [image_layer, ...layers] : layers);
+    const all = image_layer ? [image_layer, ...layers] : layers;
+    const durable = this.fleet.isDurable(all) && !this.fleet.lacksFiles(all);
     const recovery = await lastRecovery(this.db, id);
     const isUntold = recovery && (this.untold.has(id) || (await hasJustComeBack(this.db, id)));
     return { durable, recovery: recovery && { ...recovery, notice: isUntold ? await noticeFor(this.db, id) : null } };
@@ -75,6 +82,7 @@ export class Placement {
 
   /** Word that the workspace has come back from a lost node, or that its lost work has, for one command. */
   async takeNotice(workspaceId: string): Promise<string | undefined> {
-    return this.untold.delete(workspaceId) ? noticeFor(this.db, workspaceId) : undefined;
+    if (this.untold.delete(workspaceId)) return noticeFor(this.db, workspaceId);
+    return this.lacking.delete(workspaceId) ? longPathsNotice : undefined;
   }
 }

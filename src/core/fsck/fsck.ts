@@ -9,6 +9,7 @@ import type { Store } from "../store/store.js";
 import type { Layers } from "../workspaces/layers.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import type { Fault } from "./fault.js";
+import type { OlderDatabase } from "./older-database.js";
 import { missingDrafts, missingKept, missingLayers, missingSnapshots, strayDrafts } from "./work.js";
 
 interface Parts {
@@ -18,6 +19,7 @@ interface Parts {
   layers: Layers;
   lifecycle: Lifecycle;
   logs: JobLogs;
+  olderDatabase: OlderDatabase;
 }
 
 /** Checks the rows against the machine, beside whatever else the server does. */
@@ -44,6 +46,7 @@ export class Fsck {
       await take(corruption);
       // Rows that cannot be trusted are no ground for moving any file.
       if (corruption.length > 0) return report(findings);
+      await take(await this.parts.olderDatabase.faults());
       await take(await missingLayers(db, machine.disks));
       await take(await missingKept(db, machine.disks));
       await take(await missingDrafts(db, machine));
@@ -93,6 +96,13 @@ export class Fsck {
     const { length } = await logs.strays();
     if (length === 0) return [];
     const detail = `Found ${count(length, "log")} whose job is gone.`;
-    return [{ kind: "stray_log", detail, remedy: "A repair deletes them.", repair: () => logs.sweep() }];
+    return [
+      {
+        kind: "stray_log",
+        detail,
+        remedy: "A repair deletes them, or sets aside those that are newer than the database.",
+        repair: () => logs.sweep(),
+      },
+    ];
   }
 }

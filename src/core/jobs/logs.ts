@@ -4,8 +4,9 @@ import { stripVTControlCharacters } from "node:util";
 import { bytesEnd, textEnd, textStart } from "../../contract/cut.js";
 import type { LogLine, LogPage, LogQuery } from "../../contract/jobs.js";
 import type { Output, Processes } from "../../sandbox/machine.js";
-import { errandPrefix } from "../ids.js";
+import { errandPrefix, timeOfId } from "../ids.js";
 import type { Db, JobRow } from "../store/schema.js";
+import { watermarkOf } from "../store/watermark.js";
 
 /** A longer line is given as several. */
 const lineLength = 4096;
@@ -66,8 +67,11 @@ export class JobLogs {
     return logs.filter((id) => !known.has(id));
   }
 
+  /** Deletes them. One that is newer than the database is of no job that was deleted, and is set aside. */
   async sweep(): Promise<void> {
-    for (const id of await this.strays()) await this.processes.forget(id);
+    const mark = await watermarkOf(this.db);
+    for (const id of await this.strays())
+      await (timeOfId(id) >= mark + 1 ? this.processes.setAside(id) : this.processes.forget(id));
   }
 
   /** Deletes the logs of jobs that ended before `time`. Their rows, and so their outcomes, stay. */

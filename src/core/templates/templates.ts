@@ -103,6 +103,12 @@ export class Templates {
       if (row.shared && !force) await this.requireNoSecret(row);
       // A template has no earlier snapshot to come back from.
       await this.parts.fleet?.makeDurable(layersOf(row));
+      if (this.parts.fleet?.lacksFiles(layersOf(row))) {
+        throw refusal("invalid_request", {
+          detail: `${workspace.name} has paths of over 3,700 bytes, which the template would lack on other nodes.`,
+          remedy: "Take them out with `coppice prune`, and save the template again.",
+        });
+      }
       await store.db.transaction().execute(async (db) => {
         await requirePlace(db);
         await deleteTemplate(db, row);

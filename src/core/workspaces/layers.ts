@@ -7,6 +7,7 @@ import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
 import type { Db } from "../store/schema.js";
 import type { Store } from "../store/store.js";
+import type { Watermark } from "../store/watermark.js";
 import { headless, heldLeases } from "./rows.js";
 
 export const layersOf = (row: { layers: string }) => JSON.parse(row.layers) as string[];
@@ -43,6 +44,7 @@ export class Layers {
 
   constructor(
     private readonly store: Store,
+    private readonly watermark: Watermark,
     private readonly disks: Disks,
     private readonly log: Log,
     /** A longer chain is merged, since each layer slows look-ups. */
@@ -114,12 +116,13 @@ export class Layers {
   }
 
   /**
-   * Deletes the layers and drafts that no row names. While rows name what is gone, it only sets them aside: with an
-   * older database, say, the merged layer that no row knows is the only copy of those that are missed.
+   * Deletes the layers and drafts that no row names. It only sets them aside while the database is older than the
+   * files, or rows name what is gone: a merged layer that no row knows may be the only copy of those that are missed.
    */
   collect(): Promise<void> {
     return this.withUnnamed(async ({ layers, drafts }, named) => {
       if (layers.length + drafts.length === 0) return;
+      const isOlder = await this.watermark.isDatabaseOlder();
       const isDamaged = this.disks.missing(named).length > 0 || (await headless(this.store.db).executeTakeFirst());
       if (isDamaged)
         this.log.error({ layers, drafts }, "the home is damaged, so these are set aside: run `coppice fsck`");
@@ -127,7 +130,7 @@ export class Layers {
       await this.store.durable();
       for (const id of [...layers, ...drafts]) {
         if (this.spared?.has(id)) continue;
-        await (isDamaged || !isLayerId(id) ? this.disks.setAside(id) : this.disks.remove(id));
+        await (isOlder || isDamaged || !isLayerId(id) ? this.disks.setAside(id) : this.disks.remove(id));
       }
     });
   }

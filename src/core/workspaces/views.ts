@@ -9,7 +9,7 @@ import type {
 } from "../../contract/workspaces.js";
 import type { Guests } from "../../sandbox/machine.js";
 import { inScope, type Principal } from "../accounts/principal.js";
-import { lastBackupAt } from "../backups/last.js";
+import { lastBackupAt, lastFailure } from "../backups/last.js";
 import type { Placement } from "../fleet/placement.js";
 import { profileOf, userOf } from "../images/profile.js";
 import type { DiskWatch } from "../plans/disk-watch.js";
@@ -51,6 +51,7 @@ export class Views {
       disk: this.disk.of(workspace),
       image: { name: workspace.image, fingerprint, changed: fingerprint !== workspace.image_fingerprint },
       backup: await this.backupOf(workspace),
+      backup_failure: (await lastFailure(this.db)) ?? null,
       ...((await this.placement?.statusOf(workspace)) ?? { durable: null, recovery: null }),
       user: userOf(profile, this.guests.idCount),
       home,

@@ -105,6 +105,7 @@ export class Agent {
     const everyPort = Array.from({ length: 65_536 }, (_, port) => port);
     return {
       version,
+      encrypts: true,
       startedAtMs: this.startedAtMs,
       claimedAtMs,
       clockMs: performance.now(),

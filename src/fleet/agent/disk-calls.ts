@@ -45,23 +45,26 @@ export function diskCalls({ machine: { disks, processes }, handles, changes, blo
       return disks.unpack(sink, layer, isOwn);
     },
 
-    fetch: (layer: string, digest: string, bytes: number) =>
+    fetch: (layer: string, digest: string, bytes: number, key?: string) =>
       changes.run(layer, async () => {
         if (disks.missing([layer]).length === 0) return;
         await disks.remove(layer);
-        await fetching(() => disks.unpack(blobs.get(digest), layer, true));
+        await fetching(() => disks.unpack(blobs.get(digest, key), layer, true));
         countFetched(bytes);
       }),
-    async send(layer: string, below: Below | null) {
+    async send(layer: string, below: Below | null, key?: string) {
       // With a part of what lies below it gone, a layer would be packed as another.
       requireAll([layer, below?.image, ...(below?.layers ?? [])]);
       let leftOut = 0;
-      const blob = await blobs.put(disks.packLayer(layer, below, () => leftOut++));
+      const blob = await blobs.put(
+        disks.packLayer(layer, below, () => leftOut++),
+        key,
+      );
       const [size_bytes = 0] = await disks.sizes([layer]);
-      return { ...blob, size_bytes, leftOut };
+      return { ...blob, size_bytes, leftOut, isEncrypted: Boolean(key) };
     },
     /** Sends the first of these logs as one blob, and says which. */
-    async sendLogs(jobs: string[]) {
+    async sendLogs(jobs: string[], key?: string) {
       const sent: string[] = [];
       async function* lines() {
         for (let bytes = 0; bytes < bundleBytes && sent.length < jobs.length; ) {
@@ -73,7 +76,7 @@ export function diskCalls({ machine: { disks, processes }, handles, changes, blo
           }
         }
       }
-      return { ...(await blobs.put(lines())), jobs: sent };
+      return { ...(await blobs.put(lines(), key)), jobs: sent, isEncrypted: Boolean(key) };
     },
   };
 }

@@ -67,6 +67,7 @@ export function guestCalls({ machine, handles, changes, knock }: GuestParts) {
     written: (job: string, handle: number, part?: "end") =>
       handles.open(handle, { source: processes.written(job, part) }),
     forget: (job: string) => processes.forget(job),
+    setAsideLog: (job: string) => processes.setAside(job),
 
     ...fileCalls(machine.files, handles),
 

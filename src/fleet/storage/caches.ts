@@ -1,6 +1,7 @@
 import { Refusal } from "../../contract/errors.js";
 import { floorOf, type Node } from "../nodes/node.js";
 import type { Nodes } from "../nodes/nodes.js";
+import type { BlobKey } from "./blob-key.js";
 import type { Catalogue } from "./catalogue.js";
 import { storageTrouble, type Uploads } from "./uploads.js";
 
@@ -16,6 +17,7 @@ export class Caches {
     private readonly catalogue: Catalogue,
     private readonly nodes: Nodes,
     private readonly uploads: Uploads,
+    private readonly key: BlobKey,
     private readonly mostBytes: number,
   ) {
     nodes.on("greeted", ({ cache }, { layers }) => {
@@ -61,7 +63,7 @@ export class Caches {
     const rows = layers.flatMap((layer) => this.catalogue.get(layer) ?? []);
     const sentBytes = rows.reduce((sum, { size_bytes }) => sum + size_bytes, 1);
     const weigh = (some: typeof rows) => some.reduce((sum, row) => sum + (row.digest ? row.size_bytes : sentBytes), 0);
-    const stuck = rows.filter((row) => !row.digest && this.uploads.isStuck(row));
+    const stuck = rows.filter((row) => (row.digest ? row.left_out > 0 : this.uploads.isStuck(row)));
     const able = among.filter(({ cache }) => stuck.every(({ name }) => cache.has(name)));
     const shareOf = ({ cache }: Node) => weigh(rows.filter(({ name }) => cache.has(name))) / (weigh(rows) || 1);
     return (able.length > 0 ? able : among)
@@ -74,7 +76,7 @@ export class Caches {
     return this.rank(layers)[0]?.node as Node;
   }
 
-  /** Only what the storage has is evicted. */
+  /** Only what the storage has whole is evicted. */
   evict(): void {
     for (const node of this.nodes.all()) {
       const { space, hello, cache } = node;
@@ -88,7 +90,7 @@ export class Caches {
       const kept = new Set([hello?.baseImage, ...pinned, ...this.catalogue.neededToSend()]);
       for (const layer of cache) {
         const row = this.catalogue.get(layer);
-        if (excess <= 0 || kept.has(layer) || !row?.digest) continue;
+        if (excess <= 0 || kept.has(layer) || !row?.digest || row.left_out > 0) continue;
         excess -= row.size_bytes;
         void this.drop(node, layer);
       }
@@ -104,8 +106,8 @@ export class Caches {
     const key = `${node.name} ${layer}`;
     const fetch = async () => {
       await this.uploads.send(layer);
-      const { digest, bytes = 0 } = this.catalogue.get(layer) ?? {};
-      await node.insist("fetch", layer, digest as string, bytes).catch((error) => {
+      const { digest, bytes = 0, encrypted = 0 } = this.catalogue.get(layer) ?? {};
+      await node.insist("fetch", layer, digest as string, bytes, this.key.of({ encrypted })).catch((error) => {
         throw error instanceof Refusal ? error : storageTrouble(`The node ${node.name} could not fetch a layer`, error);
       });
       node.cache.add(layer);

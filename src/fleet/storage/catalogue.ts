@@ -2,13 +2,13 @@ import type { Db, Tables } from "../../core/store/schema.js";
 import type { Below } from "../../sandbox/machine.js";
 
 export type Stored = Tables["stored"];
-export type Sent = { digest: string; bytes: number; size_bytes: number };
+export type Sent = { digest: string; bytes: number; size_bytes: number; isEncrypted: boolean; leftOut?: number };
 
 /** The bucket's folder for one fleet. Each sweeps its own, so two can share a bucket with each other and with backups. */
 export const folderOf = (homeId: string) => `fleet-${homeId}`;
 
 export function storeRows(db: Db, rows: Stored[]) {
-  const columns = ["digest", "bytes", "size_bytes", "node", "below", "set_aside"] as const;
+  const columns = ["digest", "bytes", "size_bytes", "node", "below", "set_aside", "encrypted", "left_out"] as const;
   return db
     .insertInto("stored")
     .values(rows)
@@ -29,8 +29,8 @@ export const sentRow = (name: string, kind: Stored["kind"], sent: Sent): Stored 
   node: null,
   below: null,
   set_aside: 0,
-  encrypted: 0,
-  left_out: 0,
+  encrypted: sent.isEncrypted ? 1 : 0,
+  left_out: sent.leftOut ?? 0,
 });
 
 /** Every layer of the fleet: the blob that holds it, or until there is one, the node that made it. */
@@ -73,11 +73,27 @@ export class Catalogue {
     await this.write({ name, kind: "layer", ...blank, node, below: below && JSON.stringify(below) });
   }
 
+  /** For a blob that no row named. */
+  async addSetAside(row: Stored): Promise<void> {
+    const aside: Stored = { ...row, set_aside: 1 };
+    await (row.kind === "layer" ? this.write(aside) : storeRows(this.db, [aside]));
+  }
+
   /** A layer that was removed meanwhile stays so. */
   async noteSent(layer: string, sent: Sent): Promise<void> {
     const row = sentRow(layer, "layer", sent);
     await this.db.updateTable("stored").set(row).where("name", "=", layer).where("set_aside", "=", 0).execute();
     if (this.rows.has(layer)) this.hold(row);
+  }
+
+  /** For every layer and log that the blob `clear` holds. */
+  async noteEncrypted(clear: string, { digest, bytes }: Pick<Sent, "digest" | "bytes">): Promise<void> {
+    const change = { digest, bytes, encrypted: 1 } as const;
+    const update = this.db.updateTable("stored").set(change).where("digest", "=", clear);
+    for (const { name } of await update.returning("name").execute()) {
+      const row = this.rows.get(name) ?? this.aside.get(name);
+      if (row) this.hold({ ...row, ...change });
+    }
   }
 
   async remove(layer: string): Promise<void> {

@@ -3,6 +3,7 @@ import type { Blobs } from "../../core/blobs/blobs.js";
 import type { Db } from "../../core/store/schema.js";
 import type { Output } from "../../sandbox/machine.js";
 import type { Node } from "../nodes/node.js";
+import type { BlobKey } from "./blob-key.js";
 import { sentRow, storeRows } from "./catalogue.js";
 import type { Sweeper } from "./sweeper.js";
 import { storageTrouble } from "./uploads.js";
@@ -14,6 +15,7 @@ export class StoredLogs {
   constructor(
     private readonly db: Db,
     private readonly blobs: Blobs,
+    private readonly key: BlobKey,
     private readonly sweeper: Sweeper,
   ) {}
 
@@ -21,7 +23,7 @@ export class StoredLogs {
   async send(node: Node, jobs: string[], isWanted: (job: string) => boolean) {
     let [sent, strays]: [string[], string[]] = [[], []];
     await this.sweeper.guard(
-      () => node.call("sendLogs", jobs.slice(0, mostAtOnce)),
+      () => node.call("sendLogs", jobs.slice(0, mostAtOnce), this.key.forNew()),
       async (blob) => {
         sent = blob.jobs.filter((job) => jobs.includes(job));
         // In a transaction, so that no job is forgotten between the look and the write.
@@ -41,12 +43,12 @@ export class StoredLogs {
   }
 
   async *read(job: string): AsyncGenerator<Output> {
-    const row = await this.db.selectFrom("stored").select("digest").where("name", "=", job).executeTakeFirst();
+    const row = await this.db.selectFrom("stored").selectAll().where("name", "=", job).executeTakeFirst();
     if (!row?.digest) return yield "gap";
     // Held back until the blob has been checked, at its end.
     const pieces: Output[] = [];
     try {
-      for await (const line of valuesIn<LogLine>(this.blobs.get(row.digest))) {
+      for await (const line of valuesIn<LogLine>(this.blobs.get(row.digest, this.key.of(row)))) {
         if (line[0] !== job) continue;
         if (line.length === 3) pieces.push({ fd: line[1], data: Buffer.from(line[2], "base64") });
         else if (line[1] === "gap") pieces.push("gap");
@@ -62,7 +64,12 @@ export class StoredLogs {
   }
 
   async list(): Promise<string[]> {
-    const rows = await this.db.selectFrom("stored").select("name").where("kind", "=", "log").execute();
+    const rows = await this.db
+      .selectFrom("stored")
+      .select("name")
+      .where("kind", "=", "log")
+      .where("set_aside", "=", 0)
+      .execute();
     return rows.map(({ name }) => name);
   }
 }

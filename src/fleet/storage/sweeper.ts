@@ -2,7 +2,7 @@ import type { Bucket } from "../../core/blobs/bucket.js";
 import type { Db } from "../../core/store/schema.js";
 
 /**
- * Deletes the blobs that no row names. Two layers with the same content are the same blob, so one that is deleted here
+ * Deletes the blobs that no row names. A blob is in the bucket before it has a row, so one that is deleted here
  * may be the very one that a node is sending. `guard` finds that out, and has it sent again.
  */
 export class Sweeper {

@@ -3,6 +3,7 @@ import { refusal } from "../../contract/errors.js";
 import type { Log } from "../../core/log.js";
 import type { Node } from "../nodes/node.js";
 import type { Nodes } from "../nodes/nodes.js";
+import type { BlobKey } from "./blob-key.js";
 import { belowOf, type Catalogue, type Stored } from "./catalogue.js";
 import type { Sweeper } from "./sweeper.js";
 
@@ -18,6 +19,7 @@ export class Uploads {
   constructor(
     private readonly catalogue: Catalogue,
     private readonly nodes: Nodes,
+    private readonly key: BlobKey,
     private readonly sweeper: Sweeper,
     private readonly log: Log,
   ) {}
@@ -74,7 +76,7 @@ export class Uploads {
     this.lanes.set(node, lane);
     try {
       await this.sweeper.guard(
-        () => lane(() => node.insist("send", layer, belowOf(row))),
+        () => lane(() => node.insist("send", layer, belowOf(row), this.key.forNew())),
         async (sent) => {
           if (sent.leftOut > 0) this.log.error({ layer }, "files with paths over 3,700 bytes are not in the storage");
           await this.catalogue.noteSent(layer, sent);

@@ -16,6 +16,7 @@ import { unpackLayer } from "./oci/unpack.js";
 import { removeTree } from "./remove-tree.js";
 import { Shelf } from "./shelf.js";
 import { sizesOf } from "./sizes.js";
+import { WatermarkFile } from "./watermark-file.js";
 
 const isWhole = (dir: string) => parts.every((part) => existsSync(join(dir, part)));
 
@@ -23,6 +24,7 @@ const isWhole = (dir: string) => parts.every((part) => existsSync(join(dir, part
 export class LocalDisks implements Disks {
   private readonly shelf: Shelf;
   private readonly captures: Captures;
+  private readonly watermark: WatermarkFile;
 
   constructor(
     private readonly layout: Layout,
@@ -30,6 +32,7 @@ export class LocalDisks implements Disks {
     private readonly grounds: Grounds,
     whileFrozen: WhileFrozen,
   ) {
+    this.watermark = new WatermarkFile(layout.watermark);
     this.shelf = new Shelf(layout);
     this.captures = new Captures(layout, identity, this.shelf, whileFrozen);
   }
@@ -118,10 +121,10 @@ export class LocalDisks implements Disks {
     return layers.map((layer) => this.shelf.viewed(this.layout.layers, layer, part)).reverse();
   }
 
-  async unpack(tar: AsyncIterable<Buffer>, layer: string, isOwn = false): Promise<void> {
+  async unpack(tar: AsyncIterable<Buffer>, layer: string, isOwn = false, dropOwners = false): Promise<void> {
     const chunks = tar[Symbol.asyncIterator]();
     await this.shelf
-      .make(layer, (dir) => unpackLayer(chunks, latin1(dir), this.identity, isOwn))
+      .make(layer, (dir) => unpackLayer(chunks, latin1(dir), this.identity, isOwn, dropOwners))
       .finally(() => chunks.return?.());
   }
 
@@ -169,6 +172,14 @@ export class LocalDisks implements Disks {
   async putBack(layer: string): Promise<void> {
     const dir = this.misplaced(layer);
     if (dir) await this.shelf.publish(dir, layer);
+  }
+
+  readWatermark(): Promise<number> {
+    return this.watermark.read();
+  }
+
+  writeWatermark(mark: number): Promise<void> {
+    return this.watermark.write(mark);
   }
 
   private misplaced(layer: string): string | undefined {

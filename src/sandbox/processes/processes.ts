@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import { closeSync, existsSync, readFileSync } from "node:fs";
-import { readdir, rm } from "node:fs/promises";
+import { mkdir, readdir, rm, writeFile } from "node:fs/promises";
 import { Socket } from "node:net";
 import { uptime } from "node:os";
 import { join } from "node:path";
@@ -31,6 +31,7 @@ interface Parts {
   cgroups: Cgroups;
   runtime: string[];
   logs: string;
+  lostAndFound: string;
   logBytes: number;
 }
 
@@ -205,6 +206,16 @@ export class LocalProcesses implements Processes {
 
   forget(job: string): Promise<void> {
     return rm(this.logDir(job), { recursive: true, force: true });
+  }
+
+  async setAside(job: string): Promise<void> {
+    const { lostAndFound } = this.parts;
+    async function* bytesOf(pieces: AsyncIterable<Output>) {
+      for await (const piece of pieces) if (piece !== "gap") yield piece.data;
+    }
+    await mkdir(lostAndFound, { recursive: true, mode: 0o700 });
+    await writeFile(join(lostAndFound, `${job}.log`), bytesOf(this.written(job)), { mode: 0o600, flush: true });
+    await this.forget(job);
   }
 
   list(): Promise<string[]> {

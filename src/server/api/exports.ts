@@ -42,12 +42,15 @@ export const exportRoutes = [
     path: "/imports",
     summary: "Create a workspace from an export",
     action: "workspace.create",
-    input: Authority.extend({ name: Name.optional().describe("Default: the name that it was exported under.") }),
+    input: Authority.extend({
+      name: Name.optional().describe("Default: the name that it was exported under."),
+      drop_owners: z.stringbool().optional().describe("Where workspaces have one user, give root the files of others."),
+    }),
     answer: z.object({ workspace: WorkspaceRef }),
     status: 201,
     upload: true,
     async handle({ core, principal, input, body }) {
-      const workspace = await core.exports.import(principal.accountId, body(), input.name);
+      const workspace = await core.exports.import(principal.accountId, body(), input.name, input.drop_owners);
       return { workspace: refOf(workspace) };
     },
   }),

@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createHmac, randomBytes } from "node:crypto";
 import { sql } from "kysely";
 import { newCredential } from "../../core/accounts/tokens.js";
 import { decrypt, encrypt } from "../../core/cipher.js";
@@ -39,6 +39,12 @@ export class StoredKeys {
   ) {}
 
   readonly files = (): KeyTexts => this.texts;
+
+  /** For the fleet's layers and logs. It is the same for every blob, so that an older database opens newer ones too. */
+  get blobKey(): string {
+    const [key = ""] = this.texts.encryption.trim().split(/\s+/);
+    return createHmac("sha256", Buffer.from(key, "hex")).update("fleet blobs").digest("hex");
+  }
 
   async write(name: Name, text: string, db = this.db): Promise<void> {
     const change = JSON.stringify({ [name]: encrypt(this.fleetKey.bytes, name, text) });

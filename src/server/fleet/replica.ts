@@ -156,7 +156,16 @@ class Replica {
     const keys = new StoredKeys(store.db, given.fleetKey, unseal(given.fleetKey, row.keys));
     const storage = await openStorage(home, settings, keys.files);
     const bucket = storage?.blobs.bucket ?? (await openBucket(given.blobUrl));
-    const machine = await openFleetMachine({ db: store.db, bucket, homeId, epoch, settings: fleet, log, confirmLead });
+    const machine = await openFleetMachine({
+      db: store.db,
+      bucket,
+      blobKey: keys.blobKey,
+      homeId,
+      epoch,
+      settings: fleet,
+      log,
+      confirmLead,
+    });
     this.machine = machine;
     this.serving = await startServing({
       ...{ home, settings, log, doors, store, machine },

@@ -1,8 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { sql } from "kysely";
-import type { Backup } from "../../contract/backups.js";
-import { openBackup, restore } from "../../core/backups/restore.js";
+import { openBackup, type Restored, restore } from "../../core/backups/restore.js";
 import { tableNames } from "../../core/store/migrate.js";
 import { restoringMachine } from "../../fleet/restoring.js";
 import { layoutOf } from "../../sandbox/layout.js";
@@ -30,7 +29,11 @@ const signsOfUse = {
 };
 
 /** Fills a fleet that nobody has used yet. Its replicas may run: they make way until this process lets go. */
-export async function restoreFleet(settings: Settings, fleet: FleetSettings, options: RestoreOptions): Promise<Backup> {
+export async function restoreFleet(
+  settings: Settings,
+  fleet: FleetSettings,
+  options: RestoreOptions,
+): Promise<Restored> {
   const { databaseUrl, fleetKey } = replicaSettings(settings, fleet);
   const home = makeHome(process.env);
   const spoolDir = layoutOf(home.dir, "root").scratch;
@@ -64,7 +67,13 @@ export async function restoreFleet(settings: Settings, fleet: FleetSettings, opt
     return await lead.patiently(async () => {
       const tables = [...tableNames, "kysely_migration"].map((name) => sql.table(name));
       await sql`drop table if exists ${sql.join(tables)}`.execute(db);
-      const machine = await restoringMachine({ db, bucket: storage.blobs.bucket, homeId: row.home_id, spoolDir });
+      const machine = restoringMachine({
+        db,
+        bucket: storage.blobs.bucket,
+        homeId: row.home_id,
+        spoolDir,
+        key: () => keys.blobKey,
+      });
       const parts = {
         ...storage,
         store,
@@ -73,7 +82,7 @@ export async function restoreFleet(settings: Settings, fleet: FleetSettings, opt
         prepare,
         report: options.report,
       };
-      return restore(parts, backup.id);
+      return restore(parts, { ...options, id: backup.id });
     });
   } finally {
     lead?.resign();

@@ -1,5 +1,6 @@
 import { AggregatorRegistry, Counter, collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import { NodeStatus } from "../../contract/nodes.js";
+import { lastBackupAt, lastFailure } from "../../core/backups/last.js";
 import type { Db } from "../../core/store/schema.js";
 import type { Services } from "../services.js";
 import { latencyBounds, type Requests } from "./requests.js";
@@ -8,7 +9,7 @@ const ofProcess = new Registry();
 collectDefaultMetrics({ register: ofProcess });
 
 /** The figures of this moment, in Prometheus's text format. */
-export async function scrape({ requests, db, core, certificate }: Services): Promise<Response> {
+export async function scrape({ requests, db, core, settings, certificate }: Services): Promise<Response> {
   const registry = new Registry();
   const about = <Label extends string>(name: string, help: string, ...labelNames: Label[]) => ({
     name: `coppice_${name}`,
@@ -37,6 +38,14 @@ export async function scrape({ requests, db, core, certificate }: Services): Pro
     for (const { state } of nodes) byState.inc({ state });
     const unsent = new Gauge(about("layers_unsent", "Layers that a node has and the storage does not yet.", "node"));
     for (const { name, cache } of nodes) if (cache) unsent.set({ node: name }, cache.unsent);
+  }
+
+  if (settings.storage.backups) {
+    const wholeAtMs = (await lastBackupAt(db)) ?? 0;
+    new Gauge(about("backup_last_whole_seconds", "When the newest whole backup was made.")).set(wholeAtMs / 1000);
+    new Gauge(about("backup_failing", "1 if the newest backup failed or is incomplete.")).set(
+      (await lastFailure(db)) ? 1 : 0,
+    );
   }
 
   const expiresAtMs = certificate()?.expiresAtMs;

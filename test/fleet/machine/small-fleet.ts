@@ -13,6 +13,8 @@ import { noCluster } from "../../../src/fleet/placement/cluster.js";
 import { freePort, makeCertificate } from "../../support/certificates.js";
 import { eventually, freshHome } from "../../support/server.js";
 
+export const blobKey = "5a".repeat(32);
+
 export function makeKeys(dir) {
   for (const side of ["api", "node"])
     copyFileSync(makeCertificate(dir, [`coppice-${side}`], side).cert, join(dir, `${side}.crt`));
@@ -128,6 +130,7 @@ export async function startSmallFleet({ leaseSecs = 20, ...settings } = {}) {
       const machine = await openFleetMachine({
         db: store.db,
         bucket: directoryBucket(storage),
+        blobKey,
         homeId,
         epoch,
         settings: {

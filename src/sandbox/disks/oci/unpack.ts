@@ -11,6 +11,7 @@ import {
   writeSync,
 } from "node:fs";
 import { promisify } from "node:util";
+import { refusal } from "../../../contract/errors.js";
 import { guestIds, type Identity, parts } from "../../layout.js";
 import { errorCode } from "../../linux/libc.js";
 import { bytes, makeFifo, makeWhiteout, mark, markAsHoldingWhiteouts, setModified } from "../entries.js";
@@ -41,6 +42,7 @@ export async function unpackLayer(
   into: string,
   identity: Identity,
   isOwn = false,
+  dropOwners = false,
 ): Promise<void> {
   const { mode, firstId, idCount } = identity;
   const reader = new TarReader(tar);
@@ -73,6 +75,9 @@ export async function unpackLayer(
       throw badArchive("has an owner that no workspace has", entry.path);
     if (name.startsWith(whiteoutPrefix) && entry.comment !== literal) return hide(parent, name, entry);
     if (mountPoints.includes(names[0] as string)) throw badArchive("is where a workspace has a mount", entry.path);
+
+    // In a workspace with no layers, /usr is the host's, and has no owner that a guest knows.
+    if (idCount === 1 && !dropOwners && entry.uid + entry.gid > 0 && names.join("/") !== "usr") throw ownerLost(entry);
 
     const path = onDisk(names);
     if (entry.type === "directory") {
@@ -110,6 +115,12 @@ export async function unpackLayer(
     }
   }
   closeDownTo(0);
+}
+
+function ownerLost({ path, uid, gid }: TarEntry) {
+  const name = JSON.stringify(`/${bytes(path.slice(0, 200))}`);
+  const detail = `${name} belongs to ${uid}:${gid}, and this server's workspaces have only one user, root.`;
+  return refusal("owners_unavailable", { detail });
 }
 
 function namesOf(path: string): string[] {
