@@ -6,12 +6,19 @@ const installedRecord = "node_modules/.package-lock.json";
 
 const packagesIn = (file) => JSON.parse(readFileSync(file, "utf8")).packages;
 
+/** Whether this clone's node_modules has every package of a lock file, at its version. */
+export const isInstalled = (lockFile) =>
+  existsSync(installedRecord) && matches(packagesIn(lockFile), packagesIn(installedRecord));
+
 export function ensurePackages() {
-  if (existsSync(installedRecord) && matches(packagesIn("package-lock.json"), packagesIn(installedRecord))) return;
+  if (!isInstalled("package-lock.json")) installPackages(".");
+}
+
+export function installPackages(cwd) {
   // The build needs development packages, which NODE_ENV=production would leave out. Native code comes prebuilt, in
   // optional packages, so no install script has to run.
   const command = ["npm", "ci", "--include=dev", "--include=optional", "--ignore-scripts", "--no-audit", "--no-fund"];
-  if (!run(command, { shell: process.platform === "win32" })) {
+  if (!run(command, { cwd, shell: process.platform === "win32" })) {
     throw new Error("npm could not install the packages. Its message is above.");
   }
 }

@@ -4,6 +4,7 @@ import { ensureDaemons } from "./daemons.js";
 import { ensureDebianImage } from "./debian-image.js";
 import { ensurePackages } from "./packages.js";
 import { ensurePrograms } from "./programs.js";
+import { ensureReleased } from "./released.js";
 
 export async function setUp(manifest, args) {
   const flag = { type: "boolean" };
@@ -13,6 +14,7 @@ export async function setUp(manifest, args) {
   ensurePackages();
   if (process.platform === "linux" && values.tests) {
     ensureDaemons();
+    ensureReleased();
     if (values["debian-image"]) ensureDebianImage();
   }
   ensureBuild(manifest);
