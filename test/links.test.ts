@@ -1,10 +1,11 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { get } from "node:http";
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { createServer, get } from "node:http";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { launchBrowser } from "./support/browser.js";
 import { openSocket, serveApp } from "./support/link-app.js";
 import { visit } from "./support/rest.js";
-import { eventually, inEachMode, sh, startServer } from "./support/server.js";
+import { cannotRun, eventually, inEachMode, sh, startServer, userId } from "./support/server.js";
 
 inEachMode("links", (as, testOnce) => {
   let server;
@@ -80,6 +81,32 @@ inEachMode("links", (as, testOnce) => {
       expect(await stranger.textContent("[role=alert]")).toContain("used already");
     },
   );
+
+  describe("a link's cookie", () => {
+    if (process.getuid() !== 0) return cannotRun("only root can play other users");
+    const curlAs = (uid, ...args) =>
+      execFileSync("curl", ["-si", "--noproxy", "*", ...args], { uid, encoding: "utf8" });
+    const statusAs = (uid, cookie) => curlAs(uid, "-b", cookie, `${url}echo`).split(" ")[1];
+
+    testOnce("goes to every port of the link's name, where it lets no other user of the machine in", async () => {
+      let cookie = "";
+      const other = createServer((request, response) => {
+        cookie ||= request.headers.cookie;
+        response.setHeader("content-type", "text/html").end("Another app");
+      }).listen(0, "127.0.0.1");
+      await once(other, "listening");
+      onTestFinished(() => void other.close().closeAllConnections());
+      const page = await newPage();
+      await page.goto((await app.linkEntry(3000, { path: "/echo" })).url);
+      await page.goto(Object.assign(new URL(url), { port: other.address().port }).href);
+      expect([statusAs(0, cookie), statusAs(userId + 1, cookie)]).toEqual(["200", "401"]);
+    });
+
+    test("of a normal user is no good to another", async () => {
+      const [cookie] = /coppice_link=[^;]+/.exec(curlAs(userId, (await app.linkEntry(3000)).url));
+      expect([statusAs(userId, cookie), statusAs(userId + 1, cookie)]).toEqual(["200", "401"]);
+    });
+  });
 
   testOnce(
     "a visitor who is not signed in gets a page that takes a credential, and then the page that they asked for",

@@ -20,6 +20,8 @@ interface Ticket extends TicketTerms {
   serial: string;
 }
 
+const subjectOf = (link: string, localUser: string) => (localUser ? `${link} ${localUser}` : link);
+
 /** A ticket carries a sign-in to one link's origin in a URL, once; there, a pass keeps it in a cookie. */
 export class Passes {
   /** Serials of tickets that are not spent. A restart voids them, and a browser then fetches another. */
@@ -40,18 +42,23 @@ export class Passes {
     return { ticket: this.signer.sign("ticket", { credential, subject, expires }), expires };
   }
 
-  async redeem(ticket: string, at: string, shown: string | undefined) {
+  /** The pass is good only from `localUser`: the user of this machine who asks, or "" for anyone else. */
+  async redeem(ticket: string, at: string, shown: string | undefined, localUser: string) {
     const { principal: visitor, subject = "" } = await this.credentials.derived("ticket", ticket, "browser");
     const { link, embedded = false, mark, passUntil, serial } = JSON.parse(subject) as Ticket;
     if (link !== at || (mark !== undefined && mark !== shown)) throw unknownToken();
     if (!this.unspent.delete(serial)) throw expiredToken();
-    const pass = this.signer.sign("pass", { credential: visitor.credentialId, subject: link, expires: passUntil });
+    const pass = this.signer.sign("pass", {
+      credential: visitor.credentialId,
+      subject: subjectOf(link, localUser),
+      expires: passUntil,
+    });
     return { visitor, pass, embedded };
   }
 
-  async holder(pass: string, link: string): Promise<Principal> {
+  async holder(pass: string, link: string, localUser: string): Promise<Principal> {
     const { principal, subject } = await this.credentials.derived("pass", pass, "browser");
-    if (subject !== link) throw unknownToken();
+    if (subject !== subjectOf(link, localUser)) throw unknownToken();
     return principal;
   }
 }

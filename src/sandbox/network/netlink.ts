@@ -9,6 +9,7 @@ const recv = bind<[number, Int32Array, number, number]>("recv", ["int", "void *"
 const AF_NETLINK = 16;
 const SOCK_RAW = 3;
 const MSG_DONTWAIT = 0x40;
+const NLMSG_ERROR = 2;
 const NLM_F_REQUEST = 1;
 const NLA_F_NESTED = 0x8000;
 export const NLM_F_REPLACE = 0x100;
@@ -29,16 +30,21 @@ export function message(type: number, flags: number, ...parts: Buffer[]): Buffer
 /** A socket to the kernel, for the network namespace that this thread is in. */
 export const openNetlink = (protocol: number) => socket(AF_NETLINK, SOCK_RAW | O_CLOEXEC, protocol);
 
-/** The kernel acts before `send` returns, and unasked it answers only what failed. */
-export function tell(fd: number, messages: Buffer): void {
+/** The start of the kernel's answer, in 32-bit words. It acts and answers before `send` returns. */
+export function ask(fd: number, messages: Buffer, words: number): Int32Array {
   send(fd, messages, messages.length, 0);
-  const answer = new Int32Array(5);
-  try {
-    recv(fd, answer, answer.byteLength, MSG_DONTWAIT);
-  } catch (error) {
-    if (errorCode(error) === "EAGAIN") return;
-    throw error;
-  }
+  const answer = new Int32Array(words);
+  recv(fd, answer, answer.byteLength, MSG_DONTWAIT);
+  if (new Uint16Array(answer.buffer)[2] !== NLMSG_ERROR) return answer;
   const code = getSystemErrorName(answer[4] as number);
   throw Object.assign(new Error(`netlink: ${code}`), { code });
+}
+
+/** For a change. Unasked, the kernel answers only what failed. */
+export function tell(fd: number, messages: Buffer): void {
+  try {
+    ask(fd, messages, 5);
+  } catch (error) {
+    if (errorCode(error) !== "EAGAIN") throw error;
+  }
 }

@@ -7,8 +7,8 @@ import type { LinkRow } from "../../core/links/rows.js";
 
 type Connection = ServerResponse | Duplex;
 
-/** What a request offers: a script's token, or else the passes in a browser's cookies. */
-export type Proof = string | string[];
+/** What a request offers: a script's token, or else the passes in a browser's cookies, and who sends them. */
+export type Proof = string | { passes: string[]; localUser: string };
 
 /** How long a decision is used again, if nothing that it rests on changes. */
 const reuseMs = 30_000;
@@ -87,8 +87,8 @@ export class Admissions {
 
   recall(token: string, proof: Proof): Admission | undefined {
     if (typeof proof === "string") return this.fresh(scriptKey(token, proof)) ?? this.fresh(token);
-    for (const pass of proof) {
-      const admission = this.fresh(passKey(token, pass));
+    for (const pass of proof.passes) {
+      const admission = this.fresh(passKey(token, pass, proof.localUser));
       if (admission) return admission;
     }
     return this.fresh(token);
@@ -121,11 +121,11 @@ export class Admissions {
       return { key: scriptKey(token, proof), visitor: await credentials.authenticate(proof) };
     }
     let failure: unknown;
-    for (const pass of proof) {
+    for (const pass of proof.passes) {
       try {
-        const visitor = await passes.holder(pass, token);
+        const visitor = await passes.holder(pass, token, proof.localUser);
         authorizeVisit(found, visitor);
-        return { key: passKey(token, pass), visitor };
+        return { key: passKey(token, pass, proof.localUser), visitor };
       } catch (error) {
         failure = error;
       }
@@ -136,4 +136,4 @@ export class Admissions {
 }
 
 const scriptKey = (token: string, credential: string) => `${token} script ${credential}`;
-const passKey = (token: string, pass: string) => `${token} pass ${pass}`;
+const passKey = (token: string, pass: string, localUser: string) => `${token} pass ${localUser} ${pass}`;

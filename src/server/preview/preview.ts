@@ -12,6 +12,7 @@ import { AppProxy } from "./app-proxy.js";
 import { framedPassCookie, markCookie, markIn, passCookie, passesIn } from "./cookies.js";
 import { entryPath, pathOnLink, signInUrl } from "./entry.js";
 import type { Visit } from "./headers.js";
+import { localUserOf } from "./local-user.js";
 import { asVisitorRefusal, linkPageHeaders, sendNotice } from "./notices.js";
 import { isForFrame, mayUseSignIn, wantsPage } from "./provenance.js";
 import { type Site, siteOf } from "./site.js";
@@ -97,7 +98,12 @@ export class Preview {
     const { core, addresses } = this.services;
     const found = await core.links.find(site.token);
     const mark = markIn(request.headers.cookie, site.secure);
-    const { visitor, pass, embedded } = await core.passes.redeem(query.get("ticket") ?? "", site.token, mark);
+    const { visitor, pass, embedded } = await core.passes.redeem(
+      query.get("ticket") ?? "",
+      site.token,
+      mark,
+      localUserOf(site, request),
+    );
     // People read their own entries, so another account's workspace is not named.
     const workspace = found.workspace.account_id === visitor.accountId ? found.workspace : undefined;
     const deed = { principal: visitor, address: addresses.clientOf(request), action: "links.enter", workspace };
@@ -123,9 +129,11 @@ export class Preview {
   }
 }
 
-function proofOf({ secure }: Site, { headers: sent }: IncomingMessage): Proof {
-  const script = sent[headers.token];
-  return script ? String(script) : passesIn(sent.cookie, secure);
+function proofOf(site: Site, request: IncomingMessage): Proof {
+  const script = request.headers[headers.token];
+  if (script) return String(script);
+  const passes = passesIn(request.headers.cookie, site.secure);
+  return { passes, localUser: passes.length > 0 ? localUserOf(site, request) : "" };
 }
 
 /** The sign-in page is for a tab, and refuses to be framed. */
