@@ -95,7 +95,7 @@ test("a changed list is followed, and what a strict client would reject is mende
   await eventually(async () => expect(await names()).toHaveLength(12), 3000);
   const listed = ListToolsResultSchema.parse({ tools: await tools.list() }).tools;
   const inputSchema = { ...object, properties: {} };
-  expect(listed.slice(9)).toEqual([
+  expect(listed.slice(9).map(({ annotations: _, ...rest }) => rest)).toEqual([
     { name: "io_example_my_server__files_read", inputSchema },
     {
       name: "io_example_my_server__loose",

@@ -80,7 +80,7 @@ test("a server that exits is quoted, without its secrets", async () => {
   const error = await errorOf({ ...shell("a", script), env: { KEY: "hunter2hunter2" } });
   expect(error).toMatch(/^the server exited with code 7\nstdout: Usage: x\nstderr: [\d\n]+20000\nbad key \*\*\*$/);
   expect(error.length).toBeLessThan(2200);
-  expect(await errorOf({ ...shell("a", ""), command: "npx -y x" })).toMatch(/`npx -y x` was not found.*in args/);
+  expect(await errorOf({ ...shell("a", ""), command: "npx -y x" })).toMatch(/`npx \.\.\.` was not found.*in args/);
 });
 
 test("a server cannot make Coppice hold without end", async () => {

@@ -272,6 +272,38 @@ describe("disk", () => {
 });
 
 describe("the emergency stop", () => {
+  test("refuses whatever would make, open or destroy something, and lets an intruder be shut out", async () => {
+    const { client, credential } = await account();
+    const app = await client.create();
+    await app.expose(8000);
+    const { id: snapshot } = await app.snapshot();
+    await plans.engageEstop();
+    try {
+      const { won, refused } = await race([
+        client.create(),
+        app.fork(),
+        app.expose(8000, { access: "public" }),
+        app.rewind(snapshot),
+        app.delete(),
+        client.templates.save("kept", app.name),
+      ]);
+      expect([won, new Set(refused.map(({ error }) => error))]).toEqual([[], new Set(["emergency_stop"])]);
+      const allowed = [
+        ["port-shares/revoke", { port: 8000 }],
+        ["network", { mode: "none" }],
+        ["snapshots", {}],
+        ["archive", {}],
+      ];
+      for (const [path, body] of allowed) {
+        const headers = { authorization: `Bearer ${credential}` };
+        const request = { method: "POST", headers, body: JSON.stringify(body) };
+        expect((await fetch(`${server.url}/v1/workspaces/${app.name}/${path}`, request)).ok, path).toBe(true);
+      }
+    } finally {
+      await plans.liftEstop();
+    }
+  });
+
   test("a disabled account's link wakes nothing", async () => {
     const { name, client } = await account();
     const app = await client.create();

@@ -2,6 +2,15 @@ import { z } from "zod";
 
 const Transport = z.enum(["stdio", "http", "sse"]);
 
+const Patterns = z.array(z.string().max(256)).max(2000);
+
+/** Names are the server's own, in which `*` is any text and `?` one character. */
+const ToolFilter = z.strictObject({
+  include: Patterns.optional().describe("Only these tools are offered. Default: all."),
+  exclude: Patterns.optional().describe("These are not, even if they are included."),
+});
+export type ToolFilter = z.infer<typeof ToolFilter>;
+
 /** How to reach an external MCP server. Unused fields may be null. */
 export interface ServerConfig {
   name: string;
@@ -13,6 +22,8 @@ export interface ServerConfig {
   headers?: Record<string, string> | null;
   /** For each tool call. */
   timeout_ms?: number | null;
+  /** Which of its tools are offered. A server that is replaced keeps its own, unless this is given; null is all. */
+  tool_filter?: ToolFilter | null;
 }
 
 const Values = z.record(z.string(), z.string());
@@ -27,6 +38,7 @@ export const ServerFields = z.object({
   url: z.string().nullish(),
   headers: Values.nullish(),
   timeout_ms: z.number().nullish().describe("For each tool call. Rounded down to whole seconds, and at least one."),
+  tool_filter: ToolFilter.nullish(),
 });
 
 /** Who may use a server's tools. A list names accounts, and is kept as their ids. */
@@ -52,11 +64,12 @@ export const SavedServer = z.object({
   prefix: z.string().describe("Its tools are named <prefix>__<tool>."),
   transport: Transport,
   command: z.string().nullable(),
-  args: z.array(z.string()),
+  args: z.array(z.string()).describe("With *** for each value that looks like a credential."),
   url: z.string().nullable().describe("With *** for each part that may be a credential."),
   env_names: z.array(z.string()),
   header_names: z.array(z.string()),
   timeout_ms: z.int(),
+  tool_filter: ToolFilter.optional(),
   enabled: z.boolean(),
   access: Access,
   state: z.enum(["up", "connecting", "down", "disabled"]),

@@ -1,8 +1,8 @@
 import { refusal } from "./errors.js";
 
-export function parseBody(text: string): unknown {
+export function parseBody(text: string, parse: (text: string) => unknown = JSON.parse): unknown {
   try {
-    return JSON.parse(text);
+    return parse(text);
   } catch (error) {
     // V8 quotes the text around the fault, which may hold a token.
     const where = /at position \d+/.exec((error as Error).message)?.[0];

@@ -32,6 +32,7 @@ import { TrafficLog } from "./network/traffic.js";
 import { Nodes } from "./nodes.js";
 import { Admission } from "./plans/admission.js";
 import { DiskWatch } from "./plans/disk-watch.js";
+import { EmergencyStop, readEstop } from "./plans/emergency-stop.js";
 import { Enforcer } from "./plans/enforcer.js";
 import { Plans } from "./plans/plans.js";
 import type { PlanSettings } from "./plans/standing.js";
@@ -142,7 +143,9 @@ export async function openCore({
   const audit = new Audit(db, log);
   const users = new Users(store, credentials, ownerToken, (accountId) => enforcer.review(accountId));
   const pairing = new Pairing(store, credentials, signer, settings.pairing);
-  const external = new ExternalServers({ store, log, encryptionKey, env });
+  const stop = new EmergencyStop();
+  await stop.set(await readEstop(db));
+  const external = new ExternalServers({ store, stop, log, encryptionKey, env });
   const links = new Links(store, machine.ports, bus);
   const images = new Images(store, layers, disk);
   const backups = new Backups({ store, machine, layers, leases, lifecycle, log, storage });
@@ -245,13 +248,14 @@ export async function openCore({
     links,
     images,
     backups,
-    intake: new Intake({ store, machine, errands, layers, access, admission, images }),
+    intake: new Intake({ store, machine, errands, layers, access, admission, stop, images }),
     templates: new Templates({ store, disks, fleet, lifecycle, layers, vault, disk }),
     setups: new Setups({ store, guests, lifecycle, leases, errands, links, hooks, cache, startWaitMs }),
     ports: new PortDialler(db, machine.ports, lifecycle, runner, hooks, settings.serviceWaitMs),
     admission,
+    stop,
     disk,
-    plans: new Plans({ store, admission, enforcer, disk, unenforced: machine.unenforced }),
+    plans: new Plans({ store, admission, enforcer, stop, disk, unenforced: machine.unenforced }),
     pruning: new Pruning({ store, disks, lifecycle, leases, layers, errands }),
     agents,
     terminals: new Terminals(jobs, processes, credentials, agents, hooks, settings.terminals),

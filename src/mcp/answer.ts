@@ -4,6 +4,7 @@ import {
   type Server,
   WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
+import { withDigits } from "../contract/exact-json.js";
 import type { CallsInFlight } from "./calls-in-flight.js";
 import type { Exchange } from "./exchange.js";
 import { bodyOf, Feed } from "./feed.js";
@@ -41,11 +42,21 @@ async function throughServer(exchange: Exchange, calls: CallsInFlight, streams: 
   });
   server.setNotificationHandler("notifications/cancelled", ({ params }) => calls.cancel(nameOf(params.requestId)));
 
-  return legacy
+  const response = legacy
     ? answerLegacy(server, exchange, streams, keepAliveMs)
     : createMcpHandler(() => server, { responseMode: streams ? "sse" : "auto", keepAliveMs }).fetch(request, {
         parsedBody: body,
       });
+  return response.then(exact);
+}
+
+/** The SDK writes a JSON body, or an event, as one chunk, so no stand-in is split between two. */
+function exact(response: Response): Response {
+  if (!response.body) return response;
+  const restore = new TransformStream<Uint8Array, Uint8Array>({
+    transform: (chunk, stream) => stream.enqueue(Buffer.from(withDigits(Buffer.from(chunk).toString()))),
+  });
+  return new Response(response.body.pipeThrough(restore), response);
 }
 
 /** The SDK queues events without limit. Here a reader that has stalled loses old progress, and never a result. */

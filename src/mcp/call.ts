@@ -1,12 +1,11 @@
 import { type CallToolResult, ProtocolError, ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { refusal } from "../contract/errors.js";
+import { isExternalTool } from "../contract/exact-messages.js";
 import type { Call, Caller } from "./caller.js";
 import { CallProgress, type ProgressEvent } from "./progress.js";
 import { clip, fitResult } from "./text.js";
 import type { ToolContext } from "./tool.js";
 import { callTool, findTool } from "./toolbox.js";
-
-const isExternal = (name: string) => name.includes("__");
 
 const unknownTool = (name: string) =>
   new ProtocolError(ProtocolErrorCode.InvalidParams, `Unknown tool: ${clip(name, 200)}`);
@@ -23,7 +22,7 @@ export async function runCall(
 ): Promise<CallToolResult> {
   const { name, arguments: given = {}, _meta } = call;
   const tool = findTool(name);
-  if (tool ? tool.local && !caller.roots : !isExternal(name)) throw unknownTool(name);
+  if (tool ? tool.local && !caller.roots : !isExternalTool(name)) throw unknownTool(name);
 
   const watched = caller.session?.begin(clip(name, 200), _meta?.progressToken);
   const announce = caller.announce?.(call, tool !== undefined);

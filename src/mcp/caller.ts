@@ -36,5 +36,5 @@ export interface CallerSession {
 }
 
 export function callerOf(client: Client): Caller {
-  return { client, reach: () => client.info(), external: client.servers.tools };
+  return { client, reach: () => client.info(), external: client.servers.relayedTools };
 }

@@ -1,5 +1,6 @@
 import { ProtocolErrorCode } from "@modelcontextprotocol/server";
 import { Refusal, refusal } from "../contract/errors.js";
+import { keepNumbers } from "../contract/exact-messages.js";
 import { defaults, limits } from "../contract/limits.js";
 import { parseBody, readText } from "../contract/request-body.js";
 import { ConnectionError } from "../sdk/errors.js";
@@ -26,7 +27,7 @@ export function createEndpoint(allowedOrigins: string[]): Endpoint {
     const bearer = /^Bearer +([!-~]+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
     if (!bearer) throw refusal("no_authority", { detail: "The request has no bearer token." });
     const caller = await admit(bearer);
-    const body = parseBody(await readText(request, limits.bodyBytes));
+    const body = parseBody(await readText(request, limits.bodyBytes), (text) => keepNumbers(JSON.parse(text), text));
     // Some clients send null for no arguments, which the SDK would make a protocol error.
     for (const message of [body].flat() as ({ params?: { arguments?: unknown } } | null)[]) {
       if (message?.params?.arguments === null) delete message.params.arguments;

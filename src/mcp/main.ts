@@ -26,7 +26,7 @@ export async function runMcp(options: {
   const http = httpSettings(env, options);
   if (http) return (await import("./listener.js")).listen(http, clientFor);
 
-  const watched = new Client(configuredConnection({ env, passive: true }), fetch).servers.tools;
+  const watched = new Client(configuredConnection({ env, passive: true }), fetch).servers.relayedTools;
   const caller = { ...callerOf(clientFor()), watched };
   // At the end of its input the SDK drops what it has not answered, which would leave `echo ... | coppice mcp` mute.
   const input = process.stdin.pipe(new PassThrough(), { end: false });

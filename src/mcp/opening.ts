@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { stringifyExact } from "../contract/exact-json.js";
 import type { Caller } from "./caller.js";
 import { catalogue } from "./catalogue.js";
 import { introduction, toolsOf } from "./introduction.js";
@@ -42,7 +43,7 @@ export async function answerOpening(caller: Caller, input: Readable, ended: Prom
   };
   const take = ({ id }: Message, result?: object, shown?: Message) => {
     unread = unread.subarray(unread.indexOf("\n") + 1);
-    if (result) process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", id, result })}\n`);
+    if (result) process.stdout.write(`${stringifyExact({ jsonrpc: "2.0", id, result })}\n`);
     if (shown) replay += `${JSON.stringify(shown)}\n`;
   };
 

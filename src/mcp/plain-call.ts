@@ -1,5 +1,6 @@
 import { ProtocolError, SUPPORTED_PROTOCOL_VERSIONS } from "@modelcontextprotocol/server";
 import { z } from "zod";
+import { stringifyExact } from "../contract/exact-json.js";
 import { runCall } from "./call.js";
 import type { CallsInFlight } from "./calls-in-flight.js";
 import type { Exchange } from "./exchange.js";
@@ -33,7 +34,7 @@ export function answerPlainCall(
   const { id, params } = data;
   const call = new AbortController();
   const reply = (answer: object) =>
-    new Response(JSON.stringify({ jsonrpc: "2.0", id, ...answer }), {
+    new Response(stringifyExact({ jsonrpc: "2.0", id, ...answer }), {
       headers: { "content-type": "application/json" },
     });
   return calls

@@ -1,7 +1,9 @@
-import type { PassThrough } from "node:stream";
+import { type PassThrough, Transform } from "node:stream";
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { SdkError } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio as serveConnection } from "@modelcontextprotocol/server/stdio";
+import { hasStandIn, withDigits } from "../contract/exact-json.js";
+import { withStandIns } from "../contract/exact-messages.js";
 import type { Environment } from "../contract/settings.js";
 import type { Caller } from "./caller.js";
 import { replayId } from "./opening.js";
@@ -12,6 +14,8 @@ import { type Channel, createServer } from "./server.js";
 const drainMs = 5000;
 /** The official clients report an error for a notification that they read together with its result. */
 const settleMs = 10;
+/** The SDK's own limit on a message. */
+const longestLine = 10 * 2 ** 20;
 
 interface Input {
   input: PassThrough;
@@ -41,9 +45,14 @@ export async function serveStdio(caller: Caller, { input, ended, listed, env }: 
     },
   };
 
-  const transport = new StdioServerTransport(input, process.stdout);
+  const transport = new StdioServerTransport(input.setEncoding("utf8").pipe(exactLines()), process.stdout);
   const send = transport.send.bind(transport);
-  transport.send = async (message) => ("id" in message && message.id === replayId ? undefined : send(message));
+  transport.send = async (message) => {
+    if ("id" in message && message.id === replayId) return;
+    const json = JSON.stringify(message);
+    if (!hasStandIn(json)) return send(message);
+    await new Promise((written) => process.stdout.write(`${withDigits(json)}\n`, written));
+  };
   const connection = serveConnection(() => createServer(caller, channel), {
     transport,
     onerror: (error) => console.error(`coppice mcp: ${error.message}`),
@@ -64,4 +73,23 @@ export async function serveStdio(caller: Caller, { input, ended, listed, env }: 
   await Promise.race([Promise.allSettled(pending), setTimeout(drainMs, undefined, { ref: false })]);
   await setImmediate();
   await connection.close();
+}
+
+/** Keeps the digits of the numbers in each line. One that is too long is passed on, for the SDK to refuse. */
+function exactLines(): Transform {
+  let rest = "";
+  return new Transform({
+    decodeStrings: false,
+    transform(text: string, _encoding, done) {
+      const lines = text.split("\n");
+      lines[0] = rest + lines[0];
+      rest = lines.pop() as string;
+      for (const line of lines) this.push(`${withStandIns(line)}\n`);
+      if (rest.length > longestLine) {
+        this.push(rest);
+        rest = "";
+      }
+      done();
+    },
+  });
 }

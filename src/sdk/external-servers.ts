@@ -6,7 +6,7 @@ import type {
   ServerTest,
   ServerUse,
 } from "../contract/external.js";
-import { externalTools } from "./external-tools.js";
+import { externalTools, withBigInts } from "./external-tools.js";
 import type { Transport } from "./transport.js";
 
 const root = "/external-servers";
@@ -14,10 +14,14 @@ const pathOf = (name: string) => `${root}/${encodeURIComponent(name)}`;
 
 /** External MCP servers. All but `tools` is for administrators. */
 export class ExternalServers {
+  /** A whole number that is too large for a `number` is a `bigint`, in arguments and in results. */
   readonly tools: ExternalTools;
+  /** @internal For `coppice mcp`, which passes every number on as it was written. */
+  readonly relayedTools: ExternalTools;
 
   constructor(private readonly transport: Transport) {
-    this.tools = externalTools(transport);
+    this.relayedTools = externalTools(transport);
+    this.tools = withBigInts(this.relayedTools);
   }
 
   async list(): Promise<SavedServer[]> {

@@ -1,4 +1,5 @@
 import { Refusal } from "../contract/errors.js";
+import { fromBigInts, mayRound, parseExact, toBigInts } from "../contract/exact-json.js";
 import type { CallEvent, ExternalCallOptions, ExternalTool, ExternalTools } from "../contract/external.js";
 import { cancelledCall, unknownCall } from "../contract/external-results.js";
 import { patienceMs } from "./exec-events.js";
@@ -7,11 +8,25 @@ import { Interrupted, type Reply, type Transport } from "./transport.js";
 const isNotOffered = (error: unknown) =>
   error instanceof Refusal && ["tool_not_found", "not_authorized"].includes(error.code);
 
+/** A schema's bounds are often those of a 64-bit integer, and programs hand schemas to `JSON.stringify`. */
+const bounds = /^(exclusive)?(minimum|maximum)$/i;
+
+export function withBigInts(tools: ExternalTools): ExternalTools {
+  return {
+    list: async () => toBigInts(await tools.list(), bounds),
+    call: async (name, args, options) => toBigInts(await tools.call(name, fromBigInts(args), options)),
+  };
+}
+
 export function externalTools(transport: Transport): ExternalTools {
   return {
     async list() {
       try {
-        return (await transport.json<{ tools: ExternalTool[] }>("/external-tools")).tools;
+        const { body } = await transport.send("/external-tools");
+        const text = await new Response(body).text().catch((cause) => {
+          throw new Interrupted("The connection to Coppice broke in the middle of the list of tools.", { cause });
+        });
+        return (parseExact(text) as { tools: ExternalTool[] }).tools;
       } catch (error) {
         if (isNotOffered(error)) return [];
         throw error;
@@ -49,7 +64,7 @@ async function follow(stream: Reply, { signal, onProgress }: ExternalCallOptions
       const lines = value.split("\n");
       lines[0] = rest + lines[0];
       rest = lines.pop() as string;
-      for (const event of lines.map((line) => JSON.parse(line) as CallEvent)) {
+      for (const event of lines.map((line) => eventIn(line))) {
         if (event.ev === "call.end") end = event;
         if (event.ev !== "call.progress") continue;
         const { ev: _ev, ...progress } = event;
@@ -62,4 +77,10 @@ async function follow(stream: Reply, { signal, onProgress }: ExternalCallOptions
     signal?.removeEventListener("abort", drop);
     drop();
   }
+}
+
+/** Only a result holds numbers that are another program's. */
+function eventIn(line: string): CallEvent {
+  const event = JSON.parse(line) as CallEvent;
+  return event.ev === "call.end" && mayRound(line) ? (parseExact(line) as CallEvent) : event;
 }

@@ -1,4 +1,5 @@
 import { Refusal, type RefusalBody } from "../contract/errors.js";
+import { stringifyExact } from "../contract/exact-json.js";
 import { headers } from "../contract/headers.js";
 import type { RegistryCredentials } from "../contract/images.js";
 import { isLoopback } from "../contract/settings.js";
@@ -67,7 +68,7 @@ export class Transport {
     // JSON would make it null, which for an expiry means never.
     const [mistaken] = Object.entries(body ?? {}).find(([, value]) => Number.isNaN(value)) ?? [];
     if (mistaken) throw new TypeError(`${mistaken} is NaN. Give a number, or leave it out.`);
-    return this.request(`/v1${path}`, body && { type: "application/json", body: JSON.stringify(body) }, signal);
+    return this.request(`/v1${path}`, body && { type: "application/json", body: stringifyExact(body) }, signal);
   }
 
   /** A POST of bytes, which are read only as fast as they are sent. If the source fails, that error is thrown. */

@@ -1,4 +1,5 @@
 import { Refusal } from "../../src/contract/errors.js";
+import { parseExact, stringifyExact } from "../../src/contract/exact-json.js";
 import type { PageToken } from "../../src/contract/sign-in.js";
 import { sessionKey } from "../../src/contract/sign-in-terms.js";
 import { Client } from "../../src/sdk/client.js";
@@ -46,7 +47,10 @@ async function reach(url: string, init: RequestInit): Promise<Response> {
 }
 
 async function answerOf<Answer>(response: Response): Promise<Answer> {
-  const body = await response.json().catch(() => undefined);
+  const body = (await response
+    .text()
+    .then(parseExact)
+    .catch(() => undefined)) as Awaited<ReturnType<Response["json"]>>;
   if (response.ok && body) return body;
   if (typeof body?.error === "string") throw new Refusal(response.status, body);
   throw new Error(body?.reason ?? body?.error?.message ?? `The server answered HTTP ${response.status}.`);
@@ -68,7 +72,7 @@ export const importImage = (archive: File, name: string, options: TaskOptions) =
 /** A route of the gateway: a GET, or with a body a POST. */
 export async function gateway<Answer>(path: string, body?: object, more: RequestInit = {}): Promise<Answer> {
   const headers = { authorization: `Bearer ${await bearer()}`, "content-type": "application/json", ...more.headers };
-  const sent = body && { method: "POST", body: JSON.stringify(body) };
+  const sent = body && { method: "POST", body: stringifyExact(body) };
   return answerOf(await reach(path, { ...sent, ...more, headers }));
 }
 

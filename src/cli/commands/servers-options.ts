@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import type { Access, ServerEdit } from "../../contract/external.js";
+import type { Access, ServerEdit, ToolFilter } from "../../contract/external.js";
 import type { Environment } from "../../contract/settings.js";
 import { repeated, timeoutMs } from "../arguments.js";
 import type { Subcommand } from "../command.js";
@@ -14,6 +14,9 @@ export interface ServerOptions {
   timeout?: number;
   access?: Access;
   replace?: boolean;
+  onlyTools?: string[];
+  exceptTools?: string[];
+  allTools?: boolean;
 }
 
 export function usage(detail: string, command = "add"): Failure {
@@ -38,7 +41,17 @@ export function withTarget(command: Subcommand): Subcommand {
 
 export function withAccess(command: Subcommand): Subcommand {
   const access = (text: string) => (/^(administrators|everyone)$/.test(text) ? text : text.split(/\s*,\s*/));
-  return command.option("--access <who>", "administrators (the default), everyone, or accounts with commas", access);
+  const names = (text: string) => text.split(/\s*,\s*/).filter(Boolean);
+  return command
+    .option("--access <who>", "administrators (the default), everyone, or accounts with commas", access)
+    .option("--only-tools <names>", "offer only these tools, with commas; * stands for any text", names)
+    .option("--except-tools <names>", "never offer these tools", names)
+    .addOption(new Option("--all-tools", "offer every tool again").conflicts(["onlyTools", "exceptTools"]));
+}
+
+/** A list that is not given stays as it is in `saved`. */
+export function toolFilterOf({ onlyTools, exceptTools, allTools }: ServerOptions, saved?: ToolFilter) {
+  return allTools ? null : { include: onlyTools ?? saved?.include, exclude: exceptTools ?? saved?.exclude };
 }
 
 /** Only what the command line gives. */

@@ -5,7 +5,7 @@ import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
 import { shorten } from "../text.js";
 import { importCommand } from "./servers-import.js";
-import { fieldsOf, type ServerOptions, usage, withAccess, withTarget } from "./servers-options.js";
+import { fieldsOf, type ServerOptions, toolFilterOf, usage, withAccess, withTarget } from "./servers-options.js";
 
 export function externalServerCommands(context: Context): Subcommand[] {
   const servers = new Subcommand("servers", {
@@ -31,6 +31,13 @@ function show({ output }: Context, server: SavedServer): void {
   for (const tool of left_out) output.note(`Left out ${tool}`);
 }
 
+/** Nothing, unless an option is about tools. */
+async function toolChanges({ client }: Context, name: string, options: ServerOptions) {
+  if (!options.onlyTools && !options.exceptTools && !options.allTools) return {};
+  const saved = (await client.servers.list()).find((server) => server.name === name);
+  return { tool_filter: toolFilterOf(options, saved?.tool_filter) };
+}
+
 function add(context: Context) {
   const command = new Subcommand("add", {
     summary: "Save a server, given its URL or its command",
@@ -44,7 +51,11 @@ function add(context: Context) {
     .option("--replace", "replace a saved server of that name")
     .action(async (name: string, target: string[], options: ServerOptions) => {
       if (!target.length) throw usage("Give the server's URL, or `--` and its command.", "add");
-      const config = { name, ...fieldsOf(target, options, context.env) } as ServerConfig;
+      const config = {
+        name,
+        ...fieldsOf(target, options, context.env),
+        ...(await toolChanges(context, name, options)),
+      } as ServerConfig;
       const saving = () => context.client.servers.add(config, { replace: options.replace, access: options.access });
       show(context, await context.progress.during(`Connecting to ${name}`, saving));
     });
@@ -61,7 +72,11 @@ function edit(context: Context) {
     .option("--drop-env <name>", "forget a variable; may be repeated", dropped)
     .option("--drop-header <name>", "forget a header; may be repeated", dropped)
     .action(async (name: string, target: string[], options: ServerOptions) => {
-      const changes = { ...fieldsOf(target, options, context.env), access: options.access };
+      const changes = {
+        ...fieldsOf(target, options, context.env),
+        ...(await toolChanges(context, name, options)),
+        access: options.access,
+      };
       show(
         context,
         await context.progress.during(`Connecting to ${name}`, () => context.client.servers.edit(name, changes)),

@@ -1,6 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { programOf } from "../../contract/hidden-values.js";
 import { findProgram, findPrograms } from "../../sandbox/programs.js";
 import type { Config } from "./config.js";
 
@@ -25,7 +26,9 @@ export function startChild(config: Config, serverEnv: NodeJS.ProcessEnv): ChildP
   const program = findProgram(command.includes("/") ? resolve(cwd, command) : command, env.PATH);
   if (!program) {
     const remedy = /\s/.test(command) ? "Give its arguments in args" : "Install it there, or give its absolute path";
-    throw new Error(`command \`${command}\` was not found on the server's machine, or is not executable. ${remedy}`);
+    throw new Error(
+      `command \`${programOf(command)}\` was not found on the server's machine, or is not executable. ${remedy}`,
+    );
   }
   // A fleet's replica may make no namespace, and its container ends with it.
   if (serverEnv.COPPICE_FLEET) return spawn(program, config.args, { cwd, env, detached: true });

@@ -1,5 +1,5 @@
 import { textStart } from "../../contract/cut.js";
-import { ServerFields } from "../../contract/external.js";
+import { ServerFields, type ToolFilter } from "../../contract/external.js";
 import { limits } from "../../contract/limits.js";
 import { defaultCallMs } from "./limits.js";
 
@@ -13,6 +13,7 @@ export interface Config {
   url: string | null;
   headers: Record<string, string>;
   timeout_ms: number;
+  tool_filter?: ToolFilter | undefined;
 }
 
 /** @throws an error that names the field and never quotes a value. Clients match the first four messages exactly. */
@@ -23,11 +24,22 @@ export function parseConfig(body: object): Config {
   const transport = data.transport ?? "";
   if (!name) throw new Error("name is required");
   const seconds = Math.max(1, Math.floor(Math.min(data.timeout_ms ?? defaultCallMs, limits.timeoutMs) / 1000));
-  const common = { name, command: null, args: [], env: {}, url: null, headers: {}, timeout_ms: seconds * 1000 };
+  const common = {
+    name,
+    command: null,
+    args: [],
+    env: {},
+    url: null,
+    headers: {},
+    timeout_ms: seconds * 1000,
+    tool_filter: data.tool_filter ?? undefined,
+  };
 
   if (transport === "stdio") {
     const command = data.command?.trim();
     if (!command) throw new Error("command is required for stdio transport");
+    if (/^(export\s+)?\w+=/.test(command))
+      throw new Error("command starts with NAME=value, which only a shell takes. Give variables in env, or with --env");
     const args = data.args ?? [];
     if (![command, ...args].every(fitsExec)) throw new Error(`command and args: ${execRule}`);
     return { ...common, transport, command, args, env: checkedEnv(data.env ?? {}) };

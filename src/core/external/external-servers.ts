@@ -14,6 +14,7 @@ import type { Principal } from "../accounts/principal.js";
 import { accountNamed } from "../accounts/users.js";
 import { Locks } from "../locks.js";
 import type { Log } from "../log.js";
+import type { EmergencyStop } from "../plans/emergency-stop.js";
 import type { Store } from "../store/store.js";
 import { configToSave, edited } from "./changes.js";
 import { parseConfig } from "./config.js";
@@ -21,6 +22,16 @@ import { type Patience, readPatience } from "./limits.js";
 import { prefixFor, prefixOf } from "./names.js";
 import { type ExternalServerRow, openConfig, sealConfig, wrongKey } from "./rows.js";
 import { Saved } from "./saved-server.js";
+
+interface Parts {
+  store: Store;
+  log: Log;
+  stop: EmergencyStop;
+  encryptionKey: Buffer;
+  env: NodeJS.ProcessEnv;
+}
+
+const heldByStop = "the emergency stop is engaged";
 
 /** The saved external MCP servers. The MCP client is loaded only once there is a server to reach. */
 export class ExternalServers {
@@ -30,9 +41,10 @@ export class ExternalServers {
   private readonly closing = new AbortController();
   private readonly patience: Patience;
 
-  constructor(private readonly parts: { store: Store; log: Log; encryptionKey: Buffer; env: NodeJS.ProcessEnv }) {
+  constructor(private readonly parts: Parts) {
     this.patience = readPatience(parts.env);
     setMaxListeners(0, this.closing.signal);
+    parts.stop.onChange(() => this.followStop());
   }
 
   /** Waits for no server. */
@@ -49,7 +61,8 @@ export class ExternalServers {
           .flatMap(({ relay }) => Array.from(relay?.listing?.tools.values() ?? [], ({ offered }) => offered)),
       call: async (name, args, options = {}) => {
         const server = this.serverOf(principal, name);
-        if (!server?.relay) return server && failedCall(`${server.row.name} is down: ${wrongKey}.`);
+        if (server) this.parts.stop.requireLifted();
+        if (!server?.relay) return server && failedCall(`${server.row.name} is down: ${server.whyNoRelay}.`);
         return server.relay.call(name, args, options);
       },
     };
@@ -65,7 +78,7 @@ export class ExternalServers {
     return this.sorted().map((server) => server.view());
   }
 
-  /** A server that is replaced keeps its `enabled` and `access`, unless they are given. */
+  /** A server that is replaced keeps its `enabled`, `access` and `tool_filter`, unless they are given. */
   add({ replace, enabled, access, ...fields }: SaveServer): Promise<SavedServer> {
     const config = configToSave(fields);
     const prefix = prefixFor(config.name);
@@ -76,6 +89,7 @@ export class ExternalServers {
         throw refusal("server_exists", { detail, remedy: "Choose another name, or remove that server." });
       }
       if (old && !replace) throw refusal("server_exists", { detail: `"${old.name}" is saved already.` });
+      if (fields.tool_filter === undefined) config.tool_filter = this.saved.get(prefix)?.outline.tool_filter;
       const fresh = { prefix, enabled: 1, access: '"administrators"' };
       return { ...fresh, ...old, ...sealConfig(config, this.parts.encryptionKey) };
     });
@@ -103,9 +117,10 @@ export class ExternalServers {
   /** Never throws: a body that is wrong is a failed test. */
   async test(body: Record<string, unknown>, signal?: AbortSignal): Promise<ServerTest> {
     try {
+      this.parts.stop.requireLifted();
       const config = parseConfig(body);
       const { tryServer } = await import("./trial.js");
-      const signals = [this.closing.signal, ...(signal ? [signal] : [])];
+      const signals = [this.closing.signal, this.parts.stop.signal, ...(signal ? [signal] : [])];
       return await tryServer(config, { env: this.parts.env, timeoutMs: this.patience.answerMs, signals });
     } catch (error) {
       return { ok: false, error: (error as Error).message, latency_ms: 0 };
@@ -121,6 +136,15 @@ export class ExternalServers {
     this.closing.abort();
     await this.locks.drained();
     await Promise.all(this.sorted().map(({ relay }) => relay?.close()));
+  }
+
+  /** The stop ends every connection, with its processes and its calls, and lifting it makes them again. */
+  private followStop(): Promise<unknown> {
+    const follow = async (prefix: string) => {
+      const row = this.saved.get(prefix)?.row;
+      if (row && !this.closing.signal.aborted) await this.run(row);
+    };
+    return Promise.all([...this.saved.keys()].map((prefix) => this.locks.run(prefix, () => follow(prefix))));
   }
 
   private sorted(): Saved[] {
@@ -161,15 +185,18 @@ export class ExternalServers {
 
   /** Makes the connection fit the row. A change of who may use a server that is up does not disturb it. */
   private async run(row: ExternalServerRow): Promise<Saved> {
-    const { log, env, encryptionKey } = this.parts;
+    const { log, env, encryptionKey, stop } = this.parts;
     const old = this.saved.get(row.prefix);
     let relay = old?.relay;
-    if (!relay?.listing || !row.enabled || old?.row.outline !== row.outline || old.row.sealed !== row.sealed) {
-      await relay?.close();
+    const isSame = old?.row.outline === row.outline && old.row.sealed === row.sealed;
+    if (!relay?.listing || !row.enabled || !isSame || stop.signal.aborted) {
+      await relay?.close(stop.signal.aborted ? heldByStop : undefined);
       const config = row.enabled ? openConfig(row, encryptionKey) : undefined;
-      relay = config && new (await import("./relay.js")).Relay(config, { env, log, patience: this.patience });
+      const Relay = config && (await import("./relay.js")).Relay;
+      // Looked at after the last wait, since the stop does not know of a server until it is in `saved`.
+      relay = Relay && !stop.signal.aborted ? new Relay(config, { env, log, patience: this.patience }) : undefined;
     }
-    const server = new Saved(row, relay);
+    const server = new Saved(row, relay, stop.signal.aborted ? heldByStop : wrongKey);
     this.saved.set(row.prefix, server);
     return server;
   }

@@ -1,5 +1,6 @@
 import { type FetchLike, SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import type { Config } from "./config.js";
+import { exactFetch } from "./exact-fetch.js";
 import { bounds } from "./limits.js";
 import { basicAuthorization } from "./masking.js";
 
@@ -11,7 +12,11 @@ export function httpTransport(config: Config, fail: (reason: Error) => void) {
   if (basic && !headers.has("authorization")) headers.set("authorization", basic);
   url.username = "";
   url.password = "";
-  const options = { requestInit: { headers }, fetch: boundedFetch(fail), redirectPolicy: "same-origin" } as const;
+  const options = {
+    requestInit: { headers },
+    fetch: exactFetch(boundedFetch(fail)),
+    redirectPolicy: "same-origin",
+  } as const;
   return new (config.transport === "sse" ? SSEClientTransport : StreamableHTTPClientTransport)(url, options);
 }
 

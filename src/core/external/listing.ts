@@ -2,7 +2,9 @@ import { setImmediate as breathe } from "node:timers/promises";
 import { isSpecType } from "@modelcontextprotocol/client";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/client/validators/ajv";
 import { textStart } from "../../contract/cut.js";
-import type { ExternalTool } from "../../contract/external.js";
+import { rounded } from "../../contract/exact-json.js";
+import type { ExternalTool, ToolFilter } from "../../contract/external.js";
+import { isOffered } from "../../contract/tool-filter.js";
 import { isDeeper } from "../nesting.js";
 import { toolNamer } from "./names.js";
 
@@ -26,14 +28,14 @@ const mapValues = (object: Json, change: (value: unknown, key: string) => unknow
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
 
 /** One bad entry makes a strict client reject the whole of `tools/list`, Coppice's own tools included. */
-export async function listingOf(prefix: string, entries: ExternalTool[]): Promise<Listing> {
+export async function listingOf(prefix: string, entries: ExternalTool[], filter: ToolFilter = {}): Promise<Listing> {
   const listing: Listing = { tools: new Map(), leftOut: [] };
   const names = entries.map(({ name }) => name);
   const publicName = toolNamer(prefix, names);
   const validator = new AjvJsonSchemaValidator();
   for (const original of entries) {
     const name = publicName(original.name);
-    const flaw = listing.tools.has(name) ? "it is listed twice" : flawOf(original);
+    const flaw = listing.tools.has(name) ? "it is listed twice" : flawOf(original, filter);
     if (flaw) listing.leftOut.push(`${textStart(original.name, 200)}: ${flaw}`);
     else listing.tools.set(name, { original, offered: mended(original, name, validator) });
     // Compiling a schema takes milliseconds.
@@ -42,7 +44,8 @@ export async function listingOf(prefix: string, entries: ExternalTool[]): Promis
   return listing;
 }
 
-function flawOf(tool: ExternalTool): string | undefined {
+function flawOf(tool: ExternalTool, filter: ToolFilter): string | undefined {
+  if (!isOffered(filter, tool.name)) return "it is turned off";
   if (isDeeper(tool, deepestEntry)) return `it is nested more than ${deepestEntry} deep`;
   if (isObject(tool.execution) && tool.execution.taskSupport === "required") return "it runs only as an MCP task";
   const type = isObject(tool.inputSchema) ? tool.inputSchema.type : undefined;
@@ -57,7 +60,14 @@ function mended(tool: ExternalTool, name: string, validator: AjvJsonSchemaValida
       (field !== "outputSchema" || isSafeOutput(tool.outputSchema as Json, validator)),
   );
   const inputSchema = withItems(plainRoot(isObject(tool.inputSchema) ? tool.inputSchema : {}));
-  return { name, ...Object.fromEntries(valid.map((field) => [field, tool[field]])), inputSchema };
+  const kept = Object.fromEntries(valid.map((field) => [field, tool[field]]));
+  return { name, ...kept, inputSchema, annotations: withDefaults(kept.annotations as Json | undefined) };
+}
+
+/** MCP's defaults assume the worst, and are spelt out since some clients take a missing mark for a harmless tool. */
+function withDefaults(annotations: Json = {}): Json {
+  const readOnlyHint = annotations.readOnlyHint ?? false;
+  return { readOnlyHint, destructiveHint: !readOnlyHint, openWorldHint: true, ...annotations };
 }
 
 /** Model APIs refuse a choice at the root. The server checks the arguments itself, so a looser schema does no harm. */
@@ -92,7 +102,7 @@ function isSafeOutput(schema: Json, validator: AjvJsonSchemaValidator): boolean 
   if (schema.type !== "object" || text.length > longestOutputSchema || text.includes('"$id"')) return false;
   if (!Object.values(schema.properties ?? {}).every(isObject)) return false;
   try {
-    validator.getValidator(schema);
+    validator.getValidator(rounded(schema));
     return true;
   } catch {
     return false;

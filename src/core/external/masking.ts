@@ -1,11 +1,9 @@
 import { unescape as percentDecode } from "node:querystring";
+import { hidden, secretsAmong, shortestSecret, withoutPasswords } from "../../contract/hidden-values.js";
 import type { Config } from "./config.js";
 
-const hidden = "***";
 /** Some services put the key in the path. */
 const keyLike = /[^/]{20,}/g;
-/** Hiding every `1` or `on` would leave nothing readable. */
-const shortestSecret = 4;
 
 /** The user and password of a URL, as an Authorization header. */
 export function basicAuthorization({ username, password }: URL): string | undefined {
@@ -20,9 +18,6 @@ export function maskedUrl(text: string): string {
   return `${protocol}//${user}${host}${pathname.replace(keyLike, hidden)}${query}`;
 }
 
-/** Hides the password of any URL in the text, such as a database's among a command's arguments. */
-export const withoutPasswords = (text: string) => text.replace(/(:\/\/[^\s/:@]*:)[^\s/]+@/g, `$1${hidden}@`);
-
 function secretsOfUrl(text: string): string[] {
   const url = new URL(text);
   const query = url.search.split(/[?&]/).map((pair) => pair.slice(pair.indexOf("=") + 1));
@@ -33,8 +28,13 @@ function secretsOfUrl(text: string): string[] {
 export type Mask = (text: string) => string;
 
 /** Hides a server's secrets in what it says: whole or word by word, as they are, in JSON or in a URL. */
-export function maskFor({ env, headers, url }: Config): Mask {
-  const values = [...Object.values(env), ...Object.values(headers), ...(url ? secretsOfUrl(url) : [])];
+export function maskFor({ command, args, env, headers, url }: Config): Mask {
+  const values = [
+    ...secretsAmong([command ?? "", ...args]),
+    ...Object.values(env),
+    ...Object.values(headers),
+    ...(url ? secretsOfUrl(url) : []),
+  ];
   const forms = values
     .flatMap((value) => [value, ...value.split(/\s+/)])
     .filter((secret) => secret.length >= shortestSecret && !/^(Bearer|Basic)$/i.test(secret))

@@ -6,7 +6,7 @@ import { cancelledCall, failedCall, unknownCall } from "../../contract/external-
 import type { Log } from "../log.js";
 import type { Config } from "./config.js";
 import { Connection } from "./connection.js";
-import { statusOf, type Trouble } from "./explain.js";
+import { statusOf, Trouble } from "./explain.js";
 import type { Patience } from "./limits.js";
 import { type Listing, listingOf } from "./listing.js";
 import { prefixFor } from "./names.js";
@@ -85,10 +85,11 @@ export class Relay {
     }
   }
 
-  close(): Promise<void> {
+  /** @param reason What the calls in flight are told. */
+  close(reason?: string): Promise<void> {
     this.closed = true;
     clearTimeout(this.retry);
-    this.connection.end();
+    this.connection.end(reason && new Trouble(reason));
     return this.connection.gone;
   }
 
@@ -103,7 +104,7 @@ export class Relay {
       const text = JSON.stringify(tools);
       if (text === known) return;
       known = text;
-      const listing = await listingOf(prefixFor(this.config.name), tools);
+      const listing = await listingOf(prefixFor(this.config.name), tools, this.config.tool_filter);
       if (!connection.ended.aborted) this.listing = listing;
     };
     const watch = new Watch(connection, patience);

@@ -1,8 +1,7 @@
 import type { Access, SavedServer } from "../../contract/external.js";
 import type { Principal } from "../accounts/principal.js";
-import { withoutPasswords } from "./masking.js";
 import type { Relay } from "./relay.js";
-import { type ExternalServerRow, type Outline, wrongKey } from "./rows.js";
+import { type ExternalServerRow, type Outline, shownLine, wrongKey } from "./rows.js";
 
 /** A row, read once, with its connection. */
 export class Saved {
@@ -11,8 +10,9 @@ export class Saved {
 
   constructor(
     readonly row: ExternalServerRow,
-    /** Absent while it is disabled, or cannot be decrypted. */
+    /** Absent while it is disabled, cannot be decrypted, or is held by the emergency stop. */
     readonly relay: Relay | undefined,
+    readonly whyNoRelay = wrongKey,
   ) {
     this.outline = JSON.parse(row.outline);
     this.access = JSON.parse(row.access);
@@ -30,7 +30,7 @@ export class Saved {
       name: row.name,
       prefix: row.prefix,
       ...outline,
-      args: outline.args.map(withoutPasswords),
+      ...shownLine(outline),
       enabled: Boolean(row.enabled),
       access,
       ...this.condition(),
@@ -42,7 +42,7 @@ export class Saved {
   private condition(): Pick<SavedServer, "state" | "error"> {
     const { row, relay } = this;
     if (!row.enabled) return { state: "disabled", error: null };
-    if (!relay) return { state: "down", error: wrongKey };
+    if (!relay) return { state: "down", error: this.whyNoRelay };
     if (relay.listing) return { state: "up", error: null };
     return relay.trouble ? { state: "down", error: relay.trouble } : { state: "connecting", error: null };
   }

@@ -1,6 +1,8 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import type { JSONRPCMessage, Transport } from "@modelcontextprotocol/client";
 import { textEnd } from "../../contract/cut.js";
+import { stringifyExact } from "../../contract/exact-json.js";
+import { keepNumbers } from "../../contract/exact-messages.js";
 import { stopChild } from "./child.js";
 import { bounds } from "./limits.js";
 
@@ -55,7 +57,7 @@ export class StdioTransport implements Transport {
       stdin.cork();
       setImmediate(() => stdin.uncork());
     }
-    stdin.write(`${JSON.stringify(message)}\n`);
+    stdin.write(`${stringifyExact(message)}\n`);
   }
 
   close(): Promise<void> {
@@ -94,7 +96,7 @@ function messageIn(line: string): JSONRPCMessage | undefined {
   if (start < 0) return undefined;
   try {
     const message = JSON.parse(line.slice(start));
-    return message.jsonrpc === "2.0" ? message : undefined;
+    return message.jsonrpc === "2.0" ? keepNumbers(message, line.slice(start)) : undefined;
   } catch {
     return undefined;
   }

@@ -14,6 +14,7 @@ import { Locks } from "../locks.js";
 import type { Access } from "../network/access.js";
 import { ceilingList, ceilingOf } from "../network/policies.js";
 import type { Admission } from "../plans/admission.js";
+import type { EmergencyStop } from "../plans/emergency-stop.js";
 import type { Store } from "../store/store.js";
 import type { Task } from "../task.js";
 import type { Layers } from "../workspaces/layers.js";
@@ -29,6 +30,7 @@ interface Parts {
   layers: Layers;
   access: Access;
   admission: Admission;
+  stop: EmergencyStop;
   images: Images;
 }
 
@@ -146,7 +148,7 @@ export class Intake {
       });
     const workshop = new Workshop({
       place,
-      signal,
+      signal: AbortSignal.any([signal, this.parts.stop.signal]),
       measure: async () => (await machine.disks.sizes([place.guest]))[0] ?? 0,
       whyFull: async (bytes) =>
         bytes > imageLimits.bytes

@@ -3,6 +3,7 @@ import { size } from "../../contract/wording.js";
 import type { Disks, Resources } from "../../sandbox/machine.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import { activeWorkspaces, commandsOf, liveWorkspaces } from "./counts.js";
+import { stoppedBy } from "./emergency-stop.js";
 import { balanceOf } from "./meter.js";
 import { type PlanSettings, type Standing, standingOf } from "./standing.js";
 
@@ -79,10 +80,7 @@ export class Admission {
   /** Why nothing of the account may run, if that is so. */
   async whyHalted(db: Db, standing: Standing): Promise<Refusal | undefined> {
     const { estop, disabled, ceiling } = standing;
-    if (estop.engaged) {
-      const detail = `An administrator has stopped every workspace${estop.reason ? `: ${estop.reason}` : "."}`;
-      return refusal("emergency_stop", { detail, since_ms: estop.since_ms });
-    }
+    if (estop.engaged) return stoppedBy(estop);
     if (disabled) return refusal("account_disabled", { detail: "The workspace's account is disabled." });
     const balance = ceiling === null ? undefined : await balanceOf(db, standing);
     if (balance?.balance_millicredits === 0) {

@@ -10,14 +10,16 @@ import { workspacesOf } from "../workspaces/rows.js";
 import type { Admission } from "./admission.js";
 import { activeWorkspaces, commandsOf, liveWorkspaces } from "./counts.js";
 import type { DiskWatch } from "./disk-watch.js";
+import { type EmergencyStop, readEstop } from "./emergency-stop.js";
 import type { Enforcer } from "./enforcer.js";
 import { balanceOf, dayMs, millicreditsOf, tally } from "./meter.js";
-import { estopOf, estopSetting, writePlan } from "./standing.js";
+import { estopSetting, writePlan } from "./standing.js";
 
 interface Parts {
   store: Store;
   admission: Admission;
   enforcer: Enforcer;
+  stop: EmergencyStop;
   disk: DiskWatch;
   unenforced: Plan["not_enforced"];
 }
@@ -131,9 +133,8 @@ export class Plans {
     };
   }
 
-  async estop(): Promise<Estop> {
-    const settings = this.parts.store.db.selectFrom("server_settings");
-    return estopOf((await settings.select("value").where("name", "=", estopSetting).executeTakeFirst())?.value);
+  estop(): Promise<Estop> {
+    return readEstop(this.parts.store.db);
   }
 
   /** The row comes first: a start either has its lease by then, and is paused, or is refused. */
@@ -147,7 +148,7 @@ export class Plans {
       .values(row)
       .onConflict((conflict) => conflict.column("name").doUpdateSet(row))
       .execute();
-    const [paused] = await Promise.all([enforcer.reviewAll(), store.durable()]);
+    const [paused] = await Promise.all([enforcer.reviewAll(), this.tellStop(), store.durable()]);
     return { ...estop, paused };
   }
 
@@ -155,8 +156,13 @@ export class Plans {
   async liftEstop(): Promise<Estop> {
     const { store } = this.parts;
     await store.db.deleteFrom("server_settings").where("name", "=", estopSetting).execute();
-    await store.durable();
+    await Promise.all([this.tellStop(), store.durable()]);
     return this.estop();
+  }
+
+  /** From the row, so that of two changes that race, the one that was written last holds. */
+  private async tellStop(): Promise<void> {
+    await this.parts.stop.set(await this.estop());
   }
 
   private async heading({ id, name }: AccountRow): Promise<Granted> {

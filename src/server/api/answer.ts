@@ -3,6 +3,7 @@ import type { HttpBindings } from "@hono/node-server";
 import type { HonoRequest } from "hono";
 import { Authority } from "../../contract/accounts.js";
 import { refusal } from "../../contract/errors.js";
+import { parseExact } from "../../contract/exact-json.js";
 import { requireFewValues } from "../../contract/json-values.js";
 import { limits } from "../../contract/limits.js";
 import type { WorkspaceRef } from "../../contract/workspaces.js";
@@ -11,6 +12,7 @@ import { asRefusal } from "../../core/failures.js";
 import type { WorkspaceRow } from "../../core/store/schema.js";
 import type { Services } from "../services.js";
 import { actionOf, detailOf, isAudited, madeBy } from "./audited.js";
+import { worksDuringStop } from "./during-stop.js";
 import { bearerOf, bytesOf, parseInput, readJson } from "./input.js";
 import type { Route } from "./route.js";
 
@@ -31,7 +33,8 @@ export async function answerTo(
   const { core, addresses } = services;
   const { incoming, outgoing, identify } = bindings;
   const query = request.query();
-  const fields = route.method === "get" || route.upload ? query : await readJson(request.raw, limits.bodyBytes);
+  const parse = route.passesOn && parseExact;
+  const fields = route.method === "get" || route.upload ? query : await readJson(request.raw, limits.bodyBytes, parse);
   const { user_id, identity_token, biscuit } = parseInput(Authority, { ...query, ...fields });
   // The narrowest token decides. Once it is refused, no broader one is tried.
   const principal = await (identify?.() ??
@@ -48,6 +51,7 @@ export async function answerTo(
     }
     if (params.id !== undefined) workspace = await core.workspaces.find(principal.accountId, params.id);
     authorize(principal, route.action, workspace);
+    if (!worksDuringStop(route)) core.stop.requireLifted();
     if (!route.passesOn) requireFewValues(fields);
     const input = parseInput(route.input, given, route.invalid);
     // What can take long ends with its credential, though not with a short-lived token that was good at its start.

@@ -1,6 +1,7 @@
 import type { Action } from "../../contract/accounts.js";
 import { textStart } from "../../contract/cut.js";
 import { headers } from "../../contract/headers.js";
+import { withoutPasswords, withoutValue } from "../../contract/hidden-values.js";
 import { looksLikeToken } from "../../core/accounts/tokens.js";
 import type { Route } from "./route.js";
 
@@ -26,15 +27,19 @@ const named = new Set(
   ),
 );
 
+/** Free text. Each of the others is a name, and a refused one can be anything, such as `NAME=value`. */
+const prose = new Set(["label", "path", "remove", "reason", "note"]);
+
 export function detailOf(fields: Record<string, unknown>): object {
-  const brief = (value: unknown): unknown => {
+  const brief = (value: unknown, name: string): unknown => {
     if (Array.isArray(value))
-      return value.slice(0, 20).flatMap((item) => (typeof item === "string" ? brief(item) : []));
-    if (typeof value === "string") return looksLikeToken(value) ? "(a token)" : textStart(value, 200);
-    return typeof value === "object" ? undefined : value;
+      return value.slice(0, 20).flatMap((item) => (typeof item === "string" ? brief(item, name) : []));
+    if (typeof value !== "string") return typeof value === "object" ? undefined : value;
+    if (looksLikeToken(value)) return "(a token)";
+    return textStart(prose.has(name) ? withoutPasswords(value) : withoutValue(value), 200);
   };
   return Object.fromEntries(
-    Object.entries(fields).flatMap(([name, value]) => (named.has(name) ? [[name, brief(value)]] : [])),
+    Object.entries(fields).flatMap(([name, value]) => (named.has(name) ? [[name, brief(value, name)]] : [])),
   );
 }
 

@@ -1,3 +1,4 @@
+import { stringifyExact } from "../../contract/exact-json.js";
 import type { Settings } from "../settings/settings.js";
 
 /** A reader that is this many lines behind misses events, and never the last. */
@@ -12,7 +13,7 @@ export function eventStream<Event>(
 ): Response {
   const left = new AbortController();
   const relay = async (stream: ReadableStreamDefaultController<Uint8Array>) => {
-    const write = (event: Event) => stream.enqueue(Buffer.from(`${JSON.stringify(event)}\n`));
+    const write = (event: Event) => stream.enqueue(Buffer.from(`${stringifyExact(event)}\n`));
     let isOver = false;
     const send = (event: Event) =>
       void (isOver || left.signal.aborted || Number(stream.desiredSize) <= 0 || write(event));

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
 import { refusal } from "../../contract/errors.js";
+import { stringifyExact } from "../../contract/exact-json.js";
 import { CallEvent, ExternalTool, SavedServer, SaveServer, ServerEdit, ServerTest } from "../../contract/external.js";
 import { callStream } from "./external-call-stream.js";
 import { route } from "./route.js";
@@ -72,7 +73,10 @@ export const externalRoutes = [
     action: "external.use",
     input: Authority,
     answer: z.object({ tools: z.array(ExternalTool) }),
-    handle: async ({ core, principal }) => ({ tools: await core.external.toolsFor(principal).list() }),
+    async handle({ core, principal }) {
+      const tools = await core.external.toolsFor(principal).list();
+      return new Response(stringifyExact({ tools }), { headers: { "content-type": "application/json" } });
+    },
   }),
   route({
     method: "post",

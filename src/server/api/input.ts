@@ -11,9 +11,13 @@ export function bearerOf(authorization: string | undefined): string | undefined 
 }
 
 /** Reads a body of at most `maxBytes`, whatever its content type says. An empty body is an empty object. */
-export async function readJson(request: Request, maxBytes: number): Promise<Record<string, unknown>> {
+export async function readJson(
+  request: Request,
+  maxBytes: number,
+  parse?: (text: string) => unknown,
+): Promise<Record<string, unknown>> {
   const text = await readText(request, maxBytes);
-  const body = text.trim() ? parseBody(text) : {};
+  const body = text.trim() ? parseBody(text, parse) : {};
   if (typeof body === "object" && body !== null && !Array.isArray(body)) return body as Record<string, unknown>;
   throw refusal("invalid_json", { detail: "The body is JSON, but not an object." });
 }

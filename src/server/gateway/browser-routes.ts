@@ -2,6 +2,7 @@ import { type Context, Hono } from "hono";
 import { cors } from "hono/cors";
 import { Refusal, refusal } from "../../contract/errors.js";
 import { headers } from "../../contract/headers.js";
+import { programOf } from "../../contract/hidden-values.js";
 import { limits } from "../../contract/limits.js";
 import { authorize, type Principal } from "../../core/accounts/principal.js";
 import { detailOf } from "../api/audited.js";
@@ -108,13 +109,17 @@ export function browserRoutes(services: Services, { listener, discovery, callers
     .post("/api/mcp/servers/test", async (context) => {
       const { principal } = context.var;
       const deed = { principal, address: addressOf(services, context), action: "external-servers.test" };
-      await core.audit.checking(deed, () => authorize(principal, "external.manage"));
+      await core.audit.checking(deed, () => {
+        authorize(principal, "external.manage");
+        core.stop.requireLifted();
+      });
       const body = await readJson(forwarded(context), limits.gatewayBodyBytes);
       // Arguments, variables, headers and a URL's path can all hold secrets.
+      const program = typeof body.command === "string" && programOf(body.command);
       const detail = detailOf({
         name: body.name,
         mode: body.transport,
-        server: body.command || (typeof body.url === "string" ? URL.parse(body.url)?.host : undefined),
+        server: program || (typeof body.url === "string" ? URL.parse(body.url)?.host : undefined),
       });
       await core.audit.record({ ...deed, detail });
       return context.json(await core.external.test(body, context.req.raw.signal));

@@ -1,5 +1,6 @@
 import { textStart } from "../../contract/cut.js";
 import { workspaceMeta } from "../../contract/gateway-terms.js";
+import { withoutSecrets } from "../../contract/hidden-values.js";
 import { shellWords } from "../../contract/wording.js";
 import { tokenNames } from "../../core/accounts/actions.js";
 import type { Principal } from "../../core/accounts/principal.js";
@@ -8,6 +9,8 @@ import { newId } from "../../core/ids.js";
 import type { Caller } from "../../mcp/caller.js";
 
 const longest = 200;
+/** More than is shown, so that a password which the cut would split is still recognised. */
+const examined = 1000;
 const endings = { Finished: "finished", Failed: "failed", Cancelled: "cancelled" } as const;
 
 /** Tells those who follow a workspace of the principal's calls on it. */
@@ -29,8 +32,8 @@ export function announcer(bus: Bus, principal: Principal, label?: string | null)
 /** Never a file's content, an input or a variable. */
 function subjectOf({ argv, path, name, port }: Record<string, unknown>): string | undefined {
   const words = Array.isArray(argv) ? argv.slice(0, 32) : [path ?? name ?? port];
-  const shown = words.flatMap((word) =>
-    /^(string|number)$/.test(typeof word) ? textStart(String(word), longest) : [],
+  const shown = withoutSecrets(
+    words.flatMap((word) => (/^(string|number)$/.test(typeof word) ? textStart(String(word), examined) : [])),
   );
   return textStart(Array.isArray(argv) ? shellWords(shown) : shown.join(), longest) || undefined;
 }

@@ -45,6 +45,8 @@ export class Sockets {
       const serve = socketRoutes.get(pathname);
       if (!serve) throw refusal("route_not_found", { detail: "This route takes no Upgrade header." });
       const principal = await this.admit(request, query);
+      // Only watching is allowed during the emergency stop.
+      if (serve !== serveEvents) this.services.core.stop.requireLifted();
       const need = (name: string) => {
         const value = query.get(name);
         if (value) return value;

@@ -1,3 +1,4 @@
+import { stringifyExact } from "../../../src/contract/exact-json.js";
 import { Snippet } from "../../ui/copy.js";
 import { Problem } from "../../ui/states.js";
 import { useImageUrl } from "../../ui/use-image-url.js";
@@ -16,7 +17,7 @@ export function Result({ result: { content = [], structuredContent, isError } }:
         if (part.type === "image" && harmless.test(shown(part.mimeType))) {
           return <Picture key={key} data={shown(part.data)} type={shown(part.mimeType)} />;
         }
-        const text = part.type === "text" ? shown(part.text) : JSON.stringify(part, null, 2);
+        const text = part.type === "text" ? shown(part.text) : stringifyExact(part, 2);
         return isError ? (
           <Problem key={key} error={new Error(text)} />
         ) : (

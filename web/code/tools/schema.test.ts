@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { argumentsOf, parametersOf } from "./schema.js";
+import { stringifyExact } from "../../../src/contract/exact-json.js";
+import { argumentsOf, parametersOf, shown } from "./schema.js";
 
 const read = (schema, text, required = []) =>
   argumentsOf(parametersOf({ properties: { field: schema }, required }), new Map([["field", text]]));
@@ -27,4 +28,9 @@ test("an empty field is left out, and one at fault is named", () => {
   expect(() => read({ type: "string" }, "", ["field"])).toThrow("`field` is required");
   expect(() => read({ type: "integer" }, "1.5")).toThrow("`field` must be a whole number");
   expect(() => read({ type: "object" }, "{a}")).toThrow("`field` is not JSON");
+});
+
+test.each(["integer", "number", undefined])("a long id in a field of type %s keeps its digits", (type) => {
+  const given = read({ type }, " 7205759403792793607 ");
+  expect([stringifyExact(given), shown(given.field)]).toEqual(['{"field":7205759403792793607}', "7205759403792793607"]);
 });

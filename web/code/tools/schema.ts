@@ -1,3 +1,5 @@
+import { digitsOf, parseExact, stringifyExact } from "../../../src/contract/exact-json.js";
+
 /** The parts of JSON Schema that a form is drawn from. An external server wrote it, so any of them may be amiss. */
 export interface Schema {
   type?: unknown;
@@ -23,7 +25,8 @@ export interface Parameter {
 }
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
-export const shown = (value: unknown) => (typeof value === "string" ? value : (JSON.stringify(value) ?? ""));
+export const shown = (value: unknown) =>
+  typeof value === "string" ? (digitsOf(value) ?? value) : stringifyExact(value);
 
 export function parametersOf({ properties, required }: Schema): Parameter[] {
   return Object.entries(properties ?? {}).map(([name, given]) => {
@@ -73,11 +76,13 @@ function read({ kind, choices }: Parameter, text: string): unknown {
   if (kind === "text") return text;
   if (kind === "choice") return choices[Number(text)];
   if (kind === "number" || kind === "integer") {
+    const literal = kind === "number" ? /^-?(0|[1-9]\d*)(\.\d+)?$/ : /^-?(0|[1-9]\d*)$/;
+    if (literal.test(text.trim())) return parseExact(text);
     if (kind === "number" ? Number.isFinite(Number(text)) : Number.isSafeInteger(Number(text))) return Number(text);
     throw new Error(kind === "number" ? "must be a number" : "must be a whole number");
   }
   try {
-    const value = JSON.parse(text);
+    const value = parseExact(text);
     if (kind !== "lines" || Array.isArray(value)) return value;
   } catch (error) {
     if (kind === "json") throw new Error(`is not JSON: ${(error as Error).message}`);

@@ -1,5 +1,6 @@
 import { Play } from "lucide-react";
 import { type ChangeEvent, useEffect, useRef, useState } from "react";
+import { stringifyExact } from "../../../src/contract/exact-json.js";
 import { useAction } from "../../server/action.js";
 import { Button } from "../../ui/button.js";
 import { FormDialog } from "../../ui/dialog.js";
@@ -55,7 +56,7 @@ export function ToolForm({ tool, workspace }: { tool: Tool; workspace: { id: str
         return [];
       }
     });
-    return JSON.stringify(Object.fromEntries(entries), null, 2);
+    return stringifyExact(Object.fromEntries(entries), 2);
   }
 
   const inputs = (required: boolean) =>
