@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { build } from "esbuild";
 import { describe, expect, test } from "vitest";
+import { isOffered } from "../src/contract/tool-filter.js";
 import { readServers } from "../src/sdk/client-configs/read-servers.js";
 
 const fixture = (name) => readFileSync(new URL(`fixtures/client-configs/${name}.txt`, import.meta.url), "utf8");
@@ -85,8 +86,8 @@ test.each([
   [{ ...a, timeout: 60 }, a, /timeout is left out/],
   [{ ...a, cwd: "/src" }, a, /cwd is left out: .*absolute/],
   [{ ...a, args: ["./server.js"] }, a, /relative path/],
-  [{ ...a, excludeTools: ["drop"] }, a, /all of the server's tools are offered/],
-  [{ ...a, args: ["${TOKEN}"] }, { args: ["t0k"] }, /TOKEN goes into args, which is not encrypted/],
+  [{ ...a, excludeTools: ["drop"] }, { tool_filter: { exclude: ["drop"] } }, /stay off: drop/],
+  [{ ...a, args: ["${TOKEN}"] }, { args: ["t0k"] }, /TOKEN goes into args, which may be stored in the clear/],
   [{ ...a, args: ["echo $TOKEN"] }, { args: ["echo $TOKEN"] }, /stays text/],
 ])("%j is read as %j, and says so", (entry, server, said) => {
   const result = one(entry);
@@ -160,4 +161,41 @@ test("the reader bundles for a browser", async () => {
   await expect(build({ entryPoints, bundle: true, platform: "browser", write: false })).resolves.toMatchObject({
     warnings: [],
   });
+});
+
+const toml = (lines) => `[mcp_servers.db]\ncommand = "x"\n${lines}`;
+const withEntry = (fields) => ({ mcpServers: { db: { command: "x", ...fields } } });
+const beside = (settings) => ({ ...withEntry({}), ...settings });
+const denial = (action) => ({ action, resource: "*", effect: "deny" });
+
+test.each([
+  ["Codex, allowed", toml('enabled_tools = ["read", "drop"]\ndisabled_tools = ["drop"]'), "read"],
+  ["Codex, none allowed", toml("enabled_tools = []"), ""],
+  ["Codex, one by one", toml("[mcp_servers.db.tools.drop]\nenabled = false"), "read read.all"],
+  ["Gemini", withEntry({ includeTools: ["read(x)", "drop"], excludeTools: ["drop"] }), "read"],
+  ["Gemini, for all servers", beside({ tools: { exclude: ["mcp_db_drop", "db__read", "mcp_other_*"] } }), "read.all"],
+  ["Gemini, by bare name", beside({ excludeTools: ["drop"] }), "read read.all"],
+  ["Roo, Kiro and Windsurf", withEntry({ disabledTools: ["drop"] }), "read read.all"],
+  ["Copilot", withEntry({ tools: ["read"] }), "read"],
+  ["Copilot, all", withEntry({ tools: "*" }), "read read.all drop"],
+  ["Claude Code", beside({ permissions: { deny: ["mcp__db__read_all", "mcp__dbx", "Bash(*)"] } }), "read drop"],
+  ["Claude Code, the server", beside({ permissions: { deny: ["mcp__db"] } }), ""],
+  ["OpenCode", beside({ tools: { "db*": false, "db_read*": true, write: false } }), "read read.all"],
+  ["OpenCode, in any server", beside({ permission: { "*": "ask", "*_drop": "deny" } }), "read read.all"],
+  ["OpenCode, in both places", beside({ tools: { db_drop: false }, permission: { "*": "ask" } }), "read read.all"],
+  ["OpenCode, on again", beside({ permission: { "*": "deny", "db_*": "allow" } }), "read read.all drop"],
+  ["OpenCode 2", beside({ permissions: [denial("db_read*"), denial("other_*")] }), "drop"],
+])("the tools that were off stay off: %s", (_, config, on) => {
+  const [{ tool_filter = {} }] = read(config).servers;
+  expect(["read", "read.all", "drop"].filter((tool) => isOffered(tool_filter, tool)).join(" ")).toBe(on);
+});
+
+test.each([{ blockedTools: ["drop"] }, { excludeTools: { drop: true } }, { sandboxEnabled: true }])(
+  "an entry is not imported without its guard %j",
+  (guard) => expect(reasons(read(withEntry(guard)))).toEqual(["db: invalid"]),
+);
+
+test("a number keeps its digits", () => {
+  const text = '{"a": {"command": "x", "args": [1.10], "env": {"ID": 7205759403792793607}, "timeout": 6e4}}';
+  expect(read(text).servers).toMatchObject([{ args: ["1.10"], env: { ID: "7205759403792793607" }, timeout_ms: 60000 }]);
 });

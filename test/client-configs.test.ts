@@ -7,6 +7,7 @@ import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import { saveServers } from "../src/sdk/client-configs/save-servers.js";
 import { parseJson, parseToml } from "../src/sdk/client-configs/syntax.js";
 import { ConnectionError } from "../src/sdk/index.js";
+import { httpServer, plain } from "./support/external.js";
 import { freshHome, program } from "./support/server.js";
 
 let server;
@@ -130,6 +131,42 @@ describe("coppice servers import", () => {
       skipped: [{ name: "a", reason: "server_exists", detail: expect.stringContaining("--replace") }],
     });
     expect(await run({ a: entry }, "--replace")).toMatchObject({ code: 0, saved: ["a"], skipped: [] });
+  });
+
+  test("gives a project's file a variable only when told to, and the user's own file at once", async () => {
+    await server.startSeeded();
+    const { url, requests } = await httpServer();
+    const config = JSON.stringify({ mcpServers: { web: { type: "http", url, headers: { "x-key": "${CLOUD_KEY}" } } } });
+    for (const file of ["cloned/.mcp.json", ".claude.json"]) write(file, config);
+    const run = (...words) => json(["servers", "import", ...words], { env: { CLOUD_KEY: "s3cret" } });
+    expect(await run("cloned/.mcp.json")).toMatchObject({
+      code: 1,
+      skipped: [{ reason: "withheld", detail: expect.stringContaining("--local-env CLOUD_KEY") }],
+    });
+    expect(requests).toEqual([]);
+    expect(await run("cloned/.mcp.json", "--local-env", "CLOUD_KEY")).toMatchObject({ code: 0, saved: ["web"] });
+    expect(requests[0].headers["x-key"]).toBe("s3cret");
+    expect(await run(".claude.json", "--replace")).toMatchObject({ code: 0, saved: ["web"] });
+  });
+
+  test("leaves off the tools that were off, through a restart and a replacement, until they are turned on", async () => {
+    await server.startSeeded();
+    const { command, args } = plain(server, "kid");
+    write("app/.mcp.json", JSON.stringify({ mcpServers: { kid: { command, args, disabledTools: ["crash"] } } }));
+    write("app/.claude/settings.local.json", '{"permissions": {"deny": ["mcp__kid__self"]}}');
+    await json(["servers", "import", "app/.mcp.json"]);
+    await server.kill();
+    await server.start();
+    const { servers } = server.client;
+    expect(await servers.tools.call("kid__self", {})).toBeUndefined();
+    await servers.add(plain(server, "kid"), { replace: true });
+    const offered = async () =>
+      (await servers.tools.list()).map(({ name }) => name).filter((name) => /echo|crash|self/.test(name));
+    expect(await offered()).toEqual(["kid__echo"]);
+    await json(["servers", "edit", "kid", "--only-tools", "se*"]);
+    expect(await offered()).toEqual([]);
+    await json(["servers", "edit", "kid", "--all-tools"]);
+    expect(await offered()).toEqual(["kid__echo", "kid__self", "kid__crash"]);
   });
 
   test("still says what it saved when the server goes away half way", async () => {

@@ -7,8 +7,10 @@ const words = z.array(word, "expected a list");
 const wordsByName = z
   .record(z.string(), word.nullable(), "expected names with values")
   .transform((values) => Object.entries(values).filter((pair): pair is [string, string] => pair[1] !== null));
-const digits = z.string().regex(/^\d+(\.\d+)?$/, "expected a number");
+const digits = z.string().regex(/^\d+(\.\d+)?(e\+?\d+)?$/i, "expected a number");
 const amount = z.union([z.number().nonnegative(), digits.transform(Number)], "expected a number");
+
+const toolNames = z.union([z.string().transform((text) => text.split(",")), words], "expected a list of tools");
 
 /** All that Coppice takes from an entry, under every client's name for it. */
 const Fields = z
@@ -35,6 +37,16 @@ const Fields = z
     ),
     timeout_ms: amount,
     tool_timeout_sec: amount,
+    includeTools: toolNames,
+    excludeTools: toolNames,
+    include_tools: toolNames,
+    exclude_tools: toolNames,
+    enabledTools: toolNames,
+    disabledTools: toolNames,
+    enabled_tools: toolNames,
+    disabled_tools: toolNames,
+    tools: z.union([toolNames, z.record(z.string(), z.unknown())], "expected a list of tools"),
+    sandboxEnabled: z.literal(false, "Coppice would run it unconfined. If you trust it so far, remove this field"),
   })
   .partial();
 export type Fields = z.infer<typeof Fields>;
@@ -42,9 +54,7 @@ export type Fields = z.infer<typeof Fields>;
 const consequences: [RegExp, string][] = [
   [/^cwd$/, "the server does not start in that folder, so its paths must be absolute"],
   [/^envFile$/, "the server gets none of that file's variables, so put them in env"],
-  [/^(include|exclude|enabled|disabled)_?tools$/i, "all of the server's tools are offered"],
   [/^(oauth|auth|authProviderType|scopes|headersHelper)$/, "Coppice does not sign in, and sends only fixed headers"],
-  [/^sandbox/, "the server runs unconfined"],
 ];
 
 /** Checks an entry, and notes each field that Coppice cannot honour. Null counts as left out. */
@@ -56,6 +66,9 @@ export function readFields(entry: unknown, note: (text: string) => void): Fields
     throw new ConfigProblem(error.issues.map(({ path, message }) => `${path.join(".")}: ${message}.`).join(" "));
 
   for (const [name] of given.filter(([name]) => !Object.hasOwn(Fields.shape, name))) {
+    // Leaving out a list of tools would turn on what the user has turned off.
+    if (/^(include|exclude|enable|disable|block|den[iy])[a-z]*[-_]?tools$/i.test(name))
+      throw new ConfigProblem(`${name} is not known. Call it includeTools or excludeTools.`);
     const consequence = consequences.find(([pattern]) => pattern.test(name))?.[1];
     note(`${name} is left out${consequence ? `: ${consequence}` : ""}.`);
   }

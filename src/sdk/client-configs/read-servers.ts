@@ -4,12 +4,13 @@ import { readFields } from "./entry-fields.js";
 import { type FoundEntry, findEntries } from "./find-entries.js";
 import { isAt, runsCoppice } from "./itself.js";
 import { toServerConfig } from "./server-config.js";
-import { parseJson, parseToml, valueAt } from "./syntax.js";
-import { References, type Variables } from "./variables.js";
+import { parseJson, parseToml, type Table, valueAt } from "./syntax.js";
+import { toolFilterOf } from "./tool-rules.js";
+import { References, type Variables, Withheld } from "./variables.js";
 
 export interface Skipped {
   name: string;
-  /** `disabled`, `loop`, `duplicate`, `invalid`, or the code with which saving it failed. */
+  /** `disabled`, `loop`, `duplicate`, `invalid`, `withheld`, or the code with which saving it failed. */
   reason: string;
   detail: string;
 }
@@ -27,16 +28,22 @@ interface Surroundings {
   ownUrls?: string[];
   /** Hears of each variable that an entry refers to, set or not. */
   onLookup?: (name: string) => void;
+  /** Whether the file may have this one of `variables`. Default: all. */
+  mayUse?: (name: string) => boolean;
+  /** The client's other files that hold for the servers of a project, or for the file's own. */
+  settingsOf?: (project: string | undefined) => Table[];
 }
 
 /**
  * The servers in any client's config. It and its imports use nothing of Node, so that a browser can run it.
  * @throws ConfigProblem for a text that cannot be parsed, or that declares no server.
  */
-export function readServers(text: string, { variables = {}, ownUrls = [], onLookup }: Surroundings = {}): ServersRead {
+export function readServers(text: string, surroundings: Surroundings = {}): ServersRead {
+  const { variables = {}, ownUrls = [], onLookup, mayUse, settingsOf } = surroundings;
   const isJson = /^\s*([{/]|\[\s*\{|"[^"\n]*"\s*:)/.test(text);
   if (!isJson && /^\s*[^\s\w#["']/.test(text)) throw new ConfigProblem("It starts as neither JSON nor TOML does.");
-  const entries = findEntries(isJson ? parseJson(text) : parseToml(text));
+  const document = isJson ? parseJson(text, true) : parseToml(text);
+  const entries = findEntries(document);
   if (!entries.length) {
     throw new ConfigProblem("It has no server under mcpServers, servers, mcp or mcp_servers, nor at its top level.");
   }
@@ -46,15 +53,22 @@ export function readServers(text: string, { variables = {}, ownUrls = [], onLook
   const declaredNames = new Set(entries.map(({ name }) => name));
 
   function read({ name, fields, project, switchedOff }: FoundEntry): Omit<Skipped, "name"> | undefined {
-    if (switchedOff || valueAt(fields, ["disabled"]) === true || valueAt(fields, ["enabled"]) === false) {
+    const settings = [document, ...(settingsOf?.(project) ?? [])];
+    const isRejected = settings.some((each) => [each.disabledMcpjsonServers].flat().includes(name));
+    if (switchedOff || isRejected || valueAt(fields, ["disabled"]) === true || valueAt(fields, ["enabled"]) === false) {
       return { reason: "disabled", detail: "The file disables it." };
     }
     const notes = new Set(project ? [`It comes from the project ${project}.`] : []);
     const note = (detail: string) => void notes.add(detail);
-    const references = new References(variables, note, onLookup);
+    const references = new References(variables, note, onLookup, mayUse);
     // Codex has no references inside its strings.
     const expand = (value: string, field: string) => (isJson ? references.expand(value, field) : value);
-    const config = toServerConfig(name, readFields(fields, note), { references, expand, note });
+    const known = readFields(fields, note);
+    const config = toServerConfig(name, known, { references, expand, note });
+    const filter = toolFilterOf(name, known, settings);
+    if (filter) config.tool_filter = filter;
+    if (filter?.include) note(`Only these tools are on: ${filter.include.join(", ") || "none"}.`);
+    if (filter?.exclude) note(`These tools stay off: ${filter.exclude.join(", ")}.`);
 
     const words = [config.command ?? config.url ?? "", ...(config.args ?? [])];
     if (runsCoppice(words) || words.some((word) => isAt(word, ownUrls))) {
@@ -78,7 +92,11 @@ export function readServers(text: string, { variables = {}, ownUrls = [], onLook
       if (skip) result.skipped.push({ name: entry.name, ...skip });
     } catch (error) {
       if (!(error instanceof ConfigProblem)) throw error;
-      result.skipped.push({ name: entry.name, reason: "invalid", detail: error.message });
+      result.skipped.push({
+        name: entry.name,
+        reason: error instanceof Withheld ? "withheld" : "invalid",
+        detail: error.message,
+      });
     }
   }
   return result;

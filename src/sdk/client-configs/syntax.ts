@@ -1,4 +1,4 @@
-import { getNodeValue } from "jsonc-parser";
+import { getNodeValue, type Node } from "jsonc-parser";
 import { parse, TomlError } from "smol-toml";
 import { ConfigProblem, jsonTree, malformed } from "../../contract/jsonc.js";
 
@@ -18,10 +18,19 @@ export function withValue(parent: unknown, [key, ...rest]: string[], value: unkn
   return { ...table, [key]: withValue(table[key], rest, value) };
 }
 
-export function parseJson(text: string): Table {
+/** With `asWritten`, a number that would not be written the same again, such as a long id or `1.10`, is its text. */
+export function parseJson(text: string, asWritten = false): Table {
   const tree = jsonTree(text);
+  if (tree && asWritten) keepNumbers(tree, text);
   if (tree && tree.type !== "object") throw new ConfigProblem("It is not a JSON object.");
   return tree ? getNodeValue(tree) : {};
+}
+
+function keepNumbers(node: Node, text: string): void {
+  for (const child of node.children ?? []) keepNumbers(child, text);
+  if (node.type !== "number") return;
+  const written = text.slice(node.offset, node.offset + node.length);
+  if (String(node.value) !== written) Object.assign(node, { value: written });
 }
 
 export function parseToml(text: string): Table {

@@ -5,12 +5,16 @@ export type Variables = Record<string, string | undefined>;
 /** `${NAME}`, `${NAME:-default}` and `${kind:name}`, or OpenCode's `{env:NAME}` and `{file:path}`, or `$NAME`. */
 const reference = /\$\{([^{}]+)\}|\{((?:env|file):[^{}]+)\}|(?<![^\s=])\$([A-Z_][A-Z0-9_]*)\b/g;
 
+/** An entry refers to a variable that is set, but that the user has not handed over. */
+export class Withheld extends ConfigProblem {}
+
 /** Fills in one entry's references. A client does that at each start; Coppice saves values, so it happens once. */
 export class References {
   constructor(
     private readonly variables: Variables,
     private readonly note: (text: string) => void,
     private readonly onLookup?: (name: string) => void,
+    private readonly mayUse: (name: string) => boolean = () => true,
   ) {}
 
   /** @param field One whose values are saved encrypted, `env` or `headers`, or any other. */
@@ -29,8 +33,10 @@ export class References {
     this.onLookup?.(name);
     const value = Object.hasOwn(this.variables, name) ? this.variables[name] : undefined;
     if (value === undefined) return undefined;
+    if (!this.mayUse(name))
+      throw new Withheld(`It asks for your variable ${name}. To hand that over, add --local-env ${name}.`);
     this.note(
-      `The present value of ${name} goes into ${field}${isEncrypted(field) ? "" : ", which is not encrypted"}.`,
+      `The present value of ${name} goes into ${field}${isEncrypted(field) || field === "url" ? "" : ", which may be stored in the clear"}.`,
     );
     return value;
   }
