@@ -1,4 +1,4 @@
-// Builds dist/: the program, the two helpers that run apart from it, the dashboard, the SDK and its types.
+// Builds dist/: the program, the helpers that run apart from it, the dashboard, the SDK and its types.
 // Given a directory, it builds there instead, without the types.
 import { execFileSync } from "node:child_process";
 import { rmSync, writeFileSync } from "node:fs";

@@ -2,26 +2,22 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, mkdirSync, mkdtempSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { build } from "esbuild";
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { buildFileServer } from "../scripts/build-program.js";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { ensureKeeper } from "../src/sandbox/keeper.js";
 import { guestIds, identityFor, layoutOf } from "../src/sandbox/layout.js";
 import { findPrograms } from "../src/sandbox/programs.js";
+import { buildWithProbes } from "./file-server/build.js";
 import { cases } from "./file-server/cases.js";
 import { hostileCases } from "./file-server/hostile.js";
+import { pushUnderAttack } from "./file-server/push.js";
 import { layDecoy } from "./file-server/swapper.js";
-import { inEachMode, inMode, isAlive, program, startServer } from "./support/server.js";
+import { eventually, inEachMode, inMode, isAlive, program, startServer } from "./support/server.js";
 import { hasOneUser, startWithSubordinateIds } from "./support/subordinate.js";
 
 const driver = join(dirname(program), "../file-server-driver.cjs");
-const withProbes = {
-  name: "probes",
-  setup: (bundler) =>
-    bundler.onResolve({ filter: /\/table\.js$/ }, () => ({ path: resolve("test/file-server/probes.ts") })),
-};
 
 let outside;
 
@@ -34,7 +30,7 @@ beforeAll(async () => {
 });
 
 /** A server makes the home and its keeper, and is then killed, for the driver to take its place. */
-function declare(start, isWanted = () => true) {
+function declare(start, isWanted) {
   let server;
   let settings;
   let child;
@@ -65,7 +61,7 @@ function declare(start, isWanted = () => true) {
     chownSync(programs, uid, gid);
     for (const name of ["supervisor.js", "socket-thread.js"])
       symlinkSync(join(dirname(program), name), join(programs, name));
-    await buildFileServer(programs, [withProbes]);
+    await buildWithProbes(programs);
     settings = { home: server.home, identity, programs, outside, stallSeconds: 8 };
     await startDriver();
   });
@@ -78,7 +74,7 @@ function declare(start, isWanted = () => true) {
 
   test.each(Object.keys({ ...cases, ...hostileCases }).filter(isWanted))("%s", (name) => ask(name));
 
-  test("when the server dies it ends its turn and no more, and the next server waits for that", async () => {
+  test("when the server dies it ends its turn, and the next server waits for that", async () => {
     const { guest, pid } = await ask("begin a turn");
     child.kill("SIGKILL");
     await once(child, "exit");
@@ -89,14 +85,30 @@ function declare(start, isWanted = () => true) {
     expect(await reading).toMatch(/^first second/);
     expect(isAlive(pid)).toBe(false);
   });
+
+  test("it ends too when the server dies in a capture", async () => {
+    const { guest, pid } = await ask("hold a helper");
+    child.kill("SIGKILL");
+    await eventually(() => expect(isAlive(pid)).toBe(false));
+    await startDriver();
+    expect(await ask("read it", guest)).toBe("first second");
+  });
 }
 
-const ofIds = (name) => /powers|user|sees|hostile/.test(name);
+/** The cases whose subject is ids, namespaces or signals, which differ with who runs the server. */
+const ofIds = (name) => /powers|user|sees|hostile|capture waits|a stop/.test(name) && !name.includes("FIFO");
+const isRoot = process.getuid() === 0;
 
-inEachMode("the file server", (mode) =>
+inEachMode("the file server", (mode) => {
   declare(
     () => startServer({ as: mode }),
-    mode === "root" || process.getuid() !== 0 ? undefined : (name) => !/FIFO holds|input|values/.test(name),
-  ),
-);
+    (name) => mode === "root" || !isRoot || ofIds(name),
+  );
+
+  test("a push into a hostile guest ends, and touches nothing outside", async () => {
+    const own = await startServer({ as: mode });
+    onTestFinished(() => own.close());
+    await pushUnderAttack(own, outside);
+  });
+});
 inMode("root", "the file server of a normal user with subordinate ids", () => declare(startWithSubordinateIds, ofIds));

@@ -4,6 +4,7 @@ import { sendInBatches } from "../sandbox/file-server/input.js";
 import { resultOf } from "../sandbox/file-server/protocol.js";
 import type { FileCall, FileInput, Files } from "../sandbox/machine.js";
 import type { FleetGuests } from "./guests.js";
+import type { Line } from "./nodes/node.js";
 import { newHandle } from "./nodes/streams.js";
 
 const unavailable = (error: unknown) => Promise.reject(asRefusal(error, "workspace_unavailable"));
@@ -15,7 +16,11 @@ export class FleetFiles implements Files {
   async call(call: FileCall, input: FileInput | undefined, signal: AbortSignal): Promise<unknown> {
     const node = this.guests.use(call.guest);
     if (!node) throw refusal("workspace_stopping", { detail: "The workspace is not running." });
-    const line = await node.line().catch(unavailable);
+    // With no step between, so that no later question of whether the guest is idle gets to the node first.
+    return node.line().then((line) => this.callOver(line, call, input, signal), unavailable);
+  }
+
+  private async callOver(line: Line, call: FileCall, input: FileInput | undefined, signal: AbortSignal) {
     signal.throwIfAborted();
     const handle = newHandle();
     const answering = line.call("callFiles", call, handle, input !== undefined);

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
-import { opendirSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { constants, opendirSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { newLayerId } from "../../src/core/ids.js";
 import { identify } from "../../src/sandbox/linux/process-id.js";
+import { unpackedImage } from "../../src/sandbox/machine.js";
 import { until } from "../fleet/machine/cases.js";
 
 const hasEnded = (pid) => identify(pid) === undefined;
@@ -69,7 +70,7 @@ export const cases = {
   async "it runs as the image's user, with that user's groups, or as another when asked"(kit) {
     const { guests, caller, sh, layerOf, identity } = kit;
     const users = "echo ann:x:1500:1600::/:/bin/sh >>/etc/passwd; echo crew:x:1700:ann >>/etc/group";
-    const guest = await kit.boot([await layerOf([], users)], undefined, undefined, "ann");
+    const guest = await kit.boot([await layerOf([], users)], undefined, undefined, { user: "ann" });
     const [call, asRoot] = [caller(guest), caller(guest, { user: "root" })];
     await call("save", { path: "/tmp/mine", data: "" });
     await asRoot("save", { path: "/tmp/roots", data: "secret", mode: 0o600 });
@@ -84,6 +85,26 @@ export const cases = {
     await asRoot("sync", ["chown", "/tmp/roots", 0, 1700]);
     await asRoot("sync", ["chmod", "/tmp/roots", 0o640]);
     assert.equal(await textOf(call, "/tmp/roots"), "secret");
+  },
+
+  async "it needs nothing of the image, and opens none of its libraries or settings"(kit) {
+    const { boot, sh, guests, disks, caller } = kit;
+    const [maker, image] = [await boot(), newLayerId()];
+    // Whatever opened one of these would wait for good.
+    const traps = "nsswitch.conf ld.so.cache ld.so.preload localtime ssl/openssl.cnf";
+    await sh(
+      maker,
+      `mkdir -p ${unpackedImage}/etc/ssl; cd ${unpackedImage}/etc; mkfifo ${traps}
+      echo ann:x:1500:1600::/:/ >passwd; echo crew:x:1700:ann >group; mkdir ../usr; mkdir -m 777 ../open`,
+    );
+    await guests.stop(maker);
+    await disks.keepImage(maker, image);
+    const call = caller(await boot([], undefined, undefined, { image, user: "ann" }));
+    assert.equal((await call("digest", { path: "/open/how" }, [Buffer.from("a")])).chunks, 1);
+    assert.equal((await call("sync", ["stat", "/open/how"])).uid, guests.idCount > 1 ? 1500 : 0);
+    assert.equal((await call("sync", ["lstat", "/etc/nsswitch.conf"])).mode & constants.S_IFMT, constants.S_IFIFO);
+    await kit.tidy();
+    await disks.remove(image);
   },
 
   async "values, errors and refusals cross whole"({ boot, caller }) {
@@ -170,7 +191,7 @@ export const cases = {
     assert.ok(await waits(calling));
     left.abort(new Error("left"));
     await assert.rejects(calling, /left/);
-    assert.ok(hasEnded(pid) && guests.isIdle(guest));
+    assert.ok(hasEnded(pid) && (await guests.isIdle(guest)));
   },
 
   async "a capture waits for the end of a turn, and the call then goes on"(kit) {
@@ -269,6 +290,14 @@ export const steps = {
     const pid = await kit.caller(guest)("pid");
     const { input } = await halfWay(kit, guest);
     input.write("more");
+    return { guest, pid };
+  },
+  async "hold a helper"({ boot, caller, guests }) {
+    const guest = await boot();
+    const pid = await caller(guest)("pid");
+    void caller(guest)("halves", { path: "/halves" }, new PassThrough());
+    await until(() => textOf(caller(guest), "/halves"));
+    await new Promise((held) => guests.whileFrozen(guest, () => new Promise(() => held())));
     return { guest, pid };
   },
   async "read it"({ caller, guests, disks }, guest) {

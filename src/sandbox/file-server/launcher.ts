@@ -1,18 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import {
-  chmodSync,
-  closeSync,
-  constants,
-  copyFileSync,
-  mkdirSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  statSync,
-} from "node:fs";
-import { createRequire } from "node:module";
-import { join } from "node:path";
+import { closeSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { capabilities, jobUmask } from "../guests/oci.js";
 import type { Identity, Layout } from "../layout.js";
 import type { Container } from "../linux/container.js";
@@ -20,6 +7,7 @@ import { errorCode, O_PATH } from "../linux/libc.js";
 import { poll } from "../linux/poll.js";
 import { identify, isAlive } from "../linux/process-id.js";
 import type { Programs } from "../programs.js";
+import { copyForHelpers, scriptIn } from "./copies.js";
 import { type Credentials, fds, type Setup } from "./protocol.js";
 
 /** Through /proc/sys and /proc/sysvipc, a process sees its own namespaces, whoever mounted that /proc. */
@@ -38,7 +26,7 @@ export class Launcher {
     private readonly built: URL,
     readonly stallSeconds = 60,
   ) {
-    this.script = join(layout.fileServer, "file-server.cjs");
+    this.script = scriptIn(layout.fileServer);
   }
 
   /** How long to wait for a helper to come to the end of its turn. Its own alarm ends it before then. */
@@ -57,7 +45,7 @@ export class Launcher {
       ...["--", setpriv, "--no-new-privs", `--bounding-set=-all,${kept}`],
       ...["--", `/proc/self/fd/${fds.node}`, "--v8-pool-size=1", this.script, JSON.stringify(setup), guest],
     ];
-    this.node ??= this.install();
+    this.node ??= copyForHelpers(this.layout.fileServer, this.built, this.identity.mode);
     const opened: number[] = [];
     try {
       opened.push(container.open("/", O_PATH));
@@ -69,7 +57,7 @@ export class Launcher {
         detached: true,
         cwd: "/",
         // With no TZ, libc would read the guest's /etc/localtime.
-        env: { UV_THREADPOOL_SIZE: "1", UV_USE_IO_URING: "0", TZ: "UTC0" },
+        env: { UV_THREADPOOL_SIZE: "1", UV_USE_IO_URING: "0", TZ: "UTC0", LD_LIBRARY_PATH: this.layout.fileServer },
       });
     } finally {
       for (const fd of opened) closeSync(fd);
@@ -84,29 +72,6 @@ export class Launcher {
       return (script === this.script && guests.includes(guest) && identify(Number(name))) || [];
     });
     await poll(() => !left.some(isAlive), this.patienceMs);
-  }
-
-  /**
-   * A helper starts as the guest's root, who under a server run by root is nobody on the host, and may be unable to read
-   * the installation. So its code is copied to where anyone can, and Node is run through a descriptor.
-   */
-  private install(): string {
-    mkdirSync(this.layout.fileServer, { recursive: true, mode: 0o755 });
-    const copy = (from: string | URL, to: string) => {
-      // An earlier server's helper may have the old file mapped.
-      copyFileSync(from, `${to}.new`);
-      chmodSync(`${to}.new`, 0o755);
-      renameSync(`${to}.new`, to);
-      return to;
-    };
-    const koffi = Object.keys(createRequire(process.execPath).cache).find((file) => file.endsWith("/koffi.node"));
-    if (!koffi) throw new Error("koffi's native module is not loaded");
-    copy(koffi, join(this.layout.fileServer, "koffi.node"));
-    copy(this.built, this.script);
-    // This is the Node that runs, even if an upgrade has replaced its file.
-    const node = "/proc/self/exe";
-    const mayRun = this.identity.mode === "user" || statSync(node).mode & constants.S_IXOTH;
-    return mayRun ? node : copy(node, join(this.layout.fileServer, "node"));
   }
 }
 

@@ -41,11 +41,17 @@ export function kitFor(machine, nodeFor = () => undefined) {
       (guest, { user, signal } = {}) =>
       (name, args = undefined, input = undefined) =>
         machine.files.call({ guest, name, args, user }, input, signal ?? new AbortController().signal),
-    async boot(layers = [], policy = undefined, resources = undefined, user = undefined) {
+    async boot(layers = [], policy = undefined, resources = undefined, base = undefined) {
       const guest = newLayerId();
       booted.push(guest);
       if (policy) await machine.egress.setPolicy(guest, policy);
-      await guests.boot(guest, layers, resources, user && { image: null, env: {}, user, workdir: null }, nodeFor());
+      await guests.boot(
+        guest,
+        layers,
+        resources,
+        base && { image: null, env: {}, user: null, workdir: null, ...base },
+        nodeFor(),
+      );
       return guest;
     },
     async sh(guest, script) {
