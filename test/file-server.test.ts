@@ -34,6 +34,7 @@ function declare(start, isWanted) {
   let server;
   let settings;
   let child;
+  let ended;
 
   async function startDriver() {
     const enter = await ensureKeeper(layoutOf(server.home, server.mode), server.mode, findPrograms(server.env), {});
@@ -41,11 +42,12 @@ function declare(start, isWanted) {
     const asUser = [command, ...args].slice(0, -1);
     const [first, ...rest] = [...asUser.slice(0, -1), ...enter, asUser.at(-1), driver, JSON.stringify(settings)];
     child = spawn(first, rest, { env, stdio: ["ignore", "inherit", "inherit", "ipc"] });
+    ended = once(child, "exit").then(() => [{ failure: "The driver has ended." }]);
   }
 
   async function ask(name, argument = undefined) {
     child.send([name, argument]);
-    const [{ value, failure }] = await once(child, "message");
+    const [{ value, failure }] = await Promise.race([once(child, "message"), ended]);
     if (failure) throw new Error(failure);
     return value;
   }
@@ -66,10 +68,11 @@ function declare(start, isWanted) {
     await startDriver();
   });
   afterAll(async () => {
-    child.disconnect();
-    await once(child, "exit");
-    expect(server.processes("file-server.cjs")).toEqual([]);
+    if (child.connected) child.disconnect();
+    await ended;
+    const left = server.processes("file-server.cjs");
     await server.close();
+    expect(left).toEqual([]);
   });
 
   test.each(Object.keys({ ...cases, ...hostileCases }).filter(isWanted))("%s", (name) => ask(name));
