@@ -270,7 +270,7 @@ export const cases = {
   },
 
   async "it is held to the guest's memory, also when the limit comes later"({ boot, caller, guests, unenforced }) {
-    const limits = { memory_bytes: 64 * 2 ** 20, cpus: null, processes: 4 };
+    const limits = { memory_bytes: 64 * 2 ** 20, cpus: null, processes: 32 };
     const [limited, later] = [await boot([], undefined, limits), await boot()];
     await caller(later)("pid");
     await guests.limit(later, limits);

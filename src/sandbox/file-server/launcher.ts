@@ -56,8 +56,15 @@ export class Launcher {
         // In a session of its own, the guest's /dev/tty is not the server's terminal, and Ctrl-C there cuts no write.
         detached: true,
         cwd: "/",
-        // With no TZ, libc would read the guest's /etc/localtime.
-        env: { UV_THREADPOOL_SIZE: "1", UV_USE_IO_URING: "0", TZ: "UTC0", LD_LIBRARY_PATH: this.layout.fileServer },
+        env: {
+          UV_THREADPOOL_SIZE: "1",
+          UV_USE_IO_URING: "0",
+          LD_LIBRARY_PATH: this.layout.fileServer,
+          // Node does not start if it is denied its own, which may lie in someone's home.
+          OPENSSL_CONF: "/dev/null",
+          // With none, libc would read the guest's /etc/localtime.
+          TZ: "UTC0",
+        },
       });
     } finally {
       for (const fd of opened) closeSync(fd);

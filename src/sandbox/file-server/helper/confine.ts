@@ -1,4 +1,4 @@
-import { closeSync } from "node:fs";
+import { closeSync, lstatSync, readdirSync, readlinkSync } from "node:fs";
 import { constants } from "node:os";
 import { bind } from "../../linux/libc.js";
 import { fds, type Setup, signals } from "../protocol.js";
@@ -21,8 +21,8 @@ const CAPABILITY_VERSION_3 = 0x20080522;
  */
 export function confine({ uid, gid, additionalGids, umask }: Setup): void {
   fchdir(fds.root);
+  closeHostFiles();
   chroot(".");
-  for (const fd of [fds.root, fds.container, fds.node]) closeSync(fd);
   dropChroot();
 
   // By numbers, since a name would have libc load the guest's name services.
@@ -35,6 +35,15 @@ export function confine({ uid, gid, additionalGids, umask }: Setup): void {
   // A change of ids resets both. The host's core_pattern may pipe a dump to a program of the host's.
   prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
   prctl(PR_SET_PDEATHSIG, constants.signals[signals.end], 0, 0, 0);
+}
+
+/** Those that it was given, and any that Node has opened: some builds of OpenSSL keep /dev/urandom, and can do without. */
+function closeHostFiles(): void {
+  for (const fd of readdirSync("/proc/self/fd")) {
+    const link = `/proc/self/fd/${fd}`;
+    // The listing's own is gone by now. A socket or a pipe has no path.
+    if (lstatSync(link, { throwIfNoEntry: false }) && readlinkSync(link).startsWith("/")) closeSync(Number(fd));
+  }
 }
 
 function dropChroot(): void {
