@@ -77,12 +77,20 @@ export async function buildFileServer(dir, plugins = []) {
     name: "koffi",
     setup: (bundler) => bundler.onResolve({ filter: /^koffi$/ }, () => ({ path: "./koffi.node", external: true })),
   };
+  const text = "The file server may not import this: it would run the guest's code outside the guest.";
+  const noLoading = {
+    name: "no-loading",
+    setup: (bundler) =>
+      bundler.onResolve({ filter: /^(node:)?(child_process|dns|module|worker_threads)\b/ }, () => ({
+        errors: [{ text }],
+      })),
+  };
   await build({
     ...forNode,
     format: "cjs",
     entryPoints: ["src/sandbox/file-server/helper/main.ts"],
     outfile: join(dir, "file-server.js"),
-    plugins: [koffi, ...plugins],
+    plugins: [koffi, noLoading, ...plugins],
   });
 }
 
