@@ -13,7 +13,7 @@ export async function pushUnderAttack(server, outside) {
   const before = stateOf(outside);
 
   const argv = swapper(await sh(app, "pwd"), outside, server.pid);
-  const swapping = app.run(argv, { timeoutMs: 0 }).catch(() => {});
+  const swapping = app.run(argv, { timeoutMs: 3_600_000 });
   await eventually(() => sh(app, `test -e ${outside}/secret`));
   for (let round = 0; round < 5; round++) {
     home.run(write(round));
@@ -22,7 +22,7 @@ export async function pushUnderAttack(server, outside) {
     if (code !== 0) expect(stderr).toMatch(/\w/);
   }
   await app.pause();
-  await swapping;
+  expect((await swapping).ended_by).toBe("pause");
   expect(stateOf(outside)).toEqual(before);
   // What a push replaces, it keeps. Had it read the decoy, the guest would now have a copy.
   const objects = "git cat-file --batch-all-objects --batch";

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { PassThrough } from "node:stream";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { findPrograms } from "../../src/sandbox/programs.js";
 import { buildWithProbes } from "../file-server/build.js";
 import { cases } from "../file-server/cases.js";
 import { eventually, inMode, program } from "../support/server.js";
@@ -21,7 +22,7 @@ inMode("root", "a node's file server", () => {
     fleet = await startSmallFleet();
     // In the agent's own mount namespace. It reads that file at its first call.
     const [inside] = fleet.agents[0].home.processes();
-    execFileSync("nsenter", [`--target=${inside}`, "--mount", "mount", "--bind", probes, real]);
+    execFileSync(findPrograms(process.env).nsenter, [`--target=${inside}`, "--mount", "mount", "--bind", probes, real]);
     kit = kitFor(await fleet.lead(), () => fleet.agents[0].name);
   });
   afterAll(async () => {
