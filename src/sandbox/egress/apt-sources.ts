@@ -1,4 +1,4 @@
-import { withoutUserInfo } from "./registry.js";
+import { withoutCredentials } from "./registry.js";
 
 /** A list of apt's sources as a guest may see it. Comments and disabled entries are gone: old passwords live there. */
 export interface AptSources {
@@ -7,7 +7,7 @@ export interface AptSources {
 }
 
 function linesOf(text: string): string[] {
-  return text.split(/\r?\n/).map((line) => withoutUserInfo(line).trimEnd());
+  return text.split(/\r?\n/).map((line) => withoutCredentials(line).trimEnd());
 }
 
 function uncommented(text: string): string[] {

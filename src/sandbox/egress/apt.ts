@@ -3,7 +3,7 @@ import { type AptSetting, finalValues, formatAptConf, parseAptConf } from "./apt
 import { type AptSources, parseDeb822Sources, parseMirrorList, parseOneLineSources } from "./apt-sources.js";
 import { destinationOf } from "./destination.js";
 import { listNames, readText } from "./host-files.js";
-import { type Registry, withoutUserInfo } from "./registry.js";
+import { type Registry, withoutCredentials } from "./registry.js";
 import { bypasses, parseUpstream } from "./upstream.js";
 
 // apt ignores other names, such as those of backups.
@@ -60,7 +60,7 @@ function isForGuests({ name, value = "" }: AptSetting): boolean {
 }
 
 function cleaned({ name, value }: AptSetting): AptSetting {
-  return { name, value: value && withoutUserInfo(value) };
+  return { name, value: value && withoutCredentials(value) };
 }
 
 /** A proxy for the one host comes before the general one, and https falls back on the settings of http. */

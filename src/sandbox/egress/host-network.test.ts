@@ -173,3 +173,18 @@ T::Last { Key "no semicolon" }
   expect(dump(original)).toContain('T::List:: "four";');
   expect(dump(host({ "etc/apt/apt.conf": original }).aptFiles["/etc/apt/apt.conf"])).toBe(dump(original));
 });
+
+test.each([
+  ["https://npm.fury.io/aSecret/me/", "https://npm.fury.io/REDACTED/me/"],
+  ["https://dl.cloudsmith.io/aSecret/co/repo/deb", "https://dl.cloudsmith.io/REDACTED/co/repo/deb"],
+  ["https://www.myget.org/F/co/auth/a-secret/npm/", "https://www.myget.org/F/co/auth/REDACTED/npm/"],
+  ["https://r.example/x7Kq2mVb9TzR4wLp8NcY3d/npm/", "https://r.example/REDACTED/npm/"],
+  [`https://r.example/${"0f".repeat(20)}/`, "https://r.example/REDACTED/"],
+  ["https://npm.fury.io/me/"],
+  ["https://dl.cloudsmith.io/public/co/repo/deb"],
+  ["https://r.example/3f2b8c1e-5a6d-4e7f-9b0a-1c2d3e4f5a6b/CompanyPackages2024Prod/"],
+])("a guest gets no token from the path of %s", (url, shown = url) => {
+  const network = host({ "home/.npmrc": `registry=${url}\n`, "etc/apt/sources.list": `deb ${url} stable main\n` });
+  expect(network.npmrc).toBe(`registry=${shown}\n`);
+  expect(network.aptFiles["/etc/apt/sources.list"]).toBe(`deb ${shown} stable main\n`);
+});

@@ -3,7 +3,7 @@ import type { Environment } from "../../contract/settings.js";
 import { destinationOf } from "./destination.js";
 import { readText } from "./host-files.js";
 import { type NpmConfig, npmPath, readNpmConfig } from "./npm-config.js";
-import type { Registry } from "./registry.js";
+import { type Registry, withoutCredentials } from "./registry.js";
 import { bypasses, parseNoProxy, parseUpstream } from "./upstream.js";
 
 const DEFAULT_REGISTRY = "https://registry.npmjs.org/";
@@ -28,7 +28,7 @@ export function readNpm(env: Environment): { npmrc: string; registries: Registry
     registries.push({ ...destination, via: bypasses(noProxy, destination) ? "direct" : proxy });
     // Some services take the token in the path. The line stays, or npm would ask a public registry for private names.
     const path = secrets.reduce((text, secret) => text.replaceAll(secret, "REDACTED"), url.pathname);
-    npmrc += `${key}=${ini.safe(url.origin + path)}\n`;
+    npmrc += `${key}=${ini.safe(withoutCredentials(url.origin + path))}\n`;
   }
 
   const inFile = (config.get("cafile") ?? []).flatMap((path) => readText(npmPath(path, env)) ?? []);
