@@ -204,3 +204,14 @@ test("a server that dies under a command gives UNKNOWN, and the line that it pri
   const [, line] = /`coppice (jobs app \S+)`/.exec(await stderr);
   expect(await server.cli(line.split(" "))).toMatchObject({ code: 7, stdout: "before\nafter\n" });
 });
+
+test("a command that missed its input does not pass for a success", async () => {
+  const script = "cat; echo read; until [ -e /tmp/missed ]; do sleep 0.02; done";
+  const child = server.spawn(["run", "app", "--", "sh", "-c", script]);
+  const exited = once(child, "exit");
+  await once(child.stdout, "data");
+  child.stdin.write("late");
+  expect(String(await once(child.stderr, "data"))).toContain("--stdin");
+  await app.run(["touch", "/tmp/missed"]);
+  expect(await exited).toEqual([125, null]);
+});

@@ -3,6 +3,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Output } from "./output.js";
 
 const silenceMs = 2000;
+let isMissed = false;
+
+/** Whether input came after a command was told that there is none, so that its result is not the one that was meant. */
+export const wasInputMissed = () => isMissed;
 
 /**
  * What to pass on as a command's input: a pipe or a file, and with `wanted` anything.
@@ -26,6 +30,10 @@ async function* unlessSilent(input: NodeJS.ReadStream, output: Output): AsyncGen
     yield* { [Symbol.asyncIterator]: () => chunks };
   } else if (!came) {
     const late = "input came after the command was told that there is none. Use --stdin to wait for it.";
-    first.then(({ done }) => done || output.error(late)).catch(() => {});
+    const tell = ({ done }: IteratorResult<unknown>) => {
+      isMissed = !done;
+      if (isMissed) output.error(late);
+    };
+    first.then(tell).catch(() => {});
   }
 }

@@ -9,7 +9,7 @@ import { SubcommandWithArgv } from "../command.js";
 import type { Context } from "../context.js";
 import { exitCodes, Failure } from "../failure.js";
 import { followJob } from "../follow.js";
-import { standardInput } from "../input.js";
+import { standardInput, wasInputMissed } from "../input.js";
 import { interruptible } from "../interrupt.js";
 import { shorten, table } from "../text.js";
 import { readAtMost } from "../whole-input.js";
@@ -60,7 +60,8 @@ export function runCommands(context: Context): SubcommandWithArgv[] {
       if (argv.length === 0) {
         throw refusal("empty_argv", { remedy: `Give the program and its arguments: coppice run ${name} -- npm test` });
       }
-      command.exitCode = await (isPattern(name) ? runMany : runOne)(context, name, argv, options);
+      const code = await (isPattern(name) ? runMany : runOne)(context, name, argv, options);
+      command.exitCode = code === 0 && wasInputMissed() ? exitCodes.coppiceFailed : code;
     });
   return [command];
 }
