@@ -29,14 +29,15 @@ export class Failure extends Error {
 
 /** Shows what went wrong and what to do: as text on standard error, or with `--json` as the result. */
 export function report(error: unknown, output: Output): void {
-  if (error instanceof Refusal) {
-    if (output.json) output.result(error.body, "");
-    else output.error(error.message);
-    return;
-  }
+  const { json, text } = describeFailure(error);
+  if (output.json) output.result(json, "");
+  else output.error(text);
+}
+
+export function describeFailure(error: unknown): { json: object; text: string } {
+  if (error instanceof Refusal) return { json: error.body, text: error.message };
   const { code, message, remedy, facts } = asFailure(error);
-  if (output.json) output.result({ error: code, detail: message, remedy, ...facts }, "");
-  else output.error(`${message}\n${remedy}`);
+  return { json: { error: code, detail: message, remedy, ...facts }, text: `${message}\n${remedy}` };
 }
 
 function asFailure(error: unknown): Failure {

@@ -3,7 +3,7 @@ import { JobSummary } from "./jobs.js";
 import { PortShare } from "./links.js";
 import { ListRequest, WorkspacePage, WorkspaceSummary } from "./workspaces.js";
 
-export const OverviewRequest = ListRequest.omit({ match: true });
+export const OverviewRequest = ListRequest.omit({ match: true, wait_ms: true });
 
 export const WorkspaceOverview = WorkspaceSummary.extend({
   running: z.array(JobSummary).describe("Commands and terminals that run or wait their turn, newest first."),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Authority } from "./accounts.js";
 import { BackupFailure } from "./backups.js";
+import { CodeSummary } from "./code-summary.js";
 import { limits } from "./limits.js";
 import { NetworkPolicy } from "./network.js";
 import { GuestUser, Setup, SetupRequest } from "./setup.js";
@@ -82,8 +83,10 @@ export const WorkspaceSummary = z
     parent_id: z.string().nullable(),
     forks: z.array(WorkspaceRef),
     created_at_ms: z.int(),
+    used_at_ms: z.int().nullable().describe("Its last command, terminal, write or visit; null before the first."),
     archived_at_ms: z.int().nullable(),
     disk,
+    code: CodeSummary.nullable().describe("As last read; null while no code is known of."),
   })
   .meta({ id: "WorkspaceSummary" });
 export type WorkspaceSummary = z.infer<typeof WorkspaceSummary>;
@@ -92,6 +95,13 @@ export const ListRequest = Authority.extend({
   match: z.string().optional().describe("Only live ones that these comma-separated patterns match."),
   limit: z.coerce.number().int().min(1).max(limits.page).optional().describe("Left out, the whole list."),
   after: z.string().optional().describe("The `next` of the page before."),
+  wait_ms: z.coerce
+    .number()
+    .int()
+    .min(0)
+    .max(60_000)
+    .optional()
+    .describe("Read the `code` that is not current again, and wait up to this long for that. It wakes nothing."),
 });
 
 export const WorkspacePage = z.object({

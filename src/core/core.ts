@@ -9,6 +9,9 @@ import { Backups, type Storage } from "./backups/backups.js";
 import { Bus } from "./bus.js";
 import { doChores } from "./chores.js";
 import { Code } from "./code/code.js";
+import { figuresOf } from "./code/figures.js";
+import { CodeSummaries } from "./code/summaries.js";
+import { dropUnusedTrails } from "./code/trails.js";
 import { Exports } from "./exports/exports.js";
 import { ExternalServers } from "./external/external-servers.js";
 import { Files } from "./files/files.js";
@@ -137,6 +140,7 @@ export async function openCore({
   const olderDatabase = new OlderDatabase({ watermark, machine, layers, logs, workspaces, log });
   const errands = new Errands(db, machine, lifecycle, layers, activity, admission);
   const code = new Code(store.db, errands);
+  const summaries = new CodeSummaries({ db, guests, activity, admission, log, read: (row) => figuresOf(code, row) });
   const runner = new ServiceRunner(db, jobs, processes, lifecycle, log);
   const sessions = new Sessions(db, credentials, workspaces, bus, settings.sessions);
   const agents = new Agents(sessions, machine.ports, processes, access);
@@ -155,7 +159,7 @@ export async function openCore({
   bus.subscribe("workspace.booted", "", (id) => runner.booted(id));
   bus.subscribe("workspace.booted", "", (id) => hooks.runSoon(id, "start"));
   bus.subscribe("workspace.deleted", "", (id) => {
-    for (const each of [activity, access, traffic, runner]) each.forget(id);
+    for (const each of [activity, access, traffic, runner, summaries]) each.forget(id);
   });
   bus.subscribe("account.started", "", (id) => enforcer.reviewSoon(id));
 
@@ -201,6 +205,9 @@ export async function openCore({
     { everyMs: reviewMs, work: () => sessions.review() },
     { everyMs: reviewMs, work: () => traffic.write() },
     { everyMs: reviewMs, work: () => enforcer.reviewAll() },
+    { everyMs: reviewMs, work: () => activity.save(db) },
+    { everyMs: reviewMs / 2, work: () => summaries.catchUp() },
+    { everyMs: collectMs, work: () => dropUnusedTrails(db) },
     { everyMs: floorMs, work: () => enforcer.guardFloor() },
     { everyMs: floorMs, work: () => jobs.catchUp() },
     { everyMs: settings.plans.diskPollMs, work: () => disk.poll() },
@@ -221,6 +228,7 @@ export async function openCore({
     jobs,
     logs,
     code,
+    summaries,
     external,
     credentials,
     users,
@@ -244,7 +252,7 @@ export async function openCore({
     keys: new Keys(store, credentials, workspaces),
     signIn: openSignIn({ store, credentials, users }, settings.signIn.sessionMs),
     passes: new Passes(signer, credentials),
-    views: new Views(db, guests, leases, disk, placement),
+    views: new Views(db, guests, leases, disk, activity, summaries, placement),
     links,
     images,
     backups,
@@ -266,10 +274,12 @@ export async function openCore({
     async close() {
       stopChores();
       enforcer.close();
+      summaries.close();
       leases.setClosed(true);
       await Promise.all([
         lifecycle.settled().then(() => errands.close()),
         external.close(),
+        activity.save(db),
         traffic.write(),
         audit.write(),
       ]);

@@ -24,6 +24,15 @@ import { type Connect, type CredentialsFor, type Fetch, queryOf, Transport } fro
 import { Keys, Users } from "./users.js";
 import { Workspace } from "./workspace.js";
 
+interface ListOptions {
+  limit?: number;
+  after?: string | undefined;
+  /** Only the live ones that this pattern matches. */
+  match?: string | undefined;
+  /** Has each `code` that is not current read again, and waits up to this long for that. */
+  waitMs?: number | undefined;
+}
+
 /** The typed client of `/v1`. It needs only `fetch`, so it runs in a browser too. */
 export class Client {
   private readonly transport: Transport;
@@ -68,8 +77,9 @@ export class Client {
   }
 
   /** The account's workspaces, archived ones included, oldest first. */
-  list(): Promise<WorkspaceSummary[]> {
-    return allPages((after) => this.listPage({ after }));
+  list({ match, waitMs }: Pick<ListOptions, "match" | "waitMs"> = {}): Promise<WorkspaceSummary[]> {
+    const until = Date.now() + (waitMs ?? 0);
+    return allPages((after) => this.listPage({ after, match, waitMs: waitMs && Math.max(until - Date.now(), 0) }));
   }
 
   /** The same, each with what it runs, its last command, its services and its links. */
@@ -78,14 +88,8 @@ export class Client {
   }
 
   /** Up to 1,000 of them. `after` is the `next` of the page before. */
-  listPage({
-    limit = limits.page,
-    after,
-  }: {
-    limit?: number;
-    after?: string | undefined;
-  } = {}): Promise<WorkspacePage> {
-    return this.transport.json(`/workspaces${queryOf({ limit, after })}`);
+  listPage({ limit = limits.page, after, match, waitMs }: ListOptions = {}): Promise<WorkspacePage> {
+    return this.transport.json(`/workspaces${queryOf({ limit, after, match, wait_ms: waitMs })}`);
   }
 
   /** The live workspaces that a pattern such as `app-*` or `a,b` matches. A plain name gives its handle. */

@@ -1,3 +1,4 @@
+import type { FreshSummary, PulledRequest } from "../contract/code-summary.js";
 import { refusal } from "../contract/errors.js";
 import { headers } from "../contract/headers.js";
 import type { JobSummary, Outcome } from "../contract/jobs.js";
@@ -99,6 +100,17 @@ export class Workspace {
       return resultOf<Setup>(stream, options, unknown);
     });
     return this.lastSetup;
+  }
+
+  /** Its project, the lines changed since the push and the work that was never pulled, as of now. Null with no code. */
+  async codeSummary({ signal }: { signal?: AbortSignal } = {}): Promise<FreshSummary["code"]> {
+    const reply = await this.transport.send(`${this.path}/code/summary`, undefined, signal);
+    return ((await reply.json()) as FreshSummary).code;
+  }
+
+  /** `applyChanges`, `undoApply` and `pullBranch` call this once they have finished. */
+  async markPulled(request: PulledRequest): Promise<void> {
+    await this.transport.json(`${this.path}/code/pulled`, request);
   }
 
   lineage(): Promise<Lineage> {

@@ -52,6 +52,7 @@ export const mainRoutes = table({
     ...ofWorkspace("GET /files/stat", "GET /files/list", "GET /files/read", "POST /files/search"),
     ...ofWorkspace("GET /files/content", "GET /files/archive"),
     ...ofWorkspace("GET /code/haves", "POST /code/diff", "POST /code/patch", "GET /code/changes", "POST /code/commits"),
+    ...ofWorkspace("GET /code/summary"),
     ...v1("GET /server/network-ceiling", "GET /server/estop"),
   ],
   "viewer+account": [
@@ -66,7 +67,7 @@ export const mainRoutes = table({
     ...ofWorkspace("POST /exec", "POST /jobs/:job/stdin", "POST /jobs/:job/cancel"),
     ...ofWorkspace("POST /terminals", "GET /terminals", "POST /terminals/:job/end"),
     ...ofWorkspace("POST /fork", "GET /export", "POST /release", "POST /archive", "POST /unarchive"),
-    ...ofWorkspace("POST /snapshots", "POST /rewind", "POST /code/push"),
+    ...ofWorkspace("POST /snapshots", "POST /rewind", "POST /code/push", "POST /code/pulled"),
     ...ofWorkspace("POST /services", "POST /services/:service/restart", "POST /services/:service/remove"),
     ...ofWorkspace("POST /files/edit", "POST /files/content", "POST /files/archive"),
   ],

@@ -10,6 +10,7 @@ import { Tick } from "../ui/field.js";
 import { Problem } from "../ui/states.js";
 import { archiveEach } from "../workspaces/changes.js";
 import type { Attempt } from "./attempts.js";
+import { ToBeWritten } from "./to-be-written.js";
 
 /** It stays open after the rest are archived, since the command may not have been copied yet. */
 export function WinnerDialog({ winner, rest, onClose }: { winner: Attempt; rest: Attempt[]; onClose(): void }) {
@@ -21,6 +22,7 @@ export function WinnerDialog({ winner, rest, onClose }: { winner: Attempt; rest:
   const pull = shellWords(["coppice", "pull", winner.name]);
   return (
     <Dialog title={`Bring ${winner.name} home`} onClose={onClose}>
+      <ToBeWritten id={winner.id} />
       <p className="muted">In your project's directory, merge its changes into your files:</p>
       <Snippet text={`${pull} --apply`} />
       <p className="muted">Or get them as a branch:</p>

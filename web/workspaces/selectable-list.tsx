@@ -57,12 +57,18 @@ export function SelectableList({ workspaces }: { workspaces: WorkspaceOverview[]
             <span>Name</span>
             <span className="state-mark">State</span>
             <span>Command</span>
+            <span
+              className="code-cell"
+              title="Lines changed since the push. A ~ marks what may have changed since it was read."
+            >
+              Code
+            </span>
             <span className="links">Links</span>
             <span className="figure">Disk</span>
             <span className="figure" title="Used in the last 30 days">
               Credits
             </span>
-            <span className="figure">Created</span>
+            <span className="figure">Last used</span>
           </>
         )}
       </div>

@@ -8,6 +8,7 @@ import { StateMark } from "../ui/badges.js";
 import { credits } from "../ui/credits.js";
 import { Time } from "../ui/time.js";
 import { VirtualList } from "../ui/virtual-list.js";
+import { CodeCell } from "./code-cell.js";
 import { Doing } from "./doing.js";
 
 interface Props {
@@ -30,7 +31,7 @@ export function WorkspaceList({ workspaces, tick, buttons }: Props) {
     >
       {(index) => {
         const workspace = at(index);
-        const { id, name, state, forks, links, disk, created_at_ms } = workspace;
+        const { id, name, state, forks, links, disk, used_at_ms } = workspace;
         const cost = costs?.get(id);
         return (
           <div className="workspace-row">
@@ -52,6 +53,7 @@ export function WorkspaceList({ workspaces, tick, buttons }: Props) {
             </span>
             <StateMark state={state} />
             <Doing workspace={workspace} />
+            <CodeCell workspace={workspace} />
             <span className="row links">
               {links.slice(0, 2).map(({ port, url }) => (
                 <a
@@ -70,9 +72,7 @@ export function WorkspaceList({ workspaces, tick, buttons }: Props) {
             </span>
             <span className="muted figure">{disk ? size(disk.own_bytes) : "–"}</span>
             <span className="muted figure cost">{cost === undefined ? "–" : credits(cost)}</span>
-            <span className="muted figure">
-              <Time at={created_at_ms} />
-            </span>
+            <span className="muted figure">{used_at_ms ? <Time at={used_at_ms} /> : "never"}</span>
             <span className="row buttons">{buttons(workspace)}</span>
           </div>
         );

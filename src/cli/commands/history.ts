@@ -2,23 +2,30 @@ import { ago } from "../../contract/wording.js";
 import { wholeNumber } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
+import { several, toEach } from "../each.js";
 
 export function historyCommands(context: Context): Subcommand[] {
   return [snapshot(context), history(context), rewind(context)];
 }
 
-function snapshot({ client, output, progress }: Context) {
+function snapshot(context: Context) {
   return new Subcommand("snapshot", {
     summary: "Save a workspace's files as they are now",
     details: "Prints the snapshot's id. Processes run on, and are not saved.",
     examples: ["coppice snapshot app installed"],
   })
-    .argument("<name>", "the workspace")
+    .argument("<name>", several)
     .argument("[label]", "a name that works in place of the id")
-    .action(async (name: string, label: string | undefined) => {
-      const taken = await progress.during("Taking a snapshot", () => client.workspace(name).snapshot(label));
-      output.result({ snapshot: taken }, taken.id);
-    });
+    .action((name: string, label: string | undefined, _, command: Subcommand) =>
+      toEach(context, command, name, {
+        doing: "Taking a snapshot",
+        isNameless: true,
+        async run(workspace) {
+          const snapshot = await workspace.snapshot(label);
+          return { json: { snapshot }, text: snapshot.id };
+        },
+      }),
+    );
 }
 
 function history({ client, output }: Context) {
@@ -48,17 +55,26 @@ function history({ client, output }: Context) {
     });
 }
 
-function rewind({ client, output, progress }: Context) {
+function rewind(context: Context) {
   return new Subcommand("rewind", {
     summary: "Go back to a snapshot's files",
     details:
       "It ends every process and saves the present files first, so it can be undone. Services start again at the next use.",
     examples: ["coppice rewind app installed"],
   })
-    .argument("<name>", "the workspace")
+    .argument("<name>", several)
     .argument("<snapshot>", "an id or a label, from `coppice history`")
-    .action(async (name: string, wanted: string) => {
-      const result = await progress.during("Rewinding", () => client.workspace(name).rewind(wanted));
-      output.result(result, `Rewound to ${result.snapshot.id}. To undo it: coppice rewind ${name} ${result.saved.id}`);
-    });
+    .action((name: string, wanted: string, _, command: Subcommand) =>
+      toEach(context, command, name, {
+        doing: "Rewinding",
+        isNameless: true,
+        async run(workspace) {
+          const json = await workspace.rewind(wanted);
+          return {
+            json,
+            text: `Rewound to ${json.snapshot.id}. To undo it: coppice rewind ${workspace.name} ${json.saved.id}`,
+          };
+        },
+      }),
+    );
 }

@@ -1,30 +1,14 @@
-import { isPattern } from "../../contract/patterns.js";
 import { count, size } from "../../contract/wording.js";
-import type { Workspace } from "../../sdk/index.js";
 import { repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
+import { several, toEach } from "../each.js";
 import { Failure } from "../failure.js";
 import { table } from "../text.js";
+import { deleteCommand } from "./delete.js";
 
 export function housekeepingCommands(context: Context): Subcommand[] {
-  return [pause(context), archive(context), unarchive(context), remove(context), prune(context), du(context)];
-}
-
-const several = "the workspace; or several, as in 'app-*' or a,b, which skips archived ones";
-
-/** Does the same to one workspace, or to each that a pattern matches. With a pattern, the JSON is `{results}`. */
-async function toEach<Result>(
-  { client, output, progress }: Context,
-  name: string,
-  doing: string,
-  work: (workspace: Workspace) => Promise<Result>,
-  say: (result: Result) => string,
-): Promise<void> {
-  const results = await progress.during(`${doing} ${name}`, async () =>
-    Promise.all((await client.match(name)).map(work)),
-  );
-  output.result(isPattern(name) ? { results } : results[0], results.map(say).join("\n"));
+  return [pause(context), archive(context), unarchive(context), deleteCommand(context), prune(context), du(context)];
 }
 
 function pause(context: Context) {
@@ -35,15 +19,15 @@ function pause(context: Context) {
     examples: ["coppice pause app", "coppice pause 'app-*'"],
   })
     .argument("<name>", several)
-    .action((name: string) =>
-      toEach(
-        context,
-        name,
-        "Pausing",
-        (workspace) => workspace.pause(),
-        ({ workspace, released }) =>
-          released ? `Paused ${workspace.name}. Its files are kept.` : `${workspace.name} was not running.`,
-      ),
+    .action((name: string, _, command: Subcommand) =>
+      toEach(context, command, name, {
+        doing: `Pausing ${name}`,
+        async run(workspace) {
+          const json = await workspace.pause();
+          const { name } = json.workspace;
+          return { json, text: json.released ? `Paused ${name}. Its files are kept.` : `${name} was not running.` };
+        },
+      }),
     );
 }
 
@@ -54,14 +38,14 @@ function archive(context: Context) {
     examples: ["coppice archive app-3", "coppice archive 'app-*'"],
   })
     .argument("<name>", several)
-    .action((name: string) =>
-      toEach(
-        context,
-        name,
-        "Archiving",
-        (workspace) => workspace.archive({ pause: true }),
-        ({ workspace }) => `Archived ${workspace.name} (${workspace.id}). Nothing was deleted.`,
-      ),
+    .action((name: string, _, command: Subcommand) =>
+      toEach(context, command, name, {
+        doing: `Archiving ${name}`,
+        async run(workspace) {
+          const json = await workspace.archive({ pause: true });
+          return { json, text: `Archived ${json.workspace.name} (${json.workspace.id}). Nothing was deleted.` };
+        },
+      }),
     );
 }
 
@@ -78,31 +62,6 @@ function unarchive({ client, output }: Context) {
     });
 }
 
-function remove(context: Context) {
-  return new Subcommand("delete", {
-    summary: "Delete a workspace for good",
-    details: "Its files, snapshots, logs and links go, and their disk space comes back. Its forks stay whole.",
-    examples: ["coppice delete app-3 --yes"],
-  })
-    .argument("<name>", several)
-    .option("--yes", "do it, though it cannot be undone")
-    .action(async (name: string, { yes }: { yes?: boolean }) => {
-      if (!yes)
-        throw new Failure(
-          "confirmation_needed",
-          `Deleting ${name} cannot be undone.`,
-          "Add --yes, or use `coppice archive`, which keeps everything.",
-        );
-      await toEach(
-        context,
-        name,
-        "Deleting",
-        (workspace) => workspace.delete(),
-        ({ workspace }) => `Deleted ${workspace.name} (${workspace.id}).`,
-      );
-    });
-}
-
 function prune(context: Context) {
   return new Subcommand("prune", {
     summary: "Free disk by dropping a workspace's history",
@@ -114,19 +73,21 @@ function prune(context: Context) {
     .argument("<name>", several)
     .option("--remove <path>", "delete this file or directory first; may be repeated", repeated)
     .option("--yes", "do it, though it cannot be undone")
-    .action(async (name: string, { remove, yes }: { remove?: string[]; yes?: boolean }) => {
+    .action(async (name: string, { remove, yes }: { remove?: string[]; yes?: boolean }, command: Subcommand) => {
       if (!yes) throw new Failure("confirmation_needed", `Pruning ${name} cannot be undone.`, "Add --yes.");
-      await toEach(
-        context,
-        name,
-        "Pruning",
-        (workspace) => workspace.prune(remove),
-        ({ workspace, snapshots_deleted, freed_bytes }) =>
-          `Pruned ${workspace.name}: ${count(snapshots_deleted, "snapshot")} deleted, ${size(freed_bytes)} freed.` +
-          (remove && freed_bytes === 0
-            ? " What a parent or a fork shares takes room until that one is deleted: see SHARED in `coppice du`."
-            : ""),
-      );
+      await toEach(context, command, name, {
+        doing: `Pruning ${name}`,
+        async run(each) {
+          const json = await each.prune(remove);
+          const { workspace, snapshots_deleted, freed_bytes } = json;
+          const text =
+            `Pruned ${workspace.name}: ${count(snapshots_deleted, "snapshot")} deleted, ${size(freed_bytes)} freed.` +
+            (remove && freed_bytes === 0
+              ? " What a parent or a fork shares takes room until that one is deleted: see SHARED in `coppice du`."
+              : "");
+          return { json, text };
+        },
+      });
     });
 }
 

@@ -6,6 +6,7 @@ import { guestPort, lifetimeMs } from "../arguments.js";
 import { openBrowser } from "../browser.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
+import { listing, several, toEach } from "../each.js";
 
 export function linkCommands(context: Context): Subcommand[] {
   return [expose(context), ports(context), revoke(context), open(context)];
@@ -17,15 +18,17 @@ function accessFlag(access: LinkAccess, who: string): Option {
   return flag.conflicts(["private", "signedIn", "public"].filter((other) => other !== flag.attributeName()));
 }
 
-function expose({ client, output }: Context) {
+type ExposeFlags = { access?: LinkAccess; expires?: number | "never" };
+
+function expose(context: Context) {
   return new Subcommand("expose", {
     summary: "Get a link to a port in a workspace",
     details:
       "It carries HTTP and WebSockets, and stays the same until it is revoked or expires. " +
       "For a port that has a link, only what the options name is changed.",
-    examples: ["coppice expose app 5173", "coppice expose app 5173 --public --expires 2h"],
+    examples: ["coppice expose 'app-*' 5173", "coppice expose app 5173 --public --expires 2h"],
   })
-    .argument("<name>", "the workspace")
+    .argument("<name>", several)
     .argument("<port>", "the port that its app listens on")
     .addOption(accessFlag("private", "only this account can open it"))
     .addOption(accessFlag("signed_in", "anyone signed in to this server can open it (default for a new link)"))
@@ -33,22 +36,30 @@ function expose({ client, output }: Context) {
     .option("--expires <time>", "such as 12h or 7d, or never (default for a new link)", (text) =>
       text === "never" ? text : lifetimeMs(text),
     )
-    .action(async (name: string, portText: string, options: { access?: LinkAccess; expires?: number | "never" }) => {
+    .action((name: string, portText: string, options: ExposeFlags, command: Subcommand) => {
       const port = guestPort(portText);
-      const workspace = client.workspace(name);
       const expiresInMs = options.expires === "never" ? null : options.expires;
-      const link = await workspace.expose(port, { access: options.access, expiresInMs });
-      const access = describeAccess(link);
-      const check = await workspace.checkPort(port);
-      output.result({ port_share: link, check, access }, link.url);
-      if (!check.listening && !check.service && !check.start_command) output.note(silence(name, check));
-      output.note(access);
-      const atPause = check.service
-        ? `After a pause, a visit starts the service ${check.service} again.`
-        : check.start_command
-          ? "After a pause, a visit runs the postStartCommand again."
-          : "A pause ends the app, unless it is a service.";
-      output.note(`It is an address, not a copy. ${atPause}`);
+      return toEach(context, command, name, {
+        doing: `Exposing port ${port}`,
+        isNameless: true,
+        async run(workspace) {
+          const link = await workspace.expose(port, { access: options.access, expiresInMs });
+          const access = describeAccess(link);
+          const check = await workspace.checkPort(port);
+          const isSilent = !check.listening && !check.service && !check.start_command;
+          const atPause = check.service
+            ? `After a pause, a visit starts the service ${check.service} again.`
+            : check.start_command
+              ? "After a pause, a visit runs the postStartCommand again."
+              : "A pause ends the app, unless it is a service.";
+          const notes = [
+            ...(isSilent ? [silence(workspace.name, check)] : []),
+            access,
+            `It is an address, not a copy. ${atPause}`,
+          ];
+          return { json: { port_share: link, check, access }, text: link.url, notes };
+        },
+      });
     });
 }
 
@@ -57,38 +68,47 @@ function silence(name: string, { port, running }: PortCheck): string {
   return `Nothing listens on port ${port} ${why}. Start the app: coppice service add ${name} web --port ${port} -- COMMAND`;
 }
 
-function ports({ client, output }: Context) {
+function ports(context: Context) {
   return new Subcommand("ports", { summary: "List a workspace's links", examples: ["coppice ports app"] })
-    .argument("<name>", "the workspace")
-    .action(async (name: string) => {
-      const links = await client.workspace(name).ports();
-      const rows = links.map(({ port, url, access, created_at_ms, expires_at_ms }) => [
-        String(port),
-        url,
-        access.replace("_", "-"),
-        ago(created_at_ms),
-        expires_at_ms ? `in ${duration(Math.max(0, expires_at_ms - Date.now()))}` : "never",
-      ]);
-      output.list(
-        { port_shares: links },
-        ["PORT", "LINK", "ACCESS", "CREATED", "EXPIRES"],
-        rows,
-        `No links. Make one: coppice expose ${name} PORT`,
-      );
-    });
+    .argument("<name>", several)
+    .action((name: string, _, command: Subcommand) =>
+      toEach(context, command, name, {
+        doing: "Listing links",
+        isNameless: true,
+        async run(workspace) {
+          const links = await workspace.ports();
+          const rows = links.map(({ port, url, access, created_at_ms, expires_at_ms }) => [
+            String(port),
+            url,
+            access.replace("_", "-"),
+            ago(created_at_ms),
+            expires_at_ms ? `in ${duration(Math.max(0, expires_at_ms - Date.now()))}` : "never",
+          ]);
+          const ifEmpty = `No links. Make one: coppice expose ${workspace.name} PORT`;
+          return listing({ port_shares: links }, ["PORT", "LINK", "ACCESS", "CREATED", "EXPIRES"], rows, ifEmpty);
+        },
+      }),
+    );
 }
 
-function revoke({ client, output }: Context) {
+function revoke(context: Context) {
   return new Subcommand("revoke", {
     summary: "End a port's link for good",
     details: "Exposing the port again makes a new link.",
     examples: ["coppice revoke app 5173"],
   })
-    .argument("<name>", "the workspace")
+    .argument("<name>", several)
     .argument("<port>", "the port whose link ends")
-    .action(async (name: string, portText: string) => {
-      const link = await client.workspace(name).revoke(guestPort(portText));
-      output.result({ port_share: link }, `Revoked ${link.url}`);
+    .action((name: string, portText: string, _, command: Subcommand) => {
+      const port = guestPort(portText);
+      return toEach(context, command, name, {
+        doing: `Revoking port ${port}`,
+        isNameless: true,
+        async run(workspace) {
+          const link = await workspace.revoke(port);
+          return { json: { port_share: link }, text: `Revoked ${link.url}` };
+        },
+      });
     });
 }
 

@@ -1,10 +1,12 @@
+import { describeLines, listWaitMs } from "../../contract/code-wording.js";
 import { describeDurability, describeRecovery } from "../../contract/fleet-wording.js";
 import { ago, count, size, timeOf } from "../../contract/wording.js";
-import { Refusal, type State, type Workspace } from "../../sdk/index.js";
+import { Refusal, type State, type Workspace, type WorkspaceSummary } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
+import { several } from "../each.js";
 import { describeEstop, limitRows } from "../plan-text.js";
-import { table } from "../text.js";
+import { shorten, table } from "../text.js";
 
 export function statusCommands(context: Context): Subcommand[] {
   return [list(context), status(context)];
@@ -13,25 +15,42 @@ export function statusCommands(context: Context): Subcommand[] {
 const stateName = (state: State) => state.replace("_", " ");
 
 function list({ client, output }: Context) {
-  return new Subcommand("list", { summary: "List workspaces, oldest first", examples: ["coppice list --all"] })
+  return new Subcommand("list", {
+    summary: "List workspaces, oldest first",
+    details:
+      "LINES are those changed since the push, and PULLED says whether that work has come home. " +
+      "A ~ marks what may have changed since it was read. It wakes no workspace.",
+    examples: ["coppice list --all", "coppice list 'idea-*'"],
+  })
+    .argument("[name]", `${several} (default: all)`)
     .option("--all", "include archived ones")
-    .action(async ({ all }: { all?: boolean }) => {
-      const known = await client.list();
+    .action(async (match: string | undefined, { all }: { all?: boolean }) => {
+      const known = await client.list({ match, waitMs: listWaitMs });
       const workspaces = known.filter(({ state }) => all || state !== "archived");
       const names = new Map(known.map(({ id, name }) => [id, name]));
-      const rows = workspaces.map(({ id, name, state, parent_id, forks, disk, created_at_ms }) => [
+      const rows = workspaces.map(({ id, name, state, parent_id, forks, disk, code, used_at_ms }) => [
         name,
         stateName(state),
+        ...codeCells(code),
+        used_at_ms ? ago(used_at_ms) : "never",
         parent_id ? (names.get(parent_id) ?? parent_id) : "-",
         String(forks.length),
         disk ? size(disk.own_bytes) : "-",
-        ago(created_at_ms),
         id,
       ]);
-      const heading = ["NAME", "STATE", "FORK OF", "FORKS", "DISK", "CREATED", "ID"];
+      const heading = ["NAME", "STATE", "PROJECT", "LINES", "PULLED", "USED", "FORK OF", "FORKS", "DISK", "ID"];
       output.list({ workspaces }, heading, rows, "No workspaces. Make one: coppice create NAME");
+      if (workspaces.some(({ code }) => code?.current === false))
+        output.note("~ It may have changed since it was read.");
       if (known.length > rows.length) output.note(`${known.length - rows.length} archived, which --all shows.`);
     });
+}
+
+function codeCells(code: WorkspaceSummary["code"]): string[] {
+  if (!code) return ["-", "-", "-"];
+  const mark = code.current ? "" : "~";
+  const pulled = code.unpulled ? "no" : code.files > 0 ? "yes" : "-";
+  return [shorten(code.project ?? "-", 30), mark + describeLines(code), mark + pulled];
 }
 
 function status(context: Context) {

@@ -3,6 +3,7 @@ import { refusal } from "../../contract/errors.js";
 import { hostImage, pinned } from "../../contract/image-terms.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Machine } from "../../sandbox/machine.js";
+import { extendSnapshotTrail, trailOf } from "../code/trails.js";
 import { asRefusal } from "../failures.js";
 import { imagesOf } from "../images/images.js";
 import { forOthers, profileOf } from "../images/profile.js";
@@ -46,7 +47,9 @@ export class Exports {
       const footing = profile ? { ...named, profile: profileOf(forOthers(workspace)) } : undefined;
       const rows = await servicesOf(store.db, id).execute();
       const services = rows.map(({ name, port, command }) => ({ name, port, ...JSON.parse(command) }));
-      return this.fileOf({ name, image_fingerprint, footing, services }, head_snapshot_id, image_layer);
+      const states = await trailOf(store.db, id);
+      const trail = states.length > 0 ? states : undefined;
+      return this.fileOf({ name, image_fingerprint, footing, services, trail }, head_snapshot_id, image_layer);
     });
   }
 
@@ -75,7 +78,7 @@ export class Exports {
       crashPoint("import-unpacked");
       const created = workspaces.create(accountId, manifest.name, async (db, { id }) => {
         await setFooting(db, id, await footingFrom(db, accountId, manifest));
-        await addSnapshot(db, id, [layer], { cause: "import" });
+        await extendSnapshotTrail(db, await addSnapshot(db, id, [layer], { cause: "import" }), manifest.trail ?? []);
         for (const service of manifest.services)
           await db.insertInto("services").values(serviceRow(id, service)).execute();
       });

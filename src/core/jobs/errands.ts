@@ -82,15 +82,18 @@ export class Errands {
     );
   }
 
-  /** The workspace's files as they are now, for reading. One that does not run, or is archived, stays so. */
-  async looking({ id }: WorkspaceRow): Promise<Place> {
+  /**
+   * The workspace's files as they are now, for reading. One that does not run, or is archived, stays so. One that runs
+   * does not pause for idleness meanwhile, unless the reading is `unnoticed`.
+   */
+  async looking({ id }: WorkspaceRow, { unnoticed = false } = {}): Promise<Place> {
     if (!(await this.lifecycle.guestOf(id))) {
       const present = async () => requirePresent(await workspaceRow(this.db, id));
       // A delete can still come before the snapshot is opened, and is then the cause to give.
       const row = await present();
       return this.at(row, row.head_snapshot_id).catch((error) => present().then(() => Promise.reject(error)));
     }
-    const release = this.activity.hold(id);
+    const release = unnoticed ? () => {} : this.activity.hold(id, "reader");
     return this.place(
       (start) =>
         this.lifecycle.locked(id, async (lease) => {

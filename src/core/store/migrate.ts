@@ -13,6 +13,7 @@ import { statements as blobs } from "./migrations/0011-blobs.js";
 import { statements as fleet } from "./migrations/0012-fleet.js";
 import { statements as encryptedBlobs } from "./migrations/0013-encrypted-blobs.js";
 import { statements as trails } from "./migrations/0014-trails.js";
+import { statements as codeSummaries } from "./migrations/0015-code-summaries.js";
 import type { Store } from "./store.js";
 
 /** A released migration is never edited: add the next number. */
@@ -31,6 +32,7 @@ const migrations: Record<string, string[]> = {
   "0012-fleet": fleet,
   "0013-encrypted-blobs": encryptedBlobs,
   "0014-trails": trails,
+  "0015-code-summaries": codeSummaries,
 };
 
 export const migrationNames = Object.keys(migrations);

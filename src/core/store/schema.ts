@@ -76,7 +76,12 @@ export interface WorkspaceRow extends Footing {
   log_seq: number;
   /** Its egress policy; null for open. */
   network: Json | null;
+  /** What was last read of its code. */
+  code_summary: Json | null;
+  /** The snapshot that that was read from; null if the workspace ran. */
+  code_snapshot_id: string | null;
   created_at_ms: number;
+  used_at_ms: number | null;
   archived_at_ms: number | null;
   deleted_at_ms: number | null;
 }
@@ -193,6 +198,8 @@ export interface Tables extends FleetTables, ImageTables, PlanTables, SignInTabl
   workspaces: WorkspaceRow;
   snapshots: SnapshotRow;
   trails: { id: string; states: Json };
+  /** States and commits that have reached a user's machine. */
+  pulled: { account_id: string; id: string; how: "apply" | "branch" };
   leases: LeaseRow;
   events: EventRow;
   jobs: JobRow;

@@ -52,7 +52,13 @@ export class Housekeeping {
       const workspace = requirePresent(await workspaceRow(db, id));
       const { parent_id, archived_at_ms } = workspace;
       const now = Date.now();
-      const emptied = { name: id, parent_id: null, head_snapshot_id: null, origin_snapshot_id: null };
+      const emptied = {
+        name: id,
+        parent_id: null,
+        head_snapshot_id: null,
+        origin_snapshot_id: null,
+        code_summary: null,
+      };
       await db.updateTable("workspaces").set({ parent_id }).where("parent_id", "=", id).execute();
       await db
         .updateTable("workspaces")

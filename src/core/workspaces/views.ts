@@ -10,10 +10,12 @@ import type {
 import type { Guests } from "../../sandbox/machine.js";
 import { inScope, type Principal } from "../accounts/principal.js";
 import { lastBackupAt, lastFailure } from "../backups/last.js";
+import type { CodeSummaries } from "../code/summaries.js";
 import type { Placement } from "../fleet/placement.js";
 import { profileOf, userOf } from "../images/profile.js";
 import type { DiskWatch } from "../plans/disk-watch.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
+import type { Activity } from "./activity.js";
 import { type Doings, doingsOf } from "./doings.js";
 import { eventsAfter } from "./events.js";
 import type { Leases } from "./leases.js";
@@ -27,13 +29,21 @@ export function stateAtRest({ archived_at_ms, head_snapshot_id, fencing_token }:
   return head_snapshot_id === null && fencing_token === 0 ? "never_started" : "paused";
 }
 
-/** Workspaces as clients see them. Nothing here waits for a change that is under way. */
+interface Paging {
+  limit?: number;
+  /** For figures of code that are stale. */
+  wait_ms?: number;
+}
+
+/** Workspaces as clients see them. Only `wait_ms` waits for a change that is under way. */
 export class Views {
   constructor(
     private readonly db: Db,
     private readonly guests: Guests,
     private readonly leases: Leases,
     private readonly disk: DiskWatch,
+    private readonly activity: Activity,
+    private readonly summaries: CodeSummaries,
     private readonly placement: Placement | undefined,
   ) {}
 
@@ -64,18 +74,29 @@ export class Views {
   }
 
   /** Oldest first. A page costs the same however long the list is. */
-  async list(principal: Principal, { limit, after = "" }: { limit?: number; after?: string }): Promise<WorkspacePage> {
+  list(principal: Principal, { after = "", ...paging }: Paging & { after?: string }): Promise<WorkspacePage> {
     const from = workspacesOf(this.db, principal).selectAll().where("id", ">", after).orderBy("id");
-    return this.page(principal, await (limit === undefined ? from : from.limit(limit + 1)).execute(), limit);
+    const { limit } = paging;
+    return this.page(principal, () => (limit === undefined ? from : from.limit(limit + 1)).execute(), paging);
   }
 
-  /** The first `limit` of rows that are in the order of their ids. */
-  async page(principal: Principal, found: WorkspaceRow[], limit?: number): Promise<WorkspacePage> {
+  /** The first `limit` of the rows that `find` gives in the order of their ids. */
+  async page(
+    principal: Principal,
+    find: () => Promise<WorkspaceRow[]>,
+    { limit, wait_ms }: Paging,
+    askedAtMs = Date.now(),
+  ): Promise<WorkspacePage> {
+    const found = await find();
     const rows = found.slice(0, limit);
     const [first = "", last = ""] = [rows[0]?.id, rows.at(-1)?.id];
     const held = await heldLeases(this.db)
       .where((row) => row.between("workspace_id", first, last))
       .execute();
+    const running = new Set(held.map((lease) => lease.workspace_id));
+    if (wait_ms !== undefined && (await this.summaries.refresh(rows, running, wait_ms)))
+      return this.page(principal, find, { limit }, askedAtMs);
+    const code = await this.summaries.of(rows, running, askedAtMs);
     // By parent alone, so that the index of forks is the one used.
     const forks = await this.db
       .selectFrom("workspaces")
@@ -83,12 +104,12 @@ export class Views {
       .where((row) => row.between("parent_id", first, last))
       .orderBy("parent_id")
       .execute();
-    const running = new Set(held.map((lease) => lease.workspace_id));
     const all = new Map<string | null, WorkspaceSummary>();
-    for (const row of rows) {
+    for (const [at, row] of rows.entries()) {
       const { id, name, parent_id, created_at_ms, archived_at_ms } = row;
       const state = this.stateOf(row, running.has(id));
-      all.set(id, { id, name, state, parent_id, forks: [], created_at_ms, archived_at_ms, disk: this.disk.of(row) });
+      const times = { created_at_ms, used_at_ms: this.activity.usedAt(row), archived_at_ms };
+      all.set(id, { id, name, state, parent_id, forks: [], ...times, disk: this.disk.of(row), code: code[at] ?? null });
     }
     for (const fork of forks.filter((fork) => inScope(principal, fork)).sort(byId))
       all.get(fork.parent_id)?.forks.push(refOf(fork));

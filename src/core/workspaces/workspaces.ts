@@ -1,7 +1,7 @@
 import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { hostImage } from "../../contract/image-terms.js";
-import { matches } from "../../contract/patterns.js";
+import { isPattern, matches } from "../../contract/patterns.js";
 import { idPattern } from "../../contract/workspaces.js";
 import { crashPoint } from "../../sandbox/crash-points.js";
 import type { Guests } from "../../sandbox/machine.js";
@@ -18,7 +18,11 @@ import { madeUpName, numberedNames, requireFreeName } from "./names.js";
 import { byId, requireLive, workspaceRow, workspacesOf } from "./rows.js";
 import { findSnapshot } from "./snapshots.js";
 
-type Inherited = Pick<WorkspaceRow, "account_id" | "parent_id" | "key_id" | "head_snapshot_id" | "network"> & Footing;
+type Inherited = Pick<
+  WorkspaceRow,
+  "account_id" | "parent_id" | "key_id" | "head_snapshot_id" | "network" | "code_summary" | "code_snapshot_id"
+> &
+  Footing;
 
 /** Makes and finds workspaces. A new one, fork or not, is only a row until its first use. */
 export class Workspaces {
@@ -42,8 +46,11 @@ export class Workspaces {
       .limit(1)
       .executeTakeFirst();
     if (row) return row;
+    const quoted = JSON.stringify(textStart(idOrName, 80));
+    if (!isPattern(idOrName)) throw refusal("workspace_not_found", { detail: `No workspace is called ${quoted}.` });
     throw refusal("workspace_not_found", {
-      detail: `No workspace is called ${JSON.stringify(textStart(idOrName, 80))}.`,
+      detail: `This takes one workspace, and ${quoted} is a pattern or a list.`,
+      remedy: "Give one workspace's name or id.",
     });
   }
 
@@ -94,6 +101,8 @@ export class Workspaces {
         parent_id: null,
         key_id: null,
         head_snapshot_id: null,
+        code_summary: null,
+        code_snapshot_id: null,
         ...image,
       });
       if (!fill) return workspace;
@@ -134,19 +143,20 @@ export class Workspaces {
   }
 }
 
-/** Each gets its parent's image, network policy, services and secrets. */
+/** Each gets its parent's image, network policy, services, secrets and figures of code. */
 export async function insertForks(
   db: Db,
   parent: WorkspaceRow,
   names: string[],
   own: Pick<WorkspaceRow, "head_snapshot_id" | "key_id">,
 ): Promise<WorkspaceRow[]> {
-  const { id: parent_id, account_id, network } = parent;
+  const { id: parent_id, account_id, network, code_summary, code_snapshot_id } = parent;
+  const inherited = { account_id, parent_id, network, code_summary, code_snapshot_id };
   const services = await db.selectFrom("services").selectAll().where("workspace_id", "=", parent_id).execute();
   const grants = await db.selectFrom("grants").selectAll().where("workspace_id", "=", parent_id).execute();
   const rows: WorkspaceRow[] = [];
   for (const name of names) {
-    const fork = await insert(db, name, { account_id, parent_id, network, ...own, ...footingOf(parent) });
+    const fork = await insert(db, name, { ...inherited, ...own, ...footingOf(parent) });
     for (const service of services)
       await db
         .insertInto("services")
@@ -163,7 +173,14 @@ export async function insertForks(
 }
 
 async function insert(db: Db, name: string, inherited: Inherited): Promise<WorkspaceRow> {
-  const fresh = { fencing_token: 0, log_seq: 0, created_at_ms: Date.now(), archived_at_ms: null, deleted_at_ms: null };
+  const fresh = {
+    fencing_token: 0,
+    log_seq: 0,
+    created_at_ms: Date.now(),
+    used_at_ms: null,
+    archived_at_ms: null,
+    deleted_at_ms: null,
+  };
   const row = { id: newId("ws"), name, origin_snapshot_id: inherited.head_snapshot_id, ...inherited, ...fresh };
   await db.insertInto("workspaces").values(row).execute();
   const { parent_id, head_snapshot_id: snapshot_id } = inherited;

@@ -1,5 +1,7 @@
 import { z } from "zod";
-import { environment, tool } from "../tool.js";
+import { toEach } from "../each.js";
+import { tool } from "../tool.js";
+import { environments } from "./arguments.js";
 
 const snapshotEnvironment = tool({
   name: "snapshot_environment",
@@ -8,15 +10,16 @@ const snapshotEnvironment = tool({
     "Saves an environment's files as they are now, to go back to with rewind_environment or to fork from with " +
     "checkpoint_environment. Processes run on, and are not saved. get_environment lists snapshots.",
   input: z.strictObject({
-    environment,
+    environment: environments,
     label: z.string().optional().describe("A name that works in place of its id."),
   }),
   annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: false, openWorldHint: false },
   action: "workspace.write",
-  async run({ environment, label }, { client }) {
-    const { id } = await client.workspace(environment).snapshot(label);
-    return `Took the snapshot ${id}${label ? `, labelled ${JSON.stringify(label)}` : ""}.`;
-  },
+  run: ({ environment, label }, context) =>
+    toEach(context, environment, async (workspace) => {
+      const { id } = await workspace.snapshot(label);
+      return `Took the snapshot ${id}${label ? `, labelled ${JSON.stringify(label)}` : ""}.`;
+    }),
 });
 
 const rewindEnvironment = tool({
@@ -25,16 +28,20 @@ const rewindEnvironment = tool({
   description:
     "Gives an environment the files of one of its snapshots. The present files are saved first, so a rewind can be " +
     "undone. It kills all processes: services start again at the next use, and plain processes do not.",
-  input: z.strictObject({ environment, snapshot: z.string().describe("An id or a label, from get_environment.") }),
+  input: z.strictObject({
+    environment: environments,
+    snapshot: z.string().describe("An id or a label, from get_environment."),
+  }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false },
   action: "workspace.write",
-  async run({ environment, snapshot: wanted }, { client }) {
-    const { snapshot, saved } = await client.workspace(environment).rewind(wanted);
-    return (
-      `The files are those of ${snapshot.id} again. To undo this, rewind to ${saved.id}. ` +
-      "All processes have ended; services start again at the next use."
-    );
-  },
+  run: ({ environment, snapshot: wanted }, context) =>
+    toEach(context, environment, async (workspace) => {
+      const { snapshot, saved } = await workspace.rewind(wanted);
+      return (
+        `The files are those of ${snapshot.id} again. To undo this, rewind to ${saved.id}. ` +
+        "All processes have ended; services start again at the next use."
+      );
+    }),
 });
 
 export const historyTools = [snapshotEnvironment, rewindEnvironment];

@@ -1,10 +1,12 @@
 import { z } from "zod";
+import { describeCode, listWaitMs } from "../../contract/code-wording.js";
 import { describeDurability, describeRecovery } from "../../contract/fleet-wording.js";
 import { describePolicy } from "../../contract/network-terms.js";
+import { isPattern, matches } from "../../contract/patterns.js";
 import { describeReach } from "../../contract/secret-terms.js";
 import type { Secret } from "../../contract/secrets.js";
 import type { Snapshot } from "../../contract/snapshots.js";
-import { timeOf } from "../../contract/wording.js";
+import { ago, timeOf } from "../../contract/wording.js";
 import type { Lineage, State } from "../../contract/workspaces.js";
 import { forkTree } from "../fork-tree.js";
 import { describeJob, describeService } from "../outcome.js";
@@ -17,26 +19,34 @@ export const listEnvironments = tool({
   name: "list_environments",
   title: "List environments",
   description:
-    "Lists environments, each with its state and number of forks: running ones first, archived ones last, " +
+    "Lists environments, each with its state, number of forks, last use, project, lines changed since the push, and whether that work was never pulled. " +
+    "It wakes none. The order is running ones first, archived ones last, " +
     "and otherwise the newest first. A long list says what it left out; narrow it with `match`.",
   input: z.strictObject({
-    match: z.string().optional().describe("Only names that contain this text, in any case."),
+    match: z
+      .string()
+      .optional()
+      .describe('Only names that contain this text, in any case; or a pattern, as in "app-*".'),
   }),
   annotations: readOnly,
   action: "workspace.list",
   async run({ match = "" }, { client }) {
-    const all = await client.list();
+    const all = await client.list({ waitMs: listWaitMs });
     if (!all.length) return "There are no environments. Make one with create_environment.";
+    const wanted = match.toLowerCase();
+    const patterns = isPattern(wanted) ? wanted.split(",").map((text) => text.trim()) : [`*${wanted}*`];
     const found = all
-      .filter(({ name }) => name.toLowerCase().includes(match.toLowerCase()))
+      .filter(({ name }) => patterns.some((pattern) => matches(pattern, name.toLowerCase())))
       .reverse()
       .sort((a, b) => rank[a.state] - rank[b.state]);
     if (!found.length) return `No name among ${counted(all.length, "environment")} contains ${JSON.stringify(match)}.`;
 
     const names = new Map(all.map(({ id, name }) => [id, name]));
-    const { lines, leftOut } = fitLines(found, ({ id, name, state, forks, parent_id }) => {
+    const { lines, leftOut } = fitLines(found, ({ id, name, state, forks, parent_id, used_at_ms, code }) => {
       const origin = parent_id ? `, fork of ${names.get(parent_id) ?? parent_id}` : "";
-      return `${name} (${id}): ${state}, ${counted(forks.length, "fork")}${origin}`;
+      const used = used_at_ms ? `, used ${ago(used_at_ms)}` : "";
+      const work = code ? `; code: ${describeCode(code)}` : "";
+      return `${name} (${id}): ${state}, ${counted(forks.length, "fork")}${origin}${used}${work}`;
     });
     if (leftOut.length) {
       lines.push(`Left out: ${leftOut.length} more (${countByState(leftOut)}). Narrow the list with \`match\`.`);

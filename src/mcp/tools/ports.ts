@@ -2,8 +2,10 @@ import { z } from "zod";
 import { describeAccess, linkAccesses } from "../../contract/link-terms.js";
 import type { PortShare } from "../../contract/links.js";
 import type { Workspace } from "../../sdk/workspace.js";
+import { toEach } from "../each.js";
 import { fitLines } from "../text.js";
-import { environment, readOnly, tool } from "../tool.js";
+import { readOnly, tool } from "../tool.js";
+import { environments } from "./arguments.js";
 
 const port = z.int().meta({ minimum: 1, maximum: 65535, description: "The port inside the environment." });
 
@@ -23,7 +25,7 @@ export const exposePort = tool({
     "By default, anyone who has the link and is signed in to this server can open it. On a port that has a link, " +
     `only the options given are changed. ${aboutLinks}`,
   input: z.strictObject({
-    environment,
+    environment: environments,
     port,
     check: z.boolean().optional().describe("Dial the port, and say if nothing answers. Default: true."),
     access: z
@@ -38,11 +40,15 @@ export const exposePort = tool({
   // It can show an app to anyone, which revoking does not undo, and it replaces the terms of a link that is open.
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: true },
   action: "link.manage",
-  async run({ environment, port, check = true, access, expires_in_ms }, { client }) {
-    const workspace = client.workspace(environment);
-    const link = await workspace.expose(port, { access, expiresInMs: expires_in_ms === 0 ? null : expires_in_ms });
-    const checked = check ? await dial(workspace, port) : `Port ${port} was not checked.`;
-    return [link.url, checked, `${describeAccess(link)} ${aboutLinks}`].join("\n");
+  async run({ environment, port, check = true, access, expires_in_ms }, context) {
+    const answer = await toEach(context, environment, async (workspace) => {
+      const link = await workspace.expose(port, { access, expiresInMs: expires_in_ms === 0 ? null : expires_in_ms });
+      const checked = check ? await dial(workspace, port) : `Port ${port} was not checked.`;
+      return [link.url, checked, describeAccess(link)].join("\n");
+    });
+    return typeof answer === "string"
+      ? `${answer} ${aboutLinks}`
+      : { ...answer, text: `${answer.text}\n${aboutLinks}` };
   },
 });
 
@@ -81,16 +87,17 @@ export const listPorts = tool({
   description:
     "Lists the ports of an environment that have an open link, oldest first, whether or not anything listens. " +
     "A link that is not marked private or public opens for anyone signed in to this server.",
-  input: z.strictObject({ environment }),
+  input: z.strictObject({ environment: environments }),
   annotations: readOnly,
   action: "link.manage",
-  async run({ environment }, { client }) {
-    const shares = await client.workspace(environment).ports();
-    if (!shares.length) return `${environment} has no open links. Make one with expose_port.`;
-    const { lines, leftOut } = fitLines(shares, lineOf);
-    if (leftOut.length) lines.push(`Left out: ${leftOut.length} more. expose_port gives any open port's link again.`);
-    return lines.join("\n");
-  },
+  run: ({ environment }, context) =>
+    toEach(context, environment, async (workspace, bytes) => {
+      const shares = await workspace.ports();
+      if (!shares.length) return `${workspace.name} has no open links. Make one with expose_port.`;
+      const { lines, leftOut } = fitLines(shares, lineOf, bytes);
+      if (leftOut.length) lines.push(`Left out: ${leftOut.length} more. expose_port gives any open port's link again.`);
+      return lines.join("\n");
+    }),
 });
 
 export const revokePort = tool({
@@ -98,11 +105,12 @@ export const revokePort = tool({
   title: "Revoke a port's link",
   description:
     "Ends a port's link for good. The app keeps running, and exposing the port again makes a different link.",
-  input: z.strictObject({ environment, port }),
+  input: z.strictObject({ environment: environments, port }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
   action: "link.manage",
-  async run({ environment, port }, { client }) {
-    await client.workspace(environment).revoke(port);
-    return `The link to port ${port} of ${environment} is revoked for good. expose_port would make a new one.`;
-  },
+  run: ({ environment, port }, context) =>
+    toEach(context, environment, async (workspace) => {
+      await workspace.revoke(port);
+      return `The link to port ${port} of ${workspace.name} is revoked for good. expose_port would make a new one.`;
+    }),
 });

@@ -5,6 +5,7 @@ import { answerTo, type Bindings } from "./answer.js";
 import { backupRoutes } from "./backups.js";
 import { batchRoutes } from "./batches.js";
 import { codeRoutes } from "./code.js";
+import { codeSummaryRoutes } from "./code-summary.js";
 import { connectorGrantRoutes } from "./connectors.js";
 import { exportRoutes } from "./exports.js";
 import { externalRoutes } from "./external.js";
@@ -46,6 +47,7 @@ export const routes = [
   ...batchRoutes,
   ...fileRoutes,
   ...codeRoutes,
+  ...codeSummaryRoutes,
   ...exportRoutes,
   ...secretRoutes,
   ...networkRoutes,

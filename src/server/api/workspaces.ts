@@ -71,6 +71,7 @@ export const workspaceRoutes = [
         if (beginning) repo = undefined;
       }
       const clone = repo && (await core.jobs.start(workspace, cloneCommand(repo, ref ?? undefined)).catch(undo));
+      if (input.repo) await core.summaries.watch(workspace.id);
       const setup = beginning && setupOf(await core.setups.finish(principal, workspace, beginning), origins);
       const biscuit = core.credentials.biscuit(principal, workspace.id);
       return { workspace: refOf(workspace), biscuit, setup, ...(clone && { clone: { exec_id: clone.id } }) };
@@ -99,10 +100,11 @@ export const workspaceRoutes = [
     action: "workspace.list",
     input: ListRequest,
     answer: WorkspacePage,
-    async handle({ core, principal, input: { match, limit, after } }) {
-      if (match === undefined) return core.views.list(principal, { limit, after });
-      const rows = (await core.workspaces.match(principal, match)).sort(byId).filter(({ id }) => id > (after ?? ""));
-      return core.views.page(principal, rows, limit);
+    async handle({ core, principal, input: { match, limit, after, wait_ms } }) {
+      if (match === undefined) return core.views.list(principal, { limit, after, wait_ms });
+      const find = async () =>
+        (await core.workspaces.match(principal, match)).sort(byId).filter(({ id }) => id > (after ?? ""));
+      return core.views.page(principal, find, { limit, wait_ms });
     },
   }),
   route({

@@ -29,12 +29,11 @@ export function DiffTab({ workspace: { id }, status, lineage }: TabProps) {
         <select
           className="diff-base"
           aria-label="Compare with"
-          value={base}
+          value={base === "push" ? "" : base}
           onChange={({ target }) => setBase(target.value)}
         >
-          <option value="">{isFork ? "Since the push or fork" : "Since the push"}</option>
+          <option value="">Since the push</option>
           {(isFork || base === "fork") && <option value="fork">Since the fork</option>}
-          {(isFork || base === "push") && <option value="push">Since the push</option>}
           {others?.map((one) => (
             <option key={one.id} value={one.id}>
               Against {one.name}
