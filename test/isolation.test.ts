@@ -38,6 +38,10 @@ inEachMode("a guest", (as) => {
     expect(await sh(app, "awk -F: '$3 >= 1000 && $3 != 65534' /etc/passwd")).toBe("");
   });
 
+  test("sees no directory of /usr that the host keeps private", async () => {
+    expect(await sh(app, "find /usr -xdev -type d ! -perm -005 -print -prune")).toBe("");
+  });
+
   test("sees no process and no variable of the host", async () => {
     const marker = spawn("sleep", ["31337"]);
     onTestFinished(() => marker.kill());

@@ -18,6 +18,7 @@ import { checkFormat, makeHome, requireDatabase } from "./home.js";
 import { idsToMap } from "./home-ids.js";
 import { checkSettings } from "./launch.js";
 import { loadSettings } from "./settings/settings.js";
+import { strayAuthority } from "./stray-authority.js";
 
 export interface Finding {
   name: string;
@@ -29,7 +30,8 @@ export interface Finding {
 /** What this machine can do. It stops at the first failure, since later checks would only repeat it. */
 export async function examine(): Promise<Finding[]> {
   const { env } = process;
-  const findings: Finding[] = [];
+  const stray = strayAuthority();
+  const findings: Finding[] = stray ? [{ name: "certificates", status: "failed", ...stray }] : [];
   const mode = process.geteuid?.() === 0 ? "root" : "user";
   const checks: Record<string, () => string | Promise<string>> = {
     kernel() {

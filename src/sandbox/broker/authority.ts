@@ -3,6 +3,8 @@ import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createSecureContext, type SecureContext } from "node:tls";
 import { spellingsOf } from "../egress/destination.js";
 
+export const authorityName = "Coppice secret broker";
+
 const LEAF_DAYS = 30;
 const RENEW_MS = 86_400_000;
 const REMEMBERED_LEAVES = 1024;
@@ -21,7 +23,7 @@ export class Authority {
   static async open(file: string): Promise<Authority> {
     if (!existsSync(file)) {
       const { makeAuthority } = await import("./x509.js");
-      writeFileSync(`${file}.new`, await makeAuthority(), { mode: 0o600, flush: true });
+      writeFileSync(`${file}.new`, await makeAuthority(authorityName), { mode: 0o600, flush: true });
       renameSync(`${file}.new`, file);
     }
     const pem = readFileSync(file);

@@ -15,11 +15,11 @@ const validFor = (days: number) => ({
 });
 
 /** A key and its certificate, as PEM. Python's strict mode wants each of the extensions here and below. */
-export async function makeAuthority(): Promise<string> {
+export async function makeAuthority(name: string): Promise<string> {
   const keys = await newKeys();
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
     // Programs find an issuer by name, and a server may run in a workspace of another.
-    name: `CN=Coppice secret broker ${randomBytes(6).toString("hex")}`,
+    name: `CN=${name} ${randomBytes(6).toString("hex")}`,
     keys,
     ...validFor(30 * 365),
     extensions: [

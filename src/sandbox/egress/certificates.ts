@@ -17,7 +17,11 @@ const BLOCK = /-----BEGIN CERTIFICATE-----([\sA-Za-z\d+/=]+)-----END CERTIFICATE
 export function readCertificates(env: Environment, root: string, more: string[]): string[] {
   const system = SYSTEM_BUNDLES.flatMap((path) => readText(join(root, path)) ?? []);
   const named = [...new Set(VARIABLES.map((name) => env[name]))].flatMap((path) => (path && readText(path)) || []);
-  const texts = [...new Set([...(system.length > 0 ? system : rootCertificates), ...named, ...more])];
+  return certificatesIn([...new Set([...(system.length > 0 ? system : rootCertificates), ...named, ...more])]);
+}
+
+/** Each certificate once, as a PEM block. */
+export function certificatesIn(texts: string[]): string[] {
   const bodies = texts.flatMap((text) => [...text.matchAll(BLOCK)].map(([, body = ""]) => body.replace(/\s/g, "")));
   return [...new Set(bodies)]
     .filter(Boolean)

@@ -1,6 +1,7 @@
 export const guestHome = "/root";
 export const guestHostname = "workspace";
 export const caBundle = "/etc/ssl/certs/ca-certificates.crt";
+export const fedoraCaBundle = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem";
 /** Only those that Node does not bring itself, since it parses the file at each start. */
 export const nodeCaBundle = "/etc/ssl/coppice-node.crt";
 const hostTrust = { all: caBundle, node: nodeCaBundle };

@@ -1,8 +1,16 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { rootCertificates } from "node:tls";
 import type { HostNetwork } from "../egress/host-network.js";
 import type { Mode } from "../layout.js";
-import { caBundle, guestHome, guestHostname, nameServer, nodeCaBundle, proxyUrl } from "./environment.js";
+import {
+  caBundle,
+  fedoraCaBundle,
+  guestHome,
+  guestHostname,
+  nameServer,
+  nodeCaBundle,
+  proxyUrl,
+} from "./environment.js";
 import type { Toolchains } from "./toolchains.js";
 
 export const lines = (rows: string[]) => `${rows.join("\n")}\n`;
@@ -84,6 +92,7 @@ export function generatedFiles(toolchains: Toolchains, network: HostNetwork, mod
     [`${toolchains.nodePrefix}/etc/npmrc`]: npmrc,
     "/etc/npmrc": npmrc,
     [caBundle]: certificates,
+    ...(existsSync(fedoraCaBundle) && { [fedoraCaBundle]: certificates }),
     [nodeCaBundle]: lines(beyondNode(network.certificates)),
     [localCertificates]: certificates,
     ...aptSettings(mode === "user"),

@@ -1,5 +1,6 @@
 import { existsSync, lstatSync, readdirSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { runProgram } from "../run-program.js";
 
 /** What toolchains and the package manager need of /etc and /var. A `*` matches within the last name. */
 const wanted = `
@@ -32,16 +33,17 @@ export function wantedHostFiles(): string[] {
 export const hiddenUsrDirectories = ["etc", "src", "local/etc", "local/src", "local/var"];
 
 /**
- * What not everyone on the host may read in the upper levels of /usr/local, where people put their own files. The
- * guest's root would be able to. Paths are relative to /usr.
+ * What not everyone on the host may read in /usr, which the guest's root would be able to. Paths are relative to it, with
+ * one character for each byte. Programs outside /usr/local do not count: some distributions ship them so.
  */
-export function privateUsrFiles(dir = "local", depth = 3): string[] {
-  return readdirSync(join("/usr", dir), { withFileTypes: true }).flatMap((entry) => {
-    const path = join(dir, entry.name);
-    if (hiddenUsrDirectories.includes(path) || entry.isSymbolicLink()) return [];
-    if (!isPublic(join("/usr", path))) return [path];
-    return entry.isDirectory() && depth > 1 ? privateUsrFiles(path, depth - 1) : [];
-  });
+export async function privateUsrFiles(usr = "/usr"): Promise<string[]> {
+  const hidden = hiddenUsrDirectories.map((path) => `-path ./${path} -prune -o`).join(" ");
+  const program = "-type f -perm -100 ! -path ./local/*";
+  const isPrivate = "( ! -perm -004 -o -type d ! -perm -001 )";
+  const args = `. -mindepth 1 -xdev ${hidden} ${program} -o ${isPrivate} -prune -printf %P\\0`.split(" ");
+  // A package manager may be at work meanwhile.
+  const printed = await runProgram("find", args, { cwd: usr, harmless: /No such file or directory$/ });
+  return printed.split("\0").slice(0, -1);
 }
 
 /** The public directories in the upper levels of /usr/local, where installers add their files. */

@@ -11,7 +11,7 @@ import { buildSkeleton } from "./skeleton.js";
 import { findToolchains, type Toolchains } from "./toolchains.js";
 
 /** Raise it when the skeleton is built differently, so that homes build theirs again. */
-const recipe = 3;
+const recipe = 4;
 
 /** One of these changes whenever a package manager changes /usr. */
 const witnesses = ["/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/var/lib/pacman/local", "/etc/ld.so.cache"];

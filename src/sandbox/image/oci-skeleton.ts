@@ -3,20 +3,20 @@ import { join, posix } from "node:path";
 import { copyMetadata, latin1 } from "../disks/entries.js";
 import type { HostNetwork } from "../egress/host-network.js";
 import { type Identity, parts } from "../layout.js";
-import { caBundle, guestHome } from "./environment.js";
+import { caBundle, fedoraCaBundle, guestHome } from "./environment.js";
 import { aptSettings, beyondNode, gitconfig, lines, localCertificates, networkFiles } from "./generated-files.js";
+import { inLayer } from "./skeleton-paths.js";
 
 /** In a directory that no image has, since the usual ones differ, and are often symlinks. */
 export const ociTrust = { all: "/etc/coppice/ca-bundle.crt", node: "/etc/coppice/node.crt" };
 /** Holds the PATH that a command started with. */
 export const pathVariable = "COPPICE_PATH";
 
-const ownBundles = [caBundle, "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem"];
+const ownBundles = [caBundle, fedoraCaBundle];
 const longestBundle = 4 * 2 ** 20;
 /** Made where the image lacks them. Whichever user a workspace has keeps its code's store in the last. */
 const usualDirectories = { "/tmp": 0o1777, [guestHome]: 0o700, "/var/lib/coppice": 0o1777 };
 
-const within = (dir: string, path: string) => join(dir, path.startsWith("/usr/") ? path : `root${path}`);
 const ancestorsOf = (path: string): string[] => (path === "/" ? [] : [...ancestorsOf(posix.dirname(path)), path]);
 
 /**
@@ -33,7 +33,7 @@ export function buildOciSkeleton(
   const { firstId, idCount } = identity;
   const find = (path: string) => {
     try {
-      return lstatSync(within(image, path));
+      return lstatSync(inLayer(image, path));
     } catch {
       return undefined;
     }
@@ -46,10 +46,10 @@ export function buildOciSkeleton(
   const makeDirectory = (path: string, bits = 0o755) => {
     const chain = ancestorsOf(path);
     if (chain.some((each) => find(each)?.isDirectory() === false)) return false;
-    for (const each of chain.filter((each) => !existsSync(within(dir, each)))) {
-      mkdirSync(within(dir, each));
-      if (find(each)) copyMetadata(latin1(within(image, each)), latin1(within(dir, each)), identity);
-      else own(within(dir, each), each === path ? bits : 0o755);
+    for (const each of chain.filter((each) => !existsSync(inLayer(dir, each)))) {
+      mkdirSync(inLayer(dir, each));
+      if (find(each)) copyMetadata(latin1(inLayer(image, each)), latin1(inLayer(dir, each)), identity);
+      else own(inLayer(dir, each), each === path ? bits : 0o755);
     }
     return true;
   };
@@ -64,7 +64,7 @@ export function buildOciSkeleton(
 
   const bundle = ownBundles.find((path) => find(path)?.isFile() && Number(find(path)?.size) < longestBundle);
   const hosts = lines(network.certificates.map((pem) => pem.trim()));
-  const certificates = `${bundle ? readFileSync(within(image, bundle), "latin1") : ""}\n${hosts}`;
+  const certificates = `${bundle ? readFileSync(inLayer(image, bundle), "latin1") : ""}\n${hosts}`;
   const npmrc = lines([network.npmrc, "update-notifier=false"]);
   const npmPrefixes = ["/usr/local", "/usr"].filter((prefix) => find(`${prefix}/lib/node_modules/npm`));
   const defaults = [
@@ -85,7 +85,7 @@ export function buildOciSkeleton(
   };
   for (const [path, text] of Object.entries(files)) {
     if (!makeDirectory(posix.dirname(path))) continue;
-    writeFileSync(within(dir, path), text, "latin1");
-    own(within(dir, path), 0o644);
+    writeFileSync(inLayer(dir, path), text, "latin1");
+    own(inLayer(dir, path), 0o644);
   }
 }

@@ -11,13 +11,15 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
+import { bytes, latin1, makeWhiteout } from "../disks/entries.js";
 import { type Identity, overlayAttributes } from "../layout.js";
 import { writeAttribute } from "../linux/xattrs.js";
 import { runProgram } from "../run-program.js";
 import { guestHome } from "./environment.js";
 import { hiddenUsrDirectories, isPublic, localDirectories, privateUsrFiles, wantedHostFiles } from "./host-files.js";
 import { daemonDirectories, shippedSettings } from "./host-packages.js";
+import { resolveInLayer } from "./skeleton-paths.js";
 import type { Toolchains } from "./toolchains.js";
 
 // Those under /usr/local are the guest's own, so that it can add to them even where the host's /usr is read-only.
@@ -38,18 +40,21 @@ export async function buildSkeleton(
   identity: Identity,
 ): Promise<void> {
   const { mode, firstId } = identity;
-  const at = (path: string) => join(dir, path.startsWith("/usr/") ? path : `root${path}`);
+  // Links that are copied from the host may point anywhere, so every path that is written comes from these two.
+  const at = (path: string) => resolveInLayer(dir, path);
+  /** Makes way for a new file. A link of that name is removed, and not followed. */
   const place = (path: string) => {
-    mkdirSync(dirname(at(path)), { recursive: true });
-    rmSync(at(path), { force: true });
-    return at(path);
+    const file = join(at(dirname(path)), basename(path));
+    mkdirSync(dirname(file), { recursive: true });
+    rmSync(file, { force: true });
+    return file;
   };
   mkdirSync(join(dir, "root/usr"), { recursive: true });
   for (const path of directories.trim().split(/\s+/)) mkdirSync(at(path), { recursive: true });
   if (mode === "user") for (const path of localDirectories()) mkdirSync(at(path), { recursive: true });
 
   const copied = wantedHostFiles().flatMap(publicParts);
-  for (const path of copied) mkdirSync(dirname(at(path)), { recursive: true });
+  for (const path of copied) mkdirSync(at(dirname(path)), { recursive: true });
   for (const [parent, paths] of groupByParent(copied)) {
     await runProgram("cp", ["-RP", "--preserve=mode,timestamps", "--reflink=auto", "--", ...paths, at(parent)]);
   }
@@ -79,8 +84,13 @@ export async function buildSkeleton(
     mkdirSync(at(`/usr/${path}`), { recursive: true });
     writeAttribute(Buffer.from(at(`/usr/${path}`)), `${overlayAttributes(identity)}opaque`, Buffer.from("y"));
   }
-  for (const path of privateUsrFiles().filter((path) => !existsSync(at(`/usr/${path}`)))) {
-    await runProgram("mknod", [place(`/usr/${path}`), "c", "0", "0"]);
+  for (const path of await privateUsrFiles()) {
+    // Nothing in the mask of /usr is a link.
+    const mask = `${latin1(dir)}/usr/${path}`;
+    const holdsToolchain = toolchains.path.some((bin) => `${bin}/`.startsWith(`/usr/${path}/`));
+    if (holdsToolchain || existsSync(bytes(mask))) continue;
+    mkdirSync(bytes(dirname(mask)), { recursive: true });
+    makeWhiteout(mask);
   }
   if (mode !== "root") return;
   await runProgram("chown", ["-hR", `${firstId}:${firstId}`, join(dir, "root"), join(dir, "usr")]);
