@@ -1,6 +1,6 @@
 /**
  * Replaces byte strings in a stream, wherever it is cut. It holds back only what could be the start of one, so other
- * data passes at once.
+ * data passes at once. That shows what it looks for, so it is only for values that the guest may know.
  */
 export class Scrubber {
   private readonly pairs: [Buffer, Buffer][] = [];

@@ -143,7 +143,7 @@ print(u.urlopen(u.Request("https://${host}/", headers={"X-Key": "${HELD}"}), con
       throw new Error("Its file is gone.");
     };
     setPolicy({ secrets: [secret({ value })] });
-    expect(await curl(...BEARER, "https://api.example/")).toContain("KEY has no value. Its file is gone.");
+    expect(await curl(...BEARER, "https://api.example/")).toContain("KEY has no value to send: Its file is gone.");
     expect(await curl("https://api.example/")).toBe("ok");
   });
 
@@ -162,11 +162,11 @@ print(u.urlopen(u.Request("https://${host}/", headers={"X-Key": "${HELD}"}), con
     const { client } = await setUp((request, response) => request.pipe(response));
     const sent = (await client()).start("/", { method: "POST", headers: { Expect: "100-continue" } });
     await once(sent, "continue");
-    sent.write("one");
+    sent.write("one\n");
     const [response] = await once(sent, "response");
     await once(response, "readable");
     sent.end("x".repeat(4 << 20));
-    expect(await text(response)).toHaveLength(3 + (4 << 20));
+    expect(await text(response)).toHaveLength(4 + (4 << 20));
   });
 
   test("goes through the host's upstream proxy", async () => {
@@ -216,7 +216,7 @@ describe("an answer", () => {
     let heard = "";
     response.on("data", (data) => (heard += data));
     for (const [sent, soFar] of [
-      [`data: 1\n\ndata: ${VALUE.slice(0, 9)}`, "data: 1\n\ndata: "],
+      [`data: 1\n\ndata: ${VALUE.slice(0, 9)}`, "data: 1\n\n"],
       [`${VALUE.slice(9)}\n\n`, `data: 1\n\ndata: ${HELD}\n\n`],
     ]) {
       events.write(sent);

@@ -144,6 +144,6 @@ function readValue(secret: BrokeredSecret): string {
   try {
     return secret.value();
   } catch (error) {
-    throw new Refusal(502, `the secret ${secret.name} has no value. ${(error as Error).message}`);
+    throw new Refusal(502, `the secret ${secret.name} has no value to send: ${(error as Error).message}`);
   }
 }

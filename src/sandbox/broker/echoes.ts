@@ -1,7 +1,4 @@
-import { Scrubber } from "../scrubber.js";
-
-/** A shorter piece of base64 would be found in innocent data. */
-const MIN_BASE64 = 6;
+import { EvenScrubber } from "./even-scrubber.js";
 
 /** The ways in which a server is likely to write a value that it gives back. */
 function formsOf(value: string): string[] {
@@ -28,9 +25,7 @@ function formsOf(value: string): string[] {
       .toString("base64")
       .slice(Math.ceil((shift * 4) / 3), Math.floor(((shift + bytes.length) * 4) / 3)),
   );
-  const base64 = [bytes.toString("base64"), ...aligned]
-    .filter((text) => text.length >= MIN_BASE64)
-    .flatMap(base64Forms);
+  const base64 = [bytes.toString("base64"), ...aligned].flatMap(base64Forms);
 
   const lowerHex = url.map((text) => text.replace(/%../g, (code) => code.toLowerCase()));
   return [...texts, ...url, ...lowerHex, ...json, ...base64];
@@ -46,8 +41,7 @@ export class Echoes {
   private readonly values = new Set<string>();
   private readonly placeholders = new Map<string, string>();
   private basics: [string, string][] = [];
-  private pairs: [string, string][] = [];
-  private whole = new Scrubber([]);
+  private scrubber = new EvenScrubber([]);
 
   /** `refresh` may add more. It is called before each piece of a stream. */
   constructor(private readonly refresh: () => void) {}
@@ -67,7 +61,7 @@ export class Echoes {
   }
 
   fromBytes(bytes: Buffer): Buffer {
-    return Buffer.concat([this.whole.push(bytes), this.whole.end()]);
+    return this.scrubber.whole(bytes);
   }
 
   /** For a part of a message's head, whose bytes Node gives as Latin-1. */
@@ -75,24 +69,24 @@ export class Echoes {
     return this.fromBytes(Buffer.from(text, "latin1")).toString("latin1");
   }
 
-  fromStream(): Pick<Scrubber, "push" | "end"> {
-    let pairs = this.pairs;
-    let scrubber = new Scrubber(pairs);
+  fromStream(): { push(chunk: Buffer): Buffer; end(): Buffer } {
+    let held: Buffer = Buffer.alloc(0);
     return {
       push: (chunk) => {
         this.refresh();
-        if (pairs === this.pairs) return scrubber.push(chunk);
-        const held = scrubber.end();
-        pairs = this.pairs;
-        scrubber = new Scrubber(pairs);
-        return scrubber.push(Buffer.concat([held, chunk]));
+        const parts = this.scrubber.start(Buffer.concat([held, chunk]));
+        held = parts.held;
+        return parts.ready;
       },
-      end: () => scrubber.end(),
+      end: () => {
+        const last = this.fromBytes(held);
+        held = Buffer.alloc(0);
+        return last;
+      },
     };
   }
 
   private rebuild(): void {
-    this.pairs = [...this.placeholders, ...this.basics];
-    this.whole = new Scrubber(this.pairs);
+    this.scrubber = new EvenScrubber([...this.placeholders, ...this.basics]);
   }
 }
