@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import { readdirSync } from "node:fs";
+import { request } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { connectStdio, gate, shell } from "./support/mcp.js";
@@ -135,8 +136,34 @@ test("input that is cut short kills the command, which must not take it for whol
     await eventually(() => sh(app, "grep half part"));
     throw new Error("the source failed");
   }
-  expect(await app.run(shell("cat >part; touch whole"), { stdin: stdin() })).toMatchObject({ ended_by: "cancel" });
+  expect(await app.run(shell("cat >part; touch whole"), { stdin: stdin() })).toMatchObject({ signal: "SIGKILL" });
   expect(await sh(app, "ls")).toBe("part");
+});
+
+test("a client that goes half way through the input kills the job; before the first byte, it can try again", async () => {
+  const app = await server.client.create();
+  const headers = { authorization: `Bearer ${server.token}` };
+  async function dropAfter(text) {
+    const body = { argv: ["tee", "part"], stdin_follows: true };
+    const started = await send(server, "POST", `/workspaces/${app.id}/exec`, body);
+    const url = `${server.url}/v1/workspaces/${app.id}/jobs/${(await app.jobs())[0].exec_id}/stdin`;
+    const dropped = request(url, { method: "POST", headers }).on("error", () => {});
+    dropped.flushHeaders();
+    dropped.write(text);
+    await eventually(async () => expect(await sh(app, "cat part")).toBe(text));
+    dropped.destroy();
+    return { url, events: eventsOf(started) };
+  }
+  const { url, events } = await dropAfter("");
+  await eventually(async () => expect((await fetch(url, { method: "POST", headers, body: "all" })).status).toBe(200));
+  expect(await events).toMatchObject([{ data_b64: btoa("all") }, { exit_code: 0 }]);
+  expect((await (await dropAfter("half")).events).at(-1)).toMatchObject({ exit_code: null, ended_by: "input_cut" });
+});
+
+test("input whose source cannot be read kills the command", async () => {
+  const app = await server.client.create();
+  const stdin = { [Symbol.asyncIterator]: () => ({ next: () => Promise.reject(new Error("no such file")) }) };
+  expect(await app.run(["cat"], { stdin, timeoutMs: 20_000 })).toMatchObject({ ended_by: "cancel" });
 });
 
 test("the CLI detaches a command, and waits for it", async () => {

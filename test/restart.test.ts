@@ -48,6 +48,46 @@ inEachMode("when the server dies", (as, testOnce) => {
     expect(await app.status()).toMatchObject({ state: "running", lease: { fencing_token: 1 } });
   });
 
+  async function startOnHalfAnInput() {
+    async function* stdin() {
+      yield Buffer.from("half");
+      await new Promise(() => {});
+    }
+    const job = await app.start(["sh", "-c", "cat >part; touch whole"], { stdin: stdin() });
+    await eventually(() => sh(app, "grep half part"));
+    return job;
+  }
+
+  for (const signal of ["SIGKILL", "SIGTERM"]) {
+    testOnce(
+      `of ${signal} while a job's input streams, that job is killed and says why, and others run on`,
+      async () => {
+        const job = await startOnHalfAnInput();
+        const fed = await app.start(["sh", "-c", "cat; touch .fed; until [ -e go ]; do sleep 0.02; done"], {
+          stdin: "all",
+        });
+        await eventually(() => sh(app, "test -e .fed"));
+        await server.kill(signal);
+        await server.start();
+        expect(await replay(app.job(job.id))).toMatchObject({
+          exit_code: null,
+          ended_by: "input_cut",
+          output: expect.stringContaining("before the end of its input"),
+        });
+        expect(await sh(app, "ls; touch go")).toBe("part");
+        expect(await replay(app.job(fed.id))).toMatchObject({ exit_code: 0, output: "all" });
+      },
+    );
+  }
+
+  test("or its supervisor does while a job's input streams, the job does not take half for the whole", async () => {
+    const job = await startOnHalfAnInput();
+    process.kill(server.processes("supervisor.js")[0], "SIGKILL");
+    await eventually(async () => expect((await job.status()).outcome).toMatchObject({ ended_by: "lost" }));
+    await eventually(() => sh(app, "! grep -qs 'touch[ ]whole' /proc/[0-9]*/cmdline"));
+    expect(await sh(app, "ls")).toBe("part");
+  });
+
   testOnce("jobs end, and time out, while it is down", async () => {
     const ends = await app.start(["sh", "-c", "sleep 1.5; echo while-down; exit 4"]);
     const hangs = await app.start(["sleep", "300"], { timeoutMs: 2000 });
@@ -119,8 +159,9 @@ inEachMode("when the server dies", (as, testOnce) => {
 
   test("in the middle of a fork, the frozen workspace is thawed and the half-made copy is swept", async () => {
     await sh(app, "mkdir many; cd many; seq 20000 | xargs touch; sleep 300 >/dev/null 2>&1 &");
-    const forking = app.fork().catch(() => "cut");
+    await eventually(() => expect(server.processes("sleep\0")).toHaveLength(1));
     const [sleeper] = server.processes("sleep\0");
+    const forking = app.fork().catch(() => "cut");
     await eventually(() => expect(readFileSync(`/proc/${sleeper}/stat`, "utf8")).toContain(") T "));
     await server.kill();
     expect(await forking).toBe("cut");

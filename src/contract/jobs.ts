@@ -36,7 +36,7 @@ export const ExecRequest = Authority.extend({
 export type ExecRequest = z.infer<typeof ExecRequest>;
 
 /** Why Coppice ended a command. With `crash`, its workspace's init died. With `lost`, the outcome is unknown. */
-export const EndCause = z.enum(["timeout", "cancel", "pause", "memory", "crash", "lost"]);
+export const EndCause = z.enum(["timeout", "cancel", "input_cut", "pause", "memory", "crash", "lost"]);
 export type EndCause = z.infer<typeof EndCause>;
 
 const Denial = z.object({ host: z.string(), reason: z.string() });

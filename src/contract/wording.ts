@@ -38,6 +38,7 @@ export function size(bytes: number): string {
 const endings = {
   timeout: "timed out",
   cancel: "cancelled",
+  input_cut: "killed, as its input was cut short",
   pause: "ended by a pause",
   memory: "out of memory",
   crash: "ended with its workspace",

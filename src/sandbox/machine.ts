@@ -163,7 +163,7 @@ export interface Terminal extends Duplex {
 export interface Processes {
   /** A program that cannot be started is an outcome too, with the reason on fd 2. */
   start(job: JobSpec): void;
-  /** The same, with a pipe as its input, which closes when the job ends. */
+  /** The same, with a pipe as its input, which closes when the job ends. Destroying it before its end kills the job. */
   startWithInput(job: JobSpec): Writable;
   /** The same, with a pipe for its output too. Only fd 2 is logged. */
   startPiped(job: JobSpec): { stdin: Writable; stdout: Readable };

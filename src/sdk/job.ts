@@ -72,7 +72,14 @@ export class Job {
   feed(input: Bytes): void {
     this.transport
       .upload(`${this.path}/stdin`, input, this.ended.signal)
-      .then((answer) => answer.json())
+      .then(
+        (answer) => answer.json(),
+        (error) => {
+          // The server may have had no byte of a source that failed, and would wait for it.
+          const isOfSource = !(error instanceof ConnectionError || error instanceof Refusal);
+          return isOfSource && !this.ended.signal.aborted ? this.cancel() : undefined;
+        },
+      )
       .catch(() => {});
   }
 

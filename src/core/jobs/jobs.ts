@@ -136,8 +136,13 @@ export class Jobs {
     }
     if (input.closed) return;
     await new Promise((resolve) => {
-      // A client that offered input and sent none has only gone away, which kills nothing.
-      const onCut = () => (source.readableDidRead && !input.destroyed ? this.cancel(job).catch(() => {}) : input.end());
+      const onCut = () => {
+        if (source.readableDidRead) return input.destroy();
+        // A client that sent nothing has only gone away, which kills nothing. The input stays open for another try.
+        source.unpipe(input);
+        if (!input.closed) this.inputs.set(job.id, input);
+        return resolve(undefined);
+      };
       source.on("error", onCut).pipe(input);
       input.on("close", resolve);
     });

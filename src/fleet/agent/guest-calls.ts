@@ -47,7 +47,7 @@ export function guestCalls({ machine, handles, changes, knock }: GuestParts) {
     /** Input that is cut short kills the job, which must not take it for whole. */
     startWithInput(job: JobSpec, handle: number) {
       const sink = processes.startWithInput(job);
-      handles.open(handle, { sink, close: () => sink.writableEnded || sink.destroyed || kill(job.id) });
+      handles.open(handle, { sink, close: () => sink.writableEnded || sink.destroy() });
     },
     startPiped(job: JobSpec, input: number, output: number) {
       const { stdin: sink, stdout: source } = processes.startPiped(job);

@@ -18,7 +18,9 @@ import { errorCode } from "../linux/libc.js";
 import { makePipe } from "../linux/pipe.js";
 import type { JobSpec, Output, Processes, Terminal } from "../machine.js";
 import { JobLog, outcomeName } from "../supervisor/job-log.js";
+import { killTree } from "../supervisor/kill-tree.js";
 import type { Launch } from "../supervisor/protocol.js";
+import { JobInput } from "./job-input.js";
 import { LogReader } from "./log-reader.js";
 import { Pty } from "./pty.js";
 import { settingOf } from "./setting.js";
@@ -52,8 +54,14 @@ export class LocalProcesses implements Processes {
 
   startWithInput(job: JobSpec): Writable {
     const { read, write } = makePipe();
-    void this.launch(job, { stdin: pathOf(read) }).then(() => closeSync(read));
-    return this.inputOf(job, write);
+    const launched = this.launch(job, { stdin: pathOf(read), holdsInput: true }).finally(() => closeSync(read));
+    const input = new JobInput(this.parts.supervisor, job.id, write);
+    void Promise.all([launched, this.wait(job.id)]).then(async ([launch, { ended_by }]) => {
+      // The job outlives a supervisor that dies, and would take the closing of the pipe for the end of its input.
+      if (launch && ended_by === "lost" && !input.isComplete) await killTree(launch).catch(() => {});
+      input.close();
+    });
+    return input;
   }
 
   startPiped(job: JobSpec): { stdin: Writable; stdout: Readable } {
@@ -72,7 +80,10 @@ export class LocalProcesses implements Processes {
   }
 
   /** Resolves once the supervisor has the job, or it has failed. */
-  private async launch(job: JobSpec, pipes: Pick<Launch, "stdin" | "stdout"> = {}): Promise<void> {
+  private async launch(
+    job: JobSpec,
+    pipes: Pick<Launch, "stdin" | "stdout" | "holdsInput"> = {},
+  ): Promise<Pick<Launch, "init" | "tag"> | undefined> {
     const { supervisor, findGuest, cgroups, logBytes, identity } = this.parts;
     const { id, guest, argv, timeoutMs, killsTree, masks } = job;
     supervisor.jobs.set(id, new LiveJob(guest));
@@ -86,8 +97,10 @@ export class LocalProcesses implements Processes {
       const runtime = cgroups.within(guest, this.parts.runtime);
       const launch = { job: id, guest, init: found.init, runtime, process, tag, timeoutMs, killsTree, masks, logBytes };
       await supervisor.call("start", { ...launch, ...pipes, gauges: cgroups.gauges(guest), logDir: this.logDir(id) });
+      return launch;
     } catch (error) {
       if (supervisor.jobs.has(id) && errorCode(error) !== "EPIPE") this.fail(id, (error as Error).message);
+      return undefined;
     }
   }
 

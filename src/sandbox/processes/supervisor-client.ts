@@ -73,6 +73,9 @@ export class SupervisorClient {
         onResult?.(result as Result<Op>);
         resolve(result as Result<Op>);
       });
+      // Calls that are made together leave in one write, so a server that is killed has made all of them or none.
+      socket.cork();
+      process.nextTick(() => socket.uncork());
       socket.write(`${JSON.stringify({ id, op, request })}\n`);
     });
   }

@@ -1,22 +1,20 @@
-import { constants as files, openSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, constants as files, openSync, rmSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { join } from "node:path";
 import { describeRefusal, type RefusalBody } from "../../contract/errors.js";
 import type { EndCause, Outcome } from "../../contract/jobs.js";
 import { describeExceeded, noRoomRemedy } from "../../contract/plan-terms.js";
 import { Container } from "../linux/container.js";
-import { poll } from "../linux/poll.js";
 import { Scrubber } from "../scrubber.js";
 import { watchGauges } from "./gauges.js";
 import { JobLog } from "./job-log.js";
+import { killTree } from "./kill-tree.js";
 import { OutputPipe } from "./output-pipe.js";
 import type { Launch } from "./protocol.js";
 import type { Detached, Runtime } from "./runtime.js";
 import { emptyInput } from "./spawn.js";
 
 type Cause = Exclude<EndCause, "lost">;
-
-const killPatienceMs = 10_000;
 
 /** One command, from its launch to its recorded outcome. It ends when its main process does. */
 export class Job {
@@ -31,6 +29,9 @@ export class Job {
   /** It was sent SIGTERM, which a program may answer with exit 0. That is no success. */
   private warned = false;
   private killing: Promise<void> | undefined;
+  /** A writing end of the job's input. While it is open, the job cannot see that input end. */
+  private heldInput: number | undefined;
+  private isInputFlowing = false;
 
   constructor(
     readonly launch: Launch,
@@ -52,11 +53,12 @@ export class Job {
           onOutput();
         }),
     );
+    if (launch.stdin && launch.holdsInput) this.heldInput = openSync(launch.stdin, files.O_WRONLY);
     const stdio = [stdin, ...stdout, ...this.pipes.map((pipe) => pipe.writeFd)];
     this.launched = runtime
       .detach(launch.job, launch.runtime, ["exec", `--process=${spec}`, launch.guest], stdio)
       .finally(() => rmSync(spec));
-    this.ended = this.run();
+    this.ended = this.run().finally(() => this.setInput("complete"));
   }
 
   mask(masks: [string, string][]): void {
@@ -70,6 +72,19 @@ export class Job {
     if (this.log.trim()) for (const pipe of this.pipes) pipe.setFlowing(true);
   }
 
+  setInput(state: "begun" | "complete"): void {
+    this.isInputFlowing = state === "begun";
+    if (this.isInputFlowing || this.heldInput === undefined) return;
+    closeSync(this.heldInput);
+    this.heldInput = undefined;
+  }
+
+  /** A job that was sent nothing may want nothing, so it runs on. Its input never ends. */
+  loseServer(): void {
+    this.hold(null);
+    if (this.isInputFlowing) this.kill("input_cut");
+  }
+
   /** Whatever status the job ends with from here on is the pause's doing. */
   expectPause(reason?: RefusalBody): void {
     this.pauseReason ??= reason;
@@ -77,32 +92,14 @@ export class Job {
     this.warned = true;
   }
 
-  kill(cause: "timeout" | "cancel", graceMs = 0): void {
+  kill(cause: "timeout" | "cancel" | "input_cut", graceMs = 0): void {
     this.cause ??= cause;
     if (graceMs > 0) this.warned = true;
     this.endTree(graceMs);
   }
 
   private endTree(graceMs: number): void {
-    this.killing ??= this.launched.then(() => this.killTree(graceMs)).catch(() => {});
-  }
-
-  private async killTree(graceMs: number): Promise<void> {
-    const container = Container.open(this.launch.init);
-    if (!container) return;
-    const tree = () => container.members().filter(({ pid }) => container.tagOf(pid) === this.launch.tag);
-    const isGoneAfter = (signal: "SIGTERM" | "SIGKILL") => {
-      // Oldest first, or a shell could see its child die, and go on to its next command or exit as if by itself.
-      const found = tree().sort((a, b) => Number(a.startTicks) - Number(b.startTicks) || a.pid - b.pid);
-      for (const { pid } of found) container.signal(pid, signal);
-      return found.length === 0;
-    };
-    try {
-      if (graceMs > 0 && !isGoneAfter("SIGTERM")) await poll(() => tree().length === 0, graceMs);
-      await poll(() => isGoneAfter("SIGKILL"), killPatienceMs);
-    } finally {
-      container.close();
-    }
+    this.killing ??= this.launched.then(() => killTree(this.launch, graceMs)).catch(() => {});
   }
 
   private guestRuns(): boolean {
@@ -146,7 +143,8 @@ export class Job {
     // The limit is the guest's, so a job that did well may have had no part in it.
     const limits = status === 0 ? [] : describeExceeded(exceeded);
     const remedy = failure && exceeded && noRoomRemedy;
-    for (const text of [notice, pause_reason && describeRefusal(pause_reason), ...limits, remedy])
+    const starved = cause === "timeout" && this.heldInput !== undefined && "the end of its input never came";
+    for (const text of [notice, starved, pause_reason && describeRefusal(pause_reason), ...limits, remedy])
       if (text) this.log.append(2, Buffer.from(`coppice: ${text}\n`));
     return this.log.finish({
       exit_code: signal || cause ? null : (status >> 8) & 0xff,
@@ -164,6 +162,8 @@ export class Job {
 const notices: Record<Cause, (launch: Launch) => string> = {
   timeout: ({ timeoutMs }) => `the command was killed, with all that it started, at its timeout of ${timeoutMs} ms`,
   cancel: () => "the command was cancelled, and killed with all that it started",
+  input_cut: () =>
+    "the command was killed, with all that it started, because its client or the server went before the end of its input",
   crash: () =>
     "the workspace's PID 1 died, and every process with it; its files are kept, and it starts again at its next use",
   memory: () => "the command was killed; the workspace's files are kept",

@@ -69,8 +69,12 @@ const calls: { [Op in keyof Calls]: (request: Request<Op>) => Promise<Result<Op>
     });
     return null;
   },
-  cancel({ job, graceMs }) {
-    jobs.get(job)?.kill("cancel", graceMs);
+  cancel({ job, graceMs, cause }) {
+    jobs.get(job)?.kill(cause ?? "cancel", graceMs);
+    return null;
+  },
+  input({ job, state }) {
+    jobs.get(job)?.setInput(state);
     return null;
   },
   async stopping({ guest, reason }) {
@@ -98,7 +102,7 @@ function serve(socket: Socket): void {
   written.clear();
   socket.on("drain", announceOutput).on("close", () => {
     if (server === socket) server = undefined;
-    for (const job of jobs.values()) job.hold(null);
+    for (const job of jobs.values()) job.loseServer();
   });
   createInterface(socket)
     .on("error", () => {})

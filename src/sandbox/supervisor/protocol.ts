@@ -32,6 +32,8 @@ export interface Launch {
   /** Pipes of the server's, by their paths in /proc. They are open by the time that `start` is answered. */
   stdin?: string | undefined;
   stdout?: string | undefined;
+  /** Keep `stdin` open until `input` says that it is complete. */
+  holdsInput?: boolean | undefined;
   gauges?: Gauge[];
   logDir: string;
   logBytes: number;
@@ -42,7 +44,9 @@ export interface Calls {
   settle(request: object): { jobs: { job: string; guest: string }[]; unsaved?: [job: string, Outcome][] };
   boot(request: { guest: string; runtime: string[]; bundle: string; initFile: string }): ProcessId;
   start(request: Launch): null;
-  cancel(request: { job: string; graceMs?: number | undefined }): null;
+  cancel(request: { job: string; graceMs?: number | undefined; cause?: "input_cut" }): null;
+  /** If the server goes between these two, the job is killed. */
+  input(request: { job: string; state: "begun" | "complete" }): null;
   /** The guest's jobs are about to be ended by a pause. */
   stopping(request: { guest: string; reason?: RefusalBody | undefined }): null;
   /** More masks for each of the guest's jobs. */

@@ -10,7 +10,7 @@ import type { Terminal } from "../../sandbox/machine.js";
 import { parseInput } from "../api/input.js";
 import { closeCodes, type SocketCall, sent } from "./socket.js";
 
-const notices: Record<EndCause, string> = {
+const notices: Partial<Record<EndCause, string>> = {
   pause: "the workspace was paused; its files are kept",
   crash: "the workspace's PID 1 died; its files are kept",
   memory: "the shell was killed; the workspace's files are kept",
