@@ -43,9 +43,10 @@ describe("a template", () => {
     expect((await server.cli(["template", "share", "stack"])).code).toBe(0);
     const [{ name }] = await other.client.templates.list();
     expect(name).toMatch(/.\/stack$/);
+    await expect(other.client.create({ template: "stack" })).rejects.toThrow(`full name: ${name}`);
     const theirs = await other.client.create({ name: "theirs", template: name });
     expect(await sh(theirs, 'cat file; [ ! -e ~/.key ]; echo "[$KEY]"')).toBe("prepared\n[]");
-    await expect(other.client.templates.remove("stack")).rejects.toThrow(/^not_authorized/);
+    await expect(other.client.templates.remove(name)).rejects.toThrow(/^not_authorized/);
     await client.templates.share("stack", false);
     expect(await other.client.templates.list()).toEqual([]);
   });

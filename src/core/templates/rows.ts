@@ -26,15 +26,21 @@ export function templatesFor(db: Db, accountId: string) {
 export const nameFor = (accountId: string, { account_id, owner, name }: OwnedTemplate) =>
   account_id === accountId ? name : `${owner}/${name}`;
 
-/** `USER/NAME`, or a bare name: the account's own, or else the only one that is shared. */
+/**
+ * `USER/NAME`, or a bare name, which is only ever the account's own. Anyone can share a template under any name, and its
+ * programs get the new workspace's secrets and code.
+ */
 export async function findTemplate(db: Db, accountId: string, given: string): Promise<OwnedTemplate> {
   const cut = given.lastIndexOf("/");
   const named = templatesFor(db, accountId).where("templates.name", "=", given.slice(cut + 1));
   const all = await (cut < 0 ? named : named.where("accounts.name", "=", given.slice(0, cut))).execute();
-  const found = all.find((row) => row.account_id === accountId) ?? (all.length === 1 && all[0]);
+  const found = cut < 0 ? all.find((row) => row.account_id === accountId) : all[0];
   if (found) return found;
   const choices = all.slice(0, 20).map((row) => nameFor(accountId, row));
-  const detail = choices.length > 0 ? `Several are called that: ${choices.join(", ")}.` : undefined;
+  const detail =
+    choices.length > 0
+      ? `You have no template of that name. To use one that another account shares, give its full name: ${choices.join(", ")}.`
+      : undefined;
   throw refusal("template_not_found", {
     detail: detail ?? `No template is called ${JSON.stringify(textStart(given, 200))}.`,
   });
