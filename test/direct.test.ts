@@ -64,7 +64,7 @@ for (const runtime of ["crun", "runc"]) {
       expect(await sh(app, "RES_OPTIONS=use-vc getent ahosts one.test | head -1")).toBe(udp);
       const asked = `[dns.resolveTxt("leak.test"), dns.resolve6("leak.test"), dns.resolve4("app.localhost")]`;
       expect(await inNode(app, `${asked}.map((answer) => answer.catch(code))`)).toEqual([
-        "ENODATA",
+        "ENOTIMP",
         "ENODATA",
         ["127.0.0.1"],
       ]);

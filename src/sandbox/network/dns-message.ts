@@ -5,6 +5,8 @@ const HEADER_BYTES = 12;
 const MAX_NAME_BYTES = 255;
 const [RESPONSE, OPCODE, RECURSION_DESIRED, RECURSION_AVAILABLE] = [0x8000, 0x7800, 0x0100, 0x0080];
 const TYPE_A_CLASS_IN = 0x0001_0001;
+/** AAAA, CNAME, SVCB and HTTPS. A stand-in has none, so clients go on to its IPv4 address. */
+const OTHER_ADDRESS_TYPES = [28, 5, 64, 65];
 /** Short, so that a change of policy soon shows in a client that caches. */
 const TTL_SECONDS = 30;
 const codes = { empty: 0, malformed: 1, failed: 2, unknown: 3, unsupported: 4 };
@@ -18,7 +20,10 @@ export async function replyTo(query: Buffer, find: (name: string) => Promise<Ans
   const question = readQuestion(query);
   if (!question) return reply(query, "malformed");
   const { labels, bytes } = question;
-  if (bytes.readUInt32BE(bytes.length - 4) !== TYPE_A_CLASS_IN) return reply(query, "empty", bytes);
+  const kind = bytes.readUInt32BE(bytes.length - 4);
+  // An empty answer says that the name has no such record, which for the others may not be true.
+  if (kind !== TYPE_A_CLASS_IN)
+    return reply(query, OTHER_ADDRESS_TYPES.includes(kind >>> 16) ? "empty" : "unsupported", bytes);
   if (labels.length === 0 || !labels.every((label) => /^[\w-]+$/.test(label))) return reply(query, "unknown", bytes);
   return reply(query, await find(labels.join(".").toLowerCase()), bytes);
 }
