@@ -172,6 +172,18 @@ test("a credential in a command line is in no log, error, list, feed or file", a
   expect(JSON.stringify(everywhere)).not.toContain(value);
 });
 
+test("a call is in the audit log even if the server is killed before it ends", async () => {
+  await server.client.servers.add(plain(server, "noted"));
+  const agent = await connectHttp(`${server.url}/mcp`, server.token);
+  await new Promise((onprogress) => agent.call("noted__wait", {}, { onprogress }).catch(() => {}));
+  await server.kill();
+  await agent.close();
+  await server.start();
+  const { entries } = await server.client.audit({ action: "external-tools.call", limit: 1 });
+  expect(entries).toMatchObject([{ detail: { tool: "noted__wait" } }]);
+  await server.client.servers.remove("noted");
+});
+
 test("the emergency stop ends external servers and their calls, and refuses them until it is lifted", async () => {
   const { servers, plans } = server.client;
   const mark = randomUUID();

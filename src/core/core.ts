@@ -281,7 +281,6 @@ export async function openCore({
         external.close(),
         activity.save(db),
         traffic.write(),
-        audit.write(),
       ]);
     },
   };

@@ -18,22 +18,20 @@ export interface Deed {
   refused?: string | undefined;
 }
 
-const gatherMs = 200;
-const rowsAtOnce = 50;
-
 /** Who did what. A failure to write, as on a full disk, goes to the server's log and stops nobody. */
 export class Audit {
-  private readonly waiting: AuditRow[] = [];
-  private timer: NodeJS.Timeout | undefined;
-
   constructor(
     private readonly db: Db,
     private readonly log: Log,
   ) {}
 
-  record(deed: Deed): Promise<void> {
-    this.waiting.push(rowOf(deed));
-    return this.write();
+  async record(deed: Deed): Promise<void> {
+    const entry = rowOf(deed);
+    await this.db
+      .insertInto("audit")
+      .values(entry)
+      .execute()
+      .catch((err) => this.log.error({ err, entry }, "could not write to the audit log"));
   }
 
   /** Gives what `check` does. If it throws, the deed is recorded as refused. */
@@ -46,31 +44,11 @@ export class Audit {
     }
   }
 
-  /** For what happens thousands of times a second. A killed server loses the last moment of these. */
-  recordSoon(deed: Deed): void {
-    this.waiting.push(rowOf(deed));
-    this.timer ??= setTimeout(() => this.write(), gatherMs);
-  }
-
-  async write(): Promise<void> {
-    clearTimeout(this.timer);
-    this.timer = undefined;
-    while (this.waiting.length > 0) {
-      const entries = this.waiting.splice(0, rowsAtOnce);
-      await this.db
-        .insertInto("audit")
-        .values(entries)
-        .execute()
-        .catch((err) => this.log.error({ err, entries }, "could not write to the audit log"));
-    }
-  }
-
   /** Newest first. An administrator reads everyone's entries, and others their own. */
   async read(
     reader: Principal,
     { user, workspace, action, since_ms, before, limit = 100 }: AuditQuery,
   ): Promise<AuditPage> {
-    await this.write();
     const named = user === undefined ? undefined : await accountNamed(this.db, user);
     const seesAll = reader.actions.includes("user.manage");
     if (user !== undefined && !seesAll && named?.id !== reader.accountId) {

@@ -51,7 +51,7 @@ export class Callers {
     others: Principal[] = [],
     label?: string | null,
   ): Caller {
-    const { credentials, external, audit, bus } = this.services.core;
+    const { credentials, external, audit, bus, stop } = this.services.core;
     const tools = external.toolsFor(principal);
     const client = new Client(
       () => ({ endpoint: "http://localhost" }),
@@ -72,9 +72,13 @@ export class Callers {
       external: {
         ...tools,
         async call(tool, ...rest) {
-          const result = await tools.call(tool, ...rest);
-          if (result) audit.recordSoon({ principal, action: "external-tools.call", detail: { tool } });
-          return result;
+          if (external.timeoutOf(principal, tool)) {
+            const deed = { principal, action: "external-tools.call", detail: { tool } };
+            await audit.checking(deed, () => stop.requireLifted());
+            // First, so that no call is missing from the log, however the server ends.
+            await audit.record(deed);
+          }
+          return tools.call(tool, ...rest);
         },
       },
       whenRevoked(end) {

@@ -113,10 +113,10 @@ export class Preview {
       // Another link's page can fetch or frame the server's /signin, which leads here.
       if (!embedded && (request.headers["sec-fetch-dest"] ?? "document") !== "document") throw notFromHere();
     } catch (error) {
-      core.audit.recordSoon({ ...deed, detail, refused: (error as Refusal).code });
+      await core.audit.record({ ...deed, detail, refused: (error as Refusal).code });
       throw error;
     }
-    core.audit.recordSoon({ ...deed, detail });
+    await core.audit.record({ ...deed, detail });
 
     const location = site.origin + pathOnLink(query.get("next"));
     // Browsers take a Secure cookie from *.localhost too. Elsewhere over plain HTTP, a frame has to be of the same site.
