@@ -169,6 +169,27 @@ describe("coppice servers import", () => {
     expect(await offered()).toEqual(["kid__echo", "kid__self", "kid__crash"]);
   });
 
+  test("replacing a server keeps its timeout, and forgets no stored value unasked", async () => {
+    await server.startSeeded();
+    const url = "http://127.0.0.1:9/mcp";
+    const config = { name: "keyed", transport: "http", url, headers: { "X-Key": "s3cret" }, timeout_ms: 300_000 };
+    await server.client.servers.add(config, { enabled: false });
+    const replace = (headers) =>
+      json(["servers", "import", "-", "--replace"], {
+        input: JSON.stringify({ mcpServers: { keyed: { url, headers } } }),
+      });
+    const refused = { error: "confirmation_needed", detail: "keyed would lose its stored X-Key." };
+    expect(await replace({})).toMatchObject(refused);
+    expect(await replace({ "X-Key": "" })).toMatchObject(refused);
+    expect(await json(["servers", "add", "keyed", url, "--replace"])).toMatchObject(refused);
+    expect(await json(["servers", "edit", "keyed", "--", "true"])).toMatchObject(refused);
+    expect(await json(["servers", "edit", "keyed", "-H", "X-Key: "])).toMatchObject({ error: "invalid_usage" });
+    expect(await replace({ "x-key": "new" })).toMatchObject({ saved: ["keyed"] });
+    expect(await server.client.servers.list()).toContainEqual(
+      expect.objectContaining({ name: "keyed", header_names: ["x-key"], timeout_ms: 300_000 }),
+    );
+  });
+
   test("still says what it saved when the server goes away half way", async () => {
     const add = async ({ name }) => (name === "a" ? {} : Promise.reject(new ConnectionError("It went away.")));
     const save = (...names) =>

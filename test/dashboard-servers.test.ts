@@ -158,6 +158,7 @@ test("a header that is left empty never takes a stored value's place", async () 
   const { url, requests } = await httpServer();
   const { servers } = dashboard.server.client;
   await servers.add({ name: "keyed", transport: "http", url, headers: { "X-Key": "hush-stored" } });
+  await dashboard.page.goto("/servers");
   await button("Edit keyed").click();
   await field("Value of X-Key").fill(" ");
   await button("Add a header").click();

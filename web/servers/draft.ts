@@ -67,12 +67,6 @@ export function changesOf(draft: Draft, saved: SavedServer): ServerEdit {
     : { ...common, ...(moved && { url }), headers: { ...dropped("headers"), ...headers } };
 }
 
-/** The stored values that the draft's transport has no use for, and that saving it would therefore forget. */
-export function lostByTransport({ transport }: Draft, saved: SavedServer): string[] {
-  if (transport !== "stdio") return saved.env_names;
-  return [...(saved.url ? ["URL"] : []), ...saved.header_names];
-}
-
 /** A header's name means the same in any case, and the server trims its value. */
 function headersIn(pairs: Pair[]): Record<string, string> {
   const headers = typedIn(

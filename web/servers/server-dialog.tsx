@@ -1,5 +1,6 @@
 import { PlugZap } from "lucide-react";
 import { useState } from "react";
+import { lostByTransport } from "../../src/sdk/client-configs/lost-values.js";
 import type { SavedServer, ServerTest } from "../../src/sdk/index.js";
 import { client, gateway } from "../server/client.js";
 import { useUsers } from "../server/users.js";
@@ -9,7 +10,7 @@ import { FormDialog } from "../ui/dialog.js";
 import { Field, Segments } from "../ui/field.js";
 import { Picks } from "../ui/picks.js";
 import { Loaded, Notice } from "../ui/states.js";
-import { changesOf, configOf, type Draft, draftOf, lostByTransport } from "./draft.js";
+import { changesOf, configOf, type Draft, draftOf } from "./draft.js";
 import { Pairs } from "./pairs.js";
 import { TrialResult, useTrial } from "./trial.js";
 
@@ -38,7 +39,7 @@ export function ServerDialog({ saved, onClose }: { saved?: SavedServer; onClose(
     return `Saved ${name}. It is ${state}.`;
   }
 
-  const lost = saved ? lostByTransport(draft, saved) : [];
+  const lost = saved ? lostByTransport(saved, draft.transport) : [];
   return (
     <FormDialog
       title={saved ? `Edit ${saved.name}` : "Add a server"}

@@ -8,6 +8,7 @@ import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
 import { agrees, canAsk } from "../prompt.js";
 import { oneLine, table } from "../text.js";
+import { confirmReplacing } from "./servers-losses.js";
 
 /** Reasons to skip an entry that leave nothing to mend. */
 const intended = ["disabled", "loop", "duplicate"];
@@ -24,7 +25,8 @@ function question({ servers }: ServersRead, variables: Set<string>): string {
   return `${asked}\n${oneLine(`Its servers are: ${[...places].join(", ")}.`)} Hand the values over?`;
 }
 
-export function importCommand({ client, env, output }: Context): Subcommand {
+export function importCommand(context: Context): Subcommand {
+  const { client, env, output } = context;
   const command = new Subcommand("import", {
     summary: "Save the servers of a client's config",
     details:
@@ -45,6 +47,7 @@ export function importCommand({ client, env, output }: Context): Subcommand {
       const mayHaveAll =
         dryRun || unnamed.size === 0 || (canAsk() && !output.json && (await agrees(question(full, unnamed))));
       const read = mayHaveAll ? full : serversWith((name) => localEnv.includes(name));
+      if (replace && !dryRun) await confirmReplacing(context, read.servers);
       const { servers, skipped, notes } = dryRun ? read : await saveServers(read, client, replace);
       for (const skip of skipped) {
         if (skip.reason === "server_exists" && !replace)

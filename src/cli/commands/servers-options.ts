@@ -64,6 +64,8 @@ export function fieldsOf(target: string[], options: ServerOptions, shell: Enviro
   const headers = options.header?.map((text) => {
     const [, name, value] = /^([^:=]+)[:=](.*)$/s.exec(text) ?? [];
     if (!name) throw usage("Give --header as 'NAME: VALUE'.");
+    // Most often a shell's variable that is not set, which must not take a stored value's place.
+    if (!value?.trim()) throw usage("A --header has no value. To forget a stored one, use `edit --drop-header`.");
     return [name.trim(), value];
   });
   const merged = (set: unknown[][] | undefined, drop: object | undefined) =>

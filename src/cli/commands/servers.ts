@@ -5,6 +5,7 @@ import type { Context } from "../context.js";
 import { exitCodes } from "../failure.js";
 import { shorten } from "../text.js";
 import { importCommand } from "./servers-import.js";
+import { confirmReplacing, confirmTransport } from "./servers-losses.js";
 import { fieldsOf, type ServerOptions, toolFilterOf, usage, withAccess, withTarget } from "./servers-options.js";
 
 export function externalServerCommands(context: Context): Subcommand[] {
@@ -56,6 +57,7 @@ function add(context: Context) {
         ...fieldsOf(target, options, context.env),
         ...(await toolChanges(context, name, options)),
       } as ServerConfig;
+      if (options.replace) await confirmReplacing(context, [config]);
       const saving = () => context.client.servers.add(config, { replace: options.replace, access: options.access });
       show(context, await context.progress.during(`Connecting to ${name}`, saving));
     });
@@ -77,6 +79,7 @@ function edit(context: Context) {
         ...(await toolChanges(context, name, options)),
         access: options.access,
       };
+      if (changes.transport) await confirmTransport(context, name, changes.transport);
       show(
         context,
         await context.progress.during(`Connecting to ${name}`, () => context.client.servers.edit(name, changes)),

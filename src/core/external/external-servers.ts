@@ -78,7 +78,7 @@ export class ExternalServers {
     return this.sorted().map((server) => server.view());
   }
 
-  /** A server that is replaced keeps its `enabled`, `access` and `tool_filter`, unless they are given. */
+  /** A server that is replaced keeps its `enabled`, `access`, `tool_filter` and `timeout_ms`, unless they are given. */
   add({ replace, enabled, access, ...fields }: SaveServer): Promise<SavedServer> {
     const config = configToSave(fields);
     const prefix = prefixFor(config.name);
@@ -90,6 +90,8 @@ export class ExternalServers {
       }
       if (old && !replace) throw refusal("server_exists", { detail: `"${old.name}" is saved already.` });
       if (fields.tool_filter === undefined) config.tool_filter = this.saved.get(prefix)?.outline.tool_filter;
+      if (fields.timeout_ms == null)
+        config.timeout_ms = this.saved.get(prefix)?.outline.timeout_ms ?? config.timeout_ms;
       const fresh = { prefix, enabled: 1, access: '"administrators"' };
       return { ...fresh, ...old, ...sealConfig(config, this.parts.encryptionKey) };
     });

@@ -21,3 +21,9 @@ function lostValues(saved: SavedServer, next: Pick<ServerConfig, "env" | "header
     ...saved.header_names.filter((name) => !headers.includes(name.toLowerCase())),
   ];
 }
+
+/** The stored values that `transport` has no use for, and that a change to it would therefore forget. */
+export function lostByTransport(saved: SavedServer, transport: string): string[] {
+  if (transport !== "stdio") return saved.env_names;
+  return [...(saved.url?.includes("***") ? ["URL"] : []), ...saved.header_names];
+}
