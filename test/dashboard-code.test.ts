@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { startDashboard } from "./support/dashboard.js";
-import { everything, stdio } from "./support/external.js";
+import { everything, fixture, stdio } from "./support/external.js";
 import { eventually, sh } from "./support/server.js";
 
 const dashboard = startDashboard();
@@ -113,6 +113,7 @@ test("after a restart of the server, it says so and offers a new terminal, and t
 test("the form calls any tool from its schema", async () => {
   const { page, server } = dashboard;
   await server.client.servers.add(stdio("ev", everything, "stdio"));
+  await server.client.servers.add(stdio("exact", fixture("verbatim.mjs")));
   await button("Call a tool").click();
   await says("optional");
   await page.getByText(/^\d+ optional/).click();
@@ -159,4 +160,11 @@ test("the form calls any tool from its schema", async () => {
     )
     .toBeGreaterThan(0);
   await call(/ev__get-annotated-message.*finished/).waitFor();
+
+  await field("Tool").selectOption("exact__echo");
+  const id = page.getByPlaceholder("7205759403792793607");
+  await id.fill("7205759403792793609");
+  await button("Call").click();
+  await button("Call it").click();
+  await result().getByText('{"id":7205759403792793609}').waitFor();
 });

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
+import { once } from "node:events";
 import {
   createReadStream,
   existsSync,
@@ -11,6 +12,7 @@ import {
   truncateSync,
   writeFileSync,
 } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -364,6 +366,20 @@ inMode("root", "images", () => {
     await client.images.pull(ref, { credentials });
     expect(existsSync(layer)).toBe(true);
     expect(await sh(workspace, "cat /mark")).toBe("lost");
+  });
+
+  test("the emergency stop ends a pull that is under way", async () => {
+    const mute = createServer((socket) => socket.on("error", () => {}).resume());
+    await once(mute.listen(0, "127.0.0.1"), "listening");
+    const pulling = client.images.pull(`127.0.0.1:${mute.address().port}/slow`).catch((error) => error);
+    await once(mute, "connection");
+    await client.plans.engageEstop();
+    try {
+      expect(await pulling).toMatchObject({ code: "emergency_stop" });
+    } finally {
+      await client.plans.liftEstop();
+      mute.close();
+    }
   });
 
   test("a private image that only a repository's file names is not pulled with the user's login", async () => {
