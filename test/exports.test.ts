@@ -76,6 +76,12 @@ inEachMode("exports", (as) => {
     expect((await server.cli(["export", "app", "no/dir"])).stderr).toContain("Cannot write no/dir (ENOENT");
   });
 
+  test("a workspace that was kept from the network still is after an import", async () => {
+    const network = { mode: "allowlist", hosts: ["api.test"], registries: false };
+    const copy = await move(server, await server.client.create({ network }), server, "confined");
+    expect((await copy.network.status()).policy).toEqual(network);
+  });
+
   test("an export that fails half way is an error, and leaves the earlier file as it was", async () => {
     const app = await server.client.create({ name: "deep" });
     await sh(

@@ -10,6 +10,7 @@ import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { spellsFewValues } from "../../contract/json-values.js";
 import { limits } from "../../contract/limits.js";
+import { NetworkPolicy } from "../../contract/network.js";
 import { ServiceRequest } from "../../contract/services.js";
 import { Name } from "../../contract/workspaces.js";
 import { longestTrail, statePattern } from "../code/trails.js";
@@ -36,6 +37,7 @@ const Manifest = z.object({
       profile: Profile,
     })
     .optional(),
+  network: NetworkPolicy.optional(),
   services: z
     .array(ServiceRequest)
     .max(limits.services)

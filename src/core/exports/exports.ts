@@ -8,6 +8,7 @@ import { asRefusal } from "../failures.js";
 import { imagesOf } from "../images/images.js";
 import { forOthers, profileOf } from "../images/profile.js";
 import type { Footing } from "../images/rows.js";
+import { writePolicy } from "../network/policies.js";
 import type { Admission } from "../plans/admission.js";
 import type { DiskWatch } from "../plans/disk-watch.js";
 import { servicesOf } from "../services/runner.js";
@@ -45,11 +46,12 @@ export class Exports {
       // A fleet pins the host image as a layer of its own, which no other server has.
       const named = { image, image_layer: image === hostImage ? null : image_layer };
       const footing = profile ? { ...named, profile: profileOf(forOthers(workspace)) } : undefined;
+      const network = workspace.network ? JSON.parse(workspace.network) : undefined;
       const rows = await servicesOf(store.db, id).execute();
       const services = rows.map(({ name, port, command }) => ({ name, port, ...JSON.parse(command) }));
       const states = await trailOf(store.db, id);
       const trail = states.length > 0 ? states : undefined;
-      return this.fileOf({ name, image_fingerprint, footing, services, trail }, head_snapshot_id, image_layer);
+      return this.fileOf({ name, image_fingerprint, footing, network, services, trail }, head_snapshot_id, image_layer);
     });
   }
 
@@ -78,6 +80,7 @@ export class Exports {
       crashPoint("import-unpacked");
       const created = workspaces.create(accountId, manifest.name, async (db, { id }) => {
         await setFooting(db, id, await footingFrom(db, accountId, manifest));
+        if (manifest.network) await writePolicy(db, id, manifest.network);
         await extendSnapshotTrail(db, await addSnapshot(db, id, [layer], { cause: "import" }), manifest.trail ?? []);
         for (const service of manifest.services)
           await db.insertInto("services").values(serviceRow(id, service)).execute();
