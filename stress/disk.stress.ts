@@ -84,8 +84,9 @@ describe.each(settings)("a full disk, as %s on %s", (as, kind) => {
           if (!journalHasRoom) emptyJournal(server);
           disk.fill(blocks);
           await act(family, member).catch((error) => {
-            if (error.name === "CommandFailed") expect(error.message).toContain("No space left on device");
-            else expect(error, error.message).toMatchObject(full);
+            if (error.name !== "CommandFailed") expect(error, error.message).toMatchObject(full);
+            // The command's own write may have taken the last block, which its log then lacks.
+            else if (!error.truncated) expect(error.message).toContain("No space left on device");
             refused[name] = (refused[name] ?? 0) + 1;
           });
           disk.free();

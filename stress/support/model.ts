@@ -97,8 +97,11 @@ export class Family {
       : { ...member.files, [path]: key };
     await this.attempt(
       async () => {
-        const { exit_code, stderr } = await member.handle.run(["sh", "-ec", script], { idempotencyKey: key });
-        if (exit_code !== 0) throw Object.assign(new Error(`${script}: ${stderr}`), { name: "CommandFailed" });
+        const { exit_code, stderr, truncated } = await member.handle.run(["sh", "-ec", script], {
+          idempotencyKey: key,
+        });
+        if (exit_code !== 0)
+          throw Object.assign(new Error(`${script}: ${stderr}`), { name: "CommandFailed", truncated });
       },
       async () => {
         if ((await this.outcomeByKey(member, key))?.exit_code === 0) member.files = after;
