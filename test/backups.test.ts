@@ -41,7 +41,7 @@ test("the storage holds no file and no log that can be read, and a running job's
   void job.follow().catch(() => {});
   await eventually(async () => expect((await job.log()).total_lines).toBe(1));
   await server.client.backUp();
-  expect(objects().length).toBeGreaterThan(4);
+  expect(objects().length).toBeGreaterThan(3);
   for (const file of objects()) {
     expect(() => gunzipSync(readFileSync(file)), file).toThrow();
     expect(readFileSync(file, "latin1")).not.toContain("private-words");

@@ -19,8 +19,8 @@ const fill = `
     select workspace, 'usr_filler' || n % ${accounts}, 'w' || n, snapshot, snapshot, s, 0, 'host', '', 1 from seals where s = ${sealsEach};
   insert into snapshots (id, workspace_id, layers, log_seq, created_at_ms)
     select snapshot, workspace, jsonb_agg(layer) over (partition by n order by s), 0, 1 from seals;
-  insert into stored (name, kind, digest, bytes, size_bytes, set_aside)
-    select layer, 'layer', encode(sha256(layer::bytea), 'hex'), 1000, 4096, 0 from seals;
+  insert into stored (name, kind, digest, bytes, size_bytes, set_aside, encrypted)
+    select layer, 'layer', encode(sha256(layer::bytea), 'hex'), 1000, 4096, 0, 1 from seals;
   analyze`;
 
 const empty = `

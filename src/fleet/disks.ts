@@ -10,7 +10,7 @@ import type { BlobKey } from "./storage/blob-key.js";
 import type { Caches } from "./storage/caches.js";
 import { type Catalogue, layersIn, type Stored } from "./storage/catalogue.js";
 import type { Safeguard } from "./storage/safeguard.js";
-import type { Uploads } from "./storage/uploads.js";
+import { storageTrouble, type Uploads } from "./storage/uploads.js";
 
 interface Parts {
   nodes: Nodes;
@@ -183,7 +183,9 @@ export class FleetDisks implements Disks {
   }
 
   readWatermark(): Promise<number> {
-    return this.parts.safeguard.readWatermark();
+    return this.parts.safeguard
+      .readWatermark()
+      .catch((error) => Promise.reject(storageTrouble("The storage cannot be read", error)));
   }
 
   async writeWatermark(mark: number): Promise<void> {

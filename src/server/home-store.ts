@@ -4,7 +4,7 @@ import { openSqlite } from "../core/store/sqlite.js";
 import type { Store } from "../core/store/store.js";
 import { type Home, hasWork, readOrCreate } from "./home.js";
 
-const moving = "To move its rows, run `coppice backup`, and then `coppice restore` with a new home.";
+const moving = "To move its rows, run `coppice backup`, and then `coppice restore --keep-credentials` with a new home.";
 
 /** The store that the settings name, unless the home's rows are in the other kind. It is not migrated yet. */
 export async function openStore(home: Home, databaseUrl: string | undefined): Promise<Store> {

@@ -50,6 +50,7 @@ interface RestoreFlags {
 const accessKept = "Credentials, accounts and links are as they were then. Revoke again any that were revoked since.";
 const accessEnded = [
   "Every credential, key, session, connector and link is revoked, since some may have been after the backup.",
+  "Secrets, their grants and network policies are as they were then.",
   "The first account's new credential is in the home's owner.token. Other accounts are disabled.",
   "To let someone back in, run `coppice user enable NAME` and `coppice user rotate NAME`.",
 ].join("\n");

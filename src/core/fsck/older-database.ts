@@ -22,7 +22,9 @@ interface Parts {
 }
 
 const foundAt = "older_database_at_ms";
-const detail = "The database was older than the workspaces' files. What it did not know of was set aside.";
+const detail =
+  "The database was older than the workspaces' files. What it did not know of was set aside. " +
+  "Credentials that were revoked since it was copied work again, so revoke those anew.";
 const wayBack =
   "To get all of it back, stop the server, put the newer database back, and run `coppice fsck --repair`. " +
   "Without that database, `coppice fsck --recover ID` makes a workspace of a layer that was set aside.";
