@@ -182,7 +182,7 @@ describe("coppice servers import", () => {
     expect(await replace({})).toMatchObject(refused);
     expect(await replace({ "X-Key": "" })).toMatchObject(refused);
     expect(await json(["servers", "add", "keyed", url, "--replace"])).toMatchObject(refused);
-    expect(await json(["servers", "edit", "keyed", "--", "true"])).toMatchObject(refused);
+    expect(await json(["servers", "edit", "keyed", "true"])).toMatchObject(refused);
     expect(await json(["servers", "edit", "keyed", "-H", "X-Key: "])).toMatchObject({ error: "invalid_usage" });
     expect(await replace({ "x-key": "new" })).toMatchObject({ saved: ["keyed"] });
     expect(await server.client.servers.list()).toContainEqual(

@@ -5,6 +5,7 @@ import { armCrashPoints } from "../sandbox/crash-points.js";
 import { releaseIfUnused } from "../sandbox/keeper.js";
 import { type Identity, layoutOf } from "../sandbox/layout.js";
 import { openLocalMachine } from "../sandbox/local-machine.js";
+import { peerUidOf } from "../sandbox/network/socket-owner.js";
 import { openDoors } from "./doors/doors.js";
 import { type Home, keyRing, ownerTokenOf, writePrivately } from "./home.js";
 import { openStorage } from "./home-backups.js";
@@ -84,7 +85,7 @@ async function run({ home, identity, settings, onReady, fallbackPort, signIn }: 
     process.exit(0);
   };
   const parts = { home, settings, log, doors, store, machine, keys, storage: storage && { ...storage, homeId } };
-  const { core, health, close } = await startServing({ ...parts, end });
+  const { core, health, close } = await startServing({ ...parts, end, peerUidOf });
   const onSignal = () => {
     const waitMs = isSignalled ? 0 : settings.listening.drainMs;
     isSignalled = true;

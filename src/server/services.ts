@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import type { Core } from "../core/core.js";
 import type { Log } from "../core/log.js";
 import type { Db } from "../core/store/schema.js";
@@ -10,6 +11,8 @@ import type { Requests } from "./watch/requests.js";
 
 /** What routes are given to work with. */
 export interface Services {
+  /** The local user at the other end of a connection. A replica has none, and loads no native module. */
+  peerUidOf?: ((socket: Socket) => number | undefined) | undefined;
   core: Core;
   home: Home;
   settings: Settings;

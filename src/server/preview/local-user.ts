@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import { peerUidOf } from "../../sandbox/network/socket-owner.js";
+import type { Services } from "../services.js";
 import type { Site } from "./site.js";
 
 const known = new WeakMap<Socket, string>();
@@ -10,8 +10,8 @@ const known = new WeakMap<Socket, string>();
  * the link's name, where another user may listen, so a pass is good only from the user who was given it. Over TLS that
  * other server would need the links' certificate.
  */
-export function localUserOf({ secure }: Site, { socket }: IncomingMessage): string {
-  if (secure) return "";
+export function localUserOf({ peerUidOf }: Services, { secure }: Site, { socket }: IncomingMessage): string {
+  if (secure || !peerUidOf) return "";
   const user = known.get(socket) ?? String(peerUidOf(socket) ?? "");
   known.set(socket, user);
   return user;

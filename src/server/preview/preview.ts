@@ -42,7 +42,7 @@ export class Preview {
     const entry = url.startsWith(`${entryPath}?`) ? new URLSearchParams(url.slice(entryPath.length)) : undefined;
     try {
       if (entry) return await this.enter(site, entry, request, response);
-      const proof = proofOf(site, request);
+      const proof = proofOf(this.services, site, request);
       const admission = this.admissions.recall(token, proof) ?? (await this.admissions.decide(token, proof));
       const visit = this.visit(site, request, admission, proof);
       if (!admission.carry(response)) return;
@@ -64,7 +64,7 @@ export class Preview {
   async upgrade(token: string, request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
     try {
       const site = this.siteFor(token, request);
-      const proof = proofOf(site, request);
+      const proof = proofOf(this.services, site, request);
       const admission = this.admissions.recall(token, proof) ?? (await this.admissions.decide(token, proof));
       const visit = this.visit(site, request, admission, proof);
       if (!admission.carry(socket)) return;
@@ -102,7 +102,7 @@ export class Preview {
       query.get("ticket") ?? "",
       site.token,
       mark,
-      localUserOf(site, request),
+      localUserOf(this.services, site, request),
     );
     // People read their own entries, so another account's workspace is not named.
     const workspace = found.workspace.account_id === visitor.accountId ? found.workspace : undefined;
@@ -129,11 +129,11 @@ export class Preview {
   }
 }
 
-function proofOf(site: Site, request: IncomingMessage): Proof {
+function proofOf(services: Services, site: Site, request: IncomingMessage): Proof {
   const script = request.headers[headers.token];
   if (script) return String(script);
   const passes = passesIn(request.headers.cookie, site.secure);
-  return { passes, localUser: passes.length > 0 ? localUserOf(site, request) : "" };
+  return { passes, localUser: passes.length > 0 ? localUserOf(services, site, request) : "" };
 }
 
 /** The sign-in page is for a tab, and refuses to be framed. */
