@@ -250,6 +250,7 @@ test("secrets are granted and revoked, and a written one is marked as readable",
   const { secrets } = dashboard.server.client;
   await secrets.add({ name: "API_TOKEN", value: "brokered-value", hosts: ["api.example.test"] });
   await secrets.add({ name: "DATABASE_URL", value: "written-value", written: true });
+  for (const { name } of await app.services.list()) await app.services.remove(name);
   await secrets.grant("API_TOKEN", app.id);
   await link("Secrets").click();
   await button("Grant a secret").click();
@@ -262,6 +263,23 @@ test("secrets are granted and revoked, and a written one is marked as readable",
   await button("Revoke API_TOKEN").click();
   await submit("Revoke");
   expect(await secrets.of(app.id)).toMatchObject([{ name: "DATABASE_URL" }]);
+});
+
+test("a change of secrets under a service that runs offers its restart", async () => {
+  const { client } = dashboard.server;
+  await client.secrets.add({ name: "LATE", value: "late-value", written: true });
+  await app.services.set({ name: "reader", argv: ["sh", "-c", 'echo "$LATE" >/tmp/seen; exec sleep 300'] });
+  await open("/secrets");
+  await button("Grant a secret").click();
+  await dialog().getByLabel("Secret").selectOption("LATE");
+  await button("Grant", dialog()).click();
+  await dialog().getByText("needs a restart of reader in app").waitFor();
+  await submit("Restart");
+  await eventually(() => sh(app, "grep -q late-value /tmp/seen"));
+  await client.secrets.remove("LATE");
+  await link("Services").click();
+  await row("reader").getByText("Needs a restart").waitFor();
+  await app.services.remove("reader");
 });
 
 test("a denied host is allowed with one click, or the log says why it cannot be", async () => {

@@ -56,6 +56,7 @@ test.each([
   [{ name: "has-dash", value: "v", written: true }, "no name for a variable"],
   [{ name: "EMPTY", value: "\n", hosts: ["a.example"] }, "empty"],
   [{ name: "LINES", value: "a\r\nX-Evil: b", hosts: ["a.example"] }, "one line"],
+  [{ name: "SHORT", value: " 1234567\n", hosts: ["a.example"] }, "under 8 characters"],
   [{ name: "BOTH", value: "v", written: true, hosts: ["a.example"] }, "anywhere"],
   [{ name: "LARGE", value: "v".repeat(65_537), written: true }, "65536"],
   [{ name: "ABSENT", reference: { variable: "ABSENT" }, written: true }, "no value"],
@@ -73,14 +74,28 @@ test("a reference stores no value, and a file's is read at each request", async 
   await secret(["add", "BY_VARIABLE", "--from-env", "OF_THE_SERVER", "--host", host]);
   const app = await server.client.create({ secrets: ["BY_FILE", "BY_VARIABLE"] });
   expect([await sent(app, "BY_FILE"), await sent(app, "BY_VARIABLE")]).toEqual(["from-a-file", "from-a-variable"]);
-  writeFileSync(file, "changed\r\n");
-  expect(await sent(app, "BY_FILE")).toBe("changed");
+  writeFileSync(file, "since-changed\r\n");
+  expect(await sent(app, "BY_FILE")).toBe("since-changed");
   rmSync(file);
   expect(await sh(app, `curl -s -H "X-Key: $BY_FILE" http://${host}`)).toContain("secret rotate BY_FILE");
 
   const { identity_token: bearer } = (await call(server, "POST", "/identity/session", {})).body;
   const stolen = { name: "STOLEN", reference: { file: join(server.home, "owner.token") }, written: true };
   expect((await call(server, "POST", "/secrets", stolen, { bearer })).status).toBe(403);
+});
+
+test("a value that has become too short to broker is not sent, and damages no download", async () => {
+  const file = join(server.dir, "short");
+  const add = () => server.client.secrets.add({ name: "SHRUNK", hosts: [host], reference: { file } });
+  writeFileSync(file, "OK");
+  await expect(add()).rejects.toThrow("under 8 characters");
+  writeFileSync(file, "long-enough");
+  await add();
+  const app = await server.client.create({ secrets: ["SHRUNK"] });
+  writeFileSync(file, "OK");
+  const ask = (header) => sh(app, `curl -si --noproxy '' -H "${header}" http://${host}`);
+  expect(await ask("X-Key: $SHRUNK")).toMatch(/^HTTP\S+ 502.*under 8 characters.*secret rotate SHRUNK/s);
+  expect(await ask("X-Key: none")).toMatch(/^HTTP\S+ 200 OK/);
 });
 
 test("each preset is known by its usual name, and sets its tools up", async () => {
@@ -166,15 +181,51 @@ test("a written secret is a variable or a file, is labelled so, is masked in log
 
 test("a .env file is imported as written secrets, and a bad one imports nothing", async () => {
   const app = await server.client.create();
-  const file = "\uFEFF# settings\r\nexport ONE=1 # the first\r\nTWO = 'a#b'\r\nBLANK=\r\nPATH=/x\r\n";
+  const file =
+    "\uFEFF# settings\r\nexport ONE=1 # the first\r\nTWO = 'a#b'\r\nBLANK=\r\nONLY_A_NAME\r\nENDS=\"x\\n\"\r\nPATH=/x\r\n";
   const { code, stdout } = await secret(["import", "-", "--grant", app.name], file);
   expect([code, stdout]).toEqual([
     1,
     expect.stringMatching(/ONE +READABLE.*TWO +READABLE.*BLANK +skipped.*PATH +skipped/s),
   ]);
-  expect(await sh(app, "echo $ONE $TWO")).toBe("1 a#b");
-  expect((await secret(["import", "-"], "THREE=3\nhunter22\n")).stderr).toMatch(/^(?!.*hunter22).*Line 2/s);
+  expect(await sh(app, 'echo $ONE $TWO "$ENDS."')).toBe("1 a#b x\n.");
+  expect((await secret(["import", "-"], "THREE=3\nA=hunter22#x\n")).stderr).toMatch(/^(?!.*hunter22).*Line 2/s);
   expect((await server.client.secrets.list()).map(({ name }) => name)).not.toContain("THREE");
+});
+
+test("a change under a service that runs says so, until the service is restarted", async () => {
+  const { secrets } = server.client;
+  const app = await server.client.create({ name: "serving" });
+  await app.services.set({ name: "web", argv: shell('echo "<$LATE>" >seen; exec sleep 300') });
+  const fork = await app.fork("serving-fork");
+  const sees = (value, workspace = app) => eventually(async () => expect(await sh(workspace, "cat seen")).toBe(value));
+  await fork.services.restart("web");
+  expect((await secrets.add({ name: "LATE", value: "first", written: true })).stale_services).toEqual([]);
+  expect((await secrets.grant("LATE", app.id)).stale_services).toEqual(
+    [app, fork].map(({ id, name }) => ({ workspace_id: id, workspace: name, service: "web" })),
+  );
+  await fork.delete();
+  expect((await server.cli(["service", "list", "serving"])).stdout).toMatch(/needs a restart.*LATE/);
+
+  const agent = await connectStdio(server);
+  onTestFinished(() => agent.close());
+  const shown = async () => (await agent.call("get_environment", { environment: "serving" })).text;
+  expect(await shown()).toMatch(/web.*needs a restart.*LATE.*set_service/);
+  await app.services.restart("web");
+  await sees("<first>");
+  expect(await shown()).not.toContain("needs a restart");
+
+  expect((await secret(["rotate", "LATE"], "second")).stderr).toContain("coppice service restart serving web");
+  await secret(["import", "-", "--replace", "--restart"], "LATE=third");
+  await sees("<third>");
+  expect((await secret(["revoke", "LATE", "serving", "--restart"])).stderr).toContain("Restarted web in serving");
+  await sees("<>");
+
+  await secrets.add({ name: "SWAPPED", value: "first-value", hosts: [host] });
+  await secrets.grant("SWAPPED", app.id);
+  await app.services.restart("web");
+  expect((await secrets.rotate("SWAPPED", { value: "second-value" })).stale_services).toEqual([]);
+  expect((await secrets.remove("SWAPPED")).stale_services).toMatchObject([{ service: "web" }]);
 });
 
 test("after a new key the old one opens nothing, and a lost key is named and can be recovered from", async () => {
@@ -187,8 +238,8 @@ test("after a new key the old one opens nothing, and a lost key is named and can
   writeFileSync(keyFile, old);
   await server.start();
   expect(await sh(app, `curl -s -H "X-Key: $TYPED" http://${host}`)).toContain("key that the server no longer has");
-  await secret(["rotate", "TYPED"], "again");
-  expect(await sent(app, "TYPED")).toBe("again");
+  await secret(["rotate", "TYPED"], "typed-again");
+  expect(await sent(app, "TYPED")).toBe("typed-again");
 });
 
 test("a secret that is replaced keeps the terms that are left out, and so is never widened", async () => {

@@ -17,6 +17,8 @@ export const limits = {
   /** Of a key or a link that expires. */
   lifetimeMs: 3650 * 24 * 3600_000,
   secrets: 1000,
+  /** A shorter value would be found by chance in downloads, and be replaced there. */
+  shortestBrokered: 8,
   secretBytes: 64 * KiB,
   /** The longest that one request waits for a job. Node's `fetch` gives up after 300 s. */
   waitMs: 240_000,

@@ -1,4 +1,5 @@
 // Apart from the schemas, so that the CLI need not load zod.
+import { someOf } from "./wording.js";
 
 export const presetNames = ["github", "gitlab", "npm", "anthropic", "openai"] as const;
 
@@ -33,4 +34,18 @@ export function describeReach({ kind, hosts, methods, paths, file }: Reach): str
   if (kind === "written") return `READABLE by the workspace, ${file ? `in ${file}` : "as a variable"}`;
   const narrowed = [...methods, ...paths];
   return `a placeholder, good for ${hosts.join(", ")}${narrowed.length ? ` (only ${narrowed.join(", ")})` : ""}`;
+}
+
+/** Why these services need a restart after a change of secrets. */
+export function describeStale(stale: { workspace: string; service: string }[]): string {
+  const names = someOf(
+    stale.map(({ workspace, service }) => `${service} in ${workspace}`),
+    10,
+  );
+  return `A service keeps the variables that it started with, so this change needs a restart of ${names}.`;
+}
+
+/** What to say of a service whose secrets have changed under it, if they have. */
+export function describeStaleSecrets({ stale_secrets = [] }: { stale_secrets?: string[] }): string | undefined {
+  return stale_secrets.length > 0 ? `needs a restart to follow the change of ${someOf(stale_secrets, 3)}` : undefined;
 }

@@ -81,3 +81,11 @@ export const Secret = Terms.extend({
   rotated_at_ms: z.int().nullable(),
 }).meta({ id: "Secret" });
 export type Secret = z.infer<typeof Secret>;
+
+export const StaleService = z.object({ workspace_id: z.string(), workspace: z.string(), service: z.string() });
+export type StaleService = z.infer<typeof StaleService>;
+
+export type SecretChange = Secret & {
+  /** The services that run, and follow the change only once they are restarted. */
+  stale_services: StaleService[];
+};

@@ -16,6 +16,9 @@ export const Service = z
     port: Port.nullable(),
     state: z.enum(["running", "restarting", "stopped"]).describe("It is stopped while its workspace does not run."),
     failures: z.int().describe("How many times in a row it has ended soon after its start."),
+    stale_secrets: z
+      .array(z.string())
+      .describe("Secrets that have changed since its run started. A restart follows them."),
     exec_id: z.string().nullable().describe("The job of its latest run, which has its log."),
     last_outcome: Outcome.nullable().describe("Of the latest run that has ended."),
   })

@@ -25,7 +25,7 @@ export type { NodeStatus } from "../contract/nodes.js";
 export type { WorkspaceOverview } from "../contract/overview.js";
 export type { Estop, Granted, Limits, LimitsChange, Plan, Pruned, Usage } from "../contract/plans.js";
 export type { Role } from "../contract/roles.js";
-export type { Secret, SecretRequest, SecretSource } from "../contract/secrets.js";
+export type { Secret, SecretChange, SecretRequest, SecretSource, StaleService } from "../contract/secrets.js";
 export type { Service, ServiceRequest } from "../contract/services.js";
 export type { Setup } from "../contract/setup.js";
 export type { Connector } from "../contract/sign-in.js";

@@ -1,4 +1,4 @@
-import type { Secret, SecretRequest, SecretSource } from "../contract/secrets.js";
+import type { Secret, SecretChange, SecretRequest, SecretSource } from "../contract/secrets.js";
 import type { Transport } from "./transport.js";
 
 const part = encodeURIComponent;
@@ -7,7 +7,7 @@ const part = encodeURIComponent;
 export class Secrets {
   constructor(private readonly transport: Transport) {}
 
-  add(secret: SecretRequest): Promise<Secret> {
+  add(secret: SecretRequest): Promise<SecretChange> {
     return this.one("/secrets", secret);
   }
 
@@ -22,19 +22,19 @@ export class Secrets {
   }
 
   /** To the workspace and its forks, present and future. */
-  grant(name: string, workspace: string): Promise<Secret> {
+  grant(name: string, workspace: string): Promise<SecretChange> {
     return this.one(`/workspaces/${part(workspace)}/secrets/${part(name)}/grant`);
   }
 
-  revoke(name: string, workspace: string): Promise<Secret> {
+  revoke(name: string, workspace: string): Promise<SecretChange> {
     return this.one(`/workspaces/${part(workspace)}/secrets/${part(name)}/revoke`);
   }
 
-  rotate(name: string, source: SecretSource): Promise<Secret> {
+  rotate(name: string, source: SecretSource): Promise<SecretChange> {
     return this.one(`/secrets/${part(name)}/rotate`, source);
   }
 
-  remove(name: string): Promise<Secret> {
+  remove(name: string): Promise<SecretChange> {
     return this.one(`/secrets/${part(name)}/remove`);
   }
 
@@ -43,7 +43,9 @@ export class Secrets {
     return this.transport.json("/server/rotate-secrets-key", {});
   }
 
-  private async one(path: string, body: object = {}): Promise<Secret> {
-    return (await this.transport.json<{ secret: Secret }>(path, body)).secret;
+  private async one(path: string, body: object = {}): Promise<SecretChange> {
+    type Answer = { secret: Secret } & Partial<Pick<SecretChange, "stale_services">>;
+    const { secret, stale_services = [] } = await this.transport.json<Answer>(path, body);
+    return { ...secret, stale_services };
   }
 }

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import { presetNames, presetOf, presets } from "../../src/contract/secret-terms.js";
-import type { Secret } from "../../src/sdk/index.js";
+import type { Secret, SecretChange } from "../../src/sdk/index.js";
 import { client } from "../server/client.js";
 import { Choice } from "../ui/choice.js";
 import { FormDialog } from "../ui/dialog.js";
@@ -92,16 +92,22 @@ export function AddSecret({ onClose }: { onClose(): void }) {
   );
 }
 
-export function RotateSecret({ secret: { name, kind, by_reference }, onClose }: { secret: Secret; onClose(): void }) {
+interface RotateProps {
+  secret: Secret;
+  onRotated(change: SecretChange): void;
+  onClose(): void;
+}
+
+export function RotateSecret({ secret: { name, kind, by_reference }, onRotated, onClose }: RotateProps) {
   async function rotate(_: unknown, form: FormData) {
-    await client.secrets.rotate(name, { value: valueIn(form) });
+    onRotated(await client.secrets.rotate(name, { value: valueIn(form) }));
     return `Rotated ${name}.`;
   }
   return (
     <FormDialog title={`Rotate ${name}`} verb="Rotate" onClose={onClose} onSubmit={rotate}>
       <Value label="New value" />
       <p className="muted">
-        {kind === "brokered" ? "It is used from the next request on." : "Restart a service to give it the new value."}
+        {kind === "brokered" ? "It is used from the next request on." : "Commands that start from now on have it."}
         {by_reference && " It takes the place of the reference to the server's variable or file."}
       </p>
     </FormDialog>

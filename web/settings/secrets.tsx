@@ -8,6 +8,7 @@ import { Button } from "../ui/button.js";
 import { FormDialog } from "../ui/dialog.js";
 import { Empty } from "../ui/states.js";
 import { useDialog } from "../ui/use-dialog.js";
+import { useRestartOffer } from "../workspace/secrets/restart-offer.js";
 import { Named, Roster, RowButton, timeColumn } from "./roster.js";
 import { AddSecret, RotateSecret } from "./secret-dialogs.js";
 
@@ -20,6 +21,7 @@ function reachOf({ kind, file, hosts, methods, paths }: Secret): string {
 export function Secrets() {
   const query = useQuery({ queryKey: ["account-secrets"], queryFn: () => client.secrets.list() });
   const { dialog, open, close } = useDialog();
+  const { offer, offered } = useRestartOffer();
   const remove = (name: string, holders: string[]) =>
     open(
       <FormDialog
@@ -27,7 +29,7 @@ export function Secrets() {
         verb="Remove"
         danger
         onClose={close}
-        onSubmit={() => client.secrets.remove(name)}
+        onSubmit={() => client.secrets.remove(name).then(offer)}
       >
         <p className="muted">Its value is forgotten{holders.length > 0 && `, and taken from ${someOf(holders, 4)}`}.</p>
       </FormDialog>,
@@ -76,7 +78,7 @@ export function Secrets() {
               verb="Rotate"
               of={secret.name}
               icon={RefreshCw}
-              onClick={() => open(<RotateSecret secret={secret} onClose={close} />)}
+              onClick={() => open(<RotateSecret secret={secret} onRotated={offer} onClose={close} />)}
             />
             <RowButton
               verb="Remove"
@@ -88,6 +90,7 @@ export function Secrets() {
         )}
       />
       {dialog}
+      {offered}
     </>
   );
 }

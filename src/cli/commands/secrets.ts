@@ -8,6 +8,7 @@ import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { Failure } from "../failure.js";
 import { readHidden } from "../hidden-input.js";
+import { restartOption, showChange } from "../stale-services.js";
 import { shorten } from "../text.js";
 import { importSecretsCommand } from "./secrets-import.js";
 
@@ -32,9 +33,11 @@ export function secretCommands(context: Context): Subcommand[] {
 interface Source {
   fromEnv?: string;
   fromFile?: string;
+  restart?: boolean;
 }
 
-const named = (command: Subcommand) => command.argument("<secret>", "the secret's name, which is its variable's");
+const named = (command: Subcommand) =>
+  command.argument("<secret>", "the secret's name, which is its variable's").addOption(restartOption());
 
 const withSource = (command: Subcommand) =>
   named(command)
@@ -62,7 +65,8 @@ type AddOptions = Source &
   Pick<SecretRequest, "preset" | "username" | "written" | "file" | "replace"> &
   Record<"host" | "method" | "path", string[]>;
 
-function add({ client, output }: Context) {
+function add(context: Context) {
+  const { client, output } = context;
   return withSource(
     new Subcommand("add", {
       summary: "Add a secret, from standard input or a hidden prompt",
@@ -100,7 +104,7 @@ function add({ client, output }: Context) {
         replace,
         ...source,
       });
-      output.result({ secret }, `Added ${name}: ${describeReach(secret)}.`);
+      await showChange(context, secret, `Added ${name}: ${describeReach(secret)}.`, options.restart);
       output.note(`Give it to a workspace: coppice secret grant ${name} WORKSPACE`);
     });
 }
@@ -124,7 +128,8 @@ function list({ client, output }: Context) {
     });
 }
 
-function grants({ client, output }: Context) {
+function grants(context: Context) {
+  const { client, output } = context;
   const verbs = [
     ["grant", "Give a secret to a workspace and its forks", "Commands that start from now on have its variable."],
     ["revoke", "Take a secret from a workspace and its forks", "It holds from their next request."],
@@ -132,37 +137,39 @@ function grants({ client, output }: Context) {
   return verbs.map(([verb, summary, details]) =>
     named(new Subcommand(verb, { summary, details, examples: [`coppice secret ${verb} GITHUB_TOKEN app`] }))
       .argument("<workspace>", "the workspace")
-      .action(async (name: string, workspace: string) => {
+      .action(async (name: string, workspace: string, { restart }: Source) => {
         const secret = await client.secrets[verb](name, workspace);
         const said = verb === "grant" ? `have ${name}: ${describeReach(secret)}` : `no longer have ${name}`;
-        output.result({ secret }, `${workspace} and its forks ${said}.`);
+        await showChange(context, secret, `${workspace} and its forks ${said}.`, restart);
         if (verb === "revoke" && secret.readable_by_workspace)
           output.note("They could read it, and may have kept a copy. Change it where it was issued.");
       }),
   );
 }
 
-function rotate({ client, output }: Context) {
+function rotate(context: Context) {
+  const { client } = context;
   const command = new Subcommand("rotate", {
     summary: "Give a secret a new value",
     examples: ["coppice secret rotate GITHUB_TOKEN <new-token"],
   });
   return withSource(command).action(async (name: string, extra: string[], options: Source) => {
     const secret = await client.secrets.rotate(name, await sourceOf(name, options, extra));
-    output.result(
-      { secret },
-      `Rotated ${name}.${secret.readable_by_workspace ? " Processes that run may still have the old value." : ""}`,
-    );
+    const said = `Rotated ${name}.${secret.readable_by_workspace ? " Processes that run may still have the old value." : ""}`;
+    await showChange(context, secret, said, options.restart);
   });
 }
 
-function remove({ client, output }: Context) {
+function remove(context: Context) {
+  const { client } = context;
   return named(
     new Subcommand("remove", {
       summary: "Take a secret from every workspace, and forget it",
       examples: ["coppice secret remove GITHUB_TOKEN"],
     }),
-  ).action(async (name: string) => output.result({ secret: await client.secrets.remove(name) }, `Removed ${name}.`));
+  ).action(async (name: string, { restart }: Source) =>
+    showChange(context, await client.secrets.remove(name), `Removed ${name}.`, restart),
+  );
 }
 
 function rotateKey({ client, output }: Context) {

@@ -1,3 +1,4 @@
+import { describeStaleSecrets } from "../../contract/secret-terms.js";
 import { describeOutcome, shellWords } from "../../contract/wording.js";
 import type { Service } from "../../sdk/index.js";
 import { type ServiceStart, startService } from "../../sdk/service-start.js";
@@ -71,7 +72,7 @@ function list({ client, output }: Context) {
       const services = await client.workspace(name).services.list();
       const rows = services.map((each) => [
         each.name,
-        stateOf(each),
+        [stateOf(each), describeStaleSecrets(each)].filter(Boolean).join(", "),
         String(each.port ?? "-"),
         shorten(shellWords(each.argv), 80),
       ]);

@@ -4,7 +4,7 @@ import { errandPrefix, newId } from "../ids.js";
 import { Locks } from "../locks.js";
 import { filesOf, filesScript, type Held, masksOf, traces, variablesOf } from "../secrets/delivery.js";
 import { grantedTo } from "../secrets/secrets.js";
-import { termsOf, tidy } from "../secrets/terms.js";
+import { termsOf, usableValue } from "../secrets/terms.js";
 import type { Vault } from "../secrets/vault.js";
 import type { Db, LeaseRow } from "../store/schema.js";
 import type { BootSteps } from "../workspaces/leases.js";
@@ -127,7 +127,12 @@ export class Access implements BootSteps {
   private async held(workspaceId: string): Promise<Held[]> {
     return (await grantedTo(this.db, workspaceId)).map((row) => {
       const [terms, read] = [termsOf(row), this.vault.reader(row)];
-      return { ...terms, name: row.name, placeholder: row.placeholder, value: () => tidy(read(), terms) };
+      return {
+        ...terms,
+        name: row.name,
+        placeholder: row.placeholder,
+        value: () => usableValue(row.name, read(), terms),
+      };
     });
   }
 }

@@ -75,6 +75,7 @@ export class Secrets {
         .values(row)
         .onConflict((conflict) => conflict.column("id").doUpdateSet(row))
         .execute();
+      if (old) await recordReplacement(db, old, terms);
       return row;
     });
   }
@@ -84,6 +85,7 @@ export class Secrets {
       const old = await find(db, principal.accountId, name);
       const changes = { ...this.stored(principal, old.id, source, termsOf(old)), rotated_at_ms: Date.now() };
       await db.updateTable("secrets").set(changes).where("id", "=", old.id).execute();
+      await recordReplacement(db, old, termsOf(old));
       return { ...old, ...changes };
     });
   }
@@ -179,6 +181,14 @@ export class Secrets {
     await Promise.all([this.refresh(accountId), this.store.durable()]);
     return secretOf(row);
   }
+}
+
+/** Tells each workspace that has the secret, if its variables change. A brokered one keeps its placeholder. */
+async function recordReplacement(db: Db, old: SecretRow, terms: Terms): Promise<void> {
+  const inVariables = ({ kind, hosts, preset, username }: Terms) => JSON.stringify([kind, hosts, preset, username]);
+  if (terms.kind === "brokered" && inVariables(terms) === inVariables(termsOf(old))) return;
+  const grants = await db.selectFrom("grants").select("workspace_id").where("secret_id", "=", old.id).execute();
+  for (const { workspace_id } of grants) await record(db, workspace_id, "secret.replaced", { name: old.name });
 }
 
 async function find(db: Db, accountId: string, name: string): Promise<SecretRow> {

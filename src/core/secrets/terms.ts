@@ -72,6 +72,20 @@ export function checkValue(value: string, terms: Terms): void {
       "Check the value, or make it a written secret.",
     );
   }
+  if (isTooShort(value, terms))
+    throw invalid(`The value ${tooShort}.`, "Use a longer one, or make it a written secret.");
+}
+
+const isTooShort = (value: string, { kind }: Terms) => kind === "brokered" && value.length < limits.shortestBrokered;
+const tooShort = `has under ${limits.shortestBrokered} characters, so the broker would find it by chance in downloads, and damage them`;
+
+/** A value as it is used. What a reference gives can change, and earlier releases stored values of any length. */
+export function usableValue(name: string, stored: string, terms: Terms): string {
+  const value = tidy(stored, terms);
+  if (!isTooShort(value, terms)) return value;
+  throw new Error(
+    `the secret ${name} ${tooShort}; its owner can give it a longer value with: coppice secret rotate ${name}`,
+  );
 }
 
 /** What a list needs of a row. Values are left in the store. */

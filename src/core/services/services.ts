@@ -1,6 +1,7 @@
 import { textStart } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { limits } from "../../contract/limits.js";
+import type { StaleService } from "../../contract/secrets.js";
 import type { Service, ServiceRequest } from "../../contract/services.js";
 import { jobsOf, summaryOf } from "../jobs/rows.js";
 import { Locks } from "../locks.js";
@@ -11,6 +12,7 @@ import { record } from "../workspaces/events.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { heldLease, requireLive, requirePresent, workspaceRow } from "../workspaces/rows.js";
 import { type ServiceRunner, servicesOf } from "./runner.js";
+import { secretsChangedSince, staleServices } from "./stale.js";
 
 export function serviceRow(workspace_id: string, { name, port, argv, env, cwd, user }: ServiceRequest): ServiceRow {
   const command = JSON.stringify({ argv, env: env ?? undefined, cwd: cwd ?? undefined, user: user ?? undefined });
@@ -86,6 +88,11 @@ export class Services {
     return this.describe(await this.row(workspace, name));
   }
 
+  /** Those of the account that a change of this secret has not reached. */
+  stale(accountId: string, secret: string): Promise<StaleService[]> {
+    return staleServices(this.db, accountId, secret);
+  }
+
   private async startAnew(row: ServiceRow): Promise<Service> {
     await this.runner.stop(row);
     await this.lifecycle.use(row.workspace_id, () => {});
@@ -104,13 +111,15 @@ export class Services {
   private async describe(row: ServiceRow): Promise<Service> {
     const { workspace_id, name, port, command } = row;
     const runs = (await jobsOf(this.db, workspace_id).where("service", "=", name).limit(2).execute()).map(summaryOf);
+    const running = runs[0]?.outcome ? undefined : runs[0];
     const waiting = (await heldLease(this.db, workspace_id)) ? "restarting" : "stopped";
     return {
       name,
       argv: JSON.parse(command).argv,
       port,
-      state: runs[0] && !runs[0].outcome ? "running" : waiting,
+      state: running ? "running" : waiting,
       failures: this.runner.failures(row),
+      stale_secrets: running ? await secretsChangedSince(this.db, { ...running, workspace_id }) : [],
       exec_id: runs[0]?.exec_id ?? null,
       last_outcome: runs.find(({ outcome }) => outcome)?.outcome ?? null,
     };

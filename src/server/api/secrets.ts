@@ -1,10 +1,18 @@
 import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
-import { Secret, SecretRequest, SecretSource } from "../../contract/secrets.js";
+import { Secret, SecretRequest, SecretSource, StaleService } from "../../contract/secrets.js";
+import type { Core } from "../../core/core.js";
 import { route } from "./route.js";
 
-const OneSecret = z.object({ secret: Secret });
+const OneSecret = z.object({
+  secret: Secret,
+  stale_services: z.array(StaleService).describe("They run, and follow the change only once they are restarted."),
+});
 const SecretPath = Authority.extend({ secret: z.string() });
+
+async function changed(core: Core, accountId: string, secret: Secret) {
+  return { secret, stale_services: await core.services.stale(accountId, secret.name) };
+}
 
 export const secretRoutes = [
   route({
@@ -16,7 +24,8 @@ export const secretRoutes = [
     answer: OneSecret,
     status: 201,
     invalid: "invalid_secret",
-    handle: async ({ core, principal, input }) => ({ secret: await core.secrets.add(principal, input) }),
+    handle: async ({ core, principal, input }) =>
+      changed(core, principal.accountId, await core.secrets.add(principal, input)),
   }),
   route({
     method: "get",
@@ -35,9 +44,8 @@ export const secretRoutes = [
     input: SecretPath.extend(SecretSource.shape),
     answer: OneSecret,
     invalid: "invalid_secret",
-    handle: async ({ core, principal, input }) => ({
-      secret: await core.secrets.rotate(principal, input.secret, input),
-    }),
+    handle: async ({ core, principal, input }) =>
+      changed(core, principal.accountId, await core.secrets.rotate(principal, input.secret, input)),
   }),
   route({
     method: "post",
@@ -46,9 +54,8 @@ export const secretRoutes = [
     action: "secret.manage",
     input: SecretPath,
     answer: OneSecret,
-    handle: async ({ core, principal, input }) => ({
-      secret: await core.secrets.remove(principal.accountId, input.secret),
-    }),
+    handle: async ({ core, principal, input }) =>
+      changed(core, principal.accountId, await core.secrets.remove(principal.accountId, input.secret)),
   }),
   route({
     method: "post",
@@ -79,9 +86,8 @@ export const secretRoutes = [
       action: "secret.manage",
       input: SecretPath,
       answer: OneSecret,
-      handle: async ({ core, workspace, input }) => ({
-        secret: await core.secrets.setGranted(workspace, input.secret, verb === "grant"),
-      }),
+      handle: async ({ core, workspace, input }) =>
+        changed(core, workspace.account_id, await core.secrets.setGranted(workspace, input.secret, verb === "grant")),
     }),
   ),
 ];

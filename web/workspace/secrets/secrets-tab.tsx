@@ -3,7 +3,7 @@ import { Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { describeReach } from "../../../src/contract/secret-terms.js";
-import type { Secret } from "../../../src/sdk/index.js";
+import type { Secret, SecretChange } from "../../../src/sdk/index.js";
 import { client } from "../../server/client.js";
 import { useMay } from "../../server/queries.js";
 import { Badge } from "../../ui/badges.js";
@@ -14,11 +14,13 @@ import { Card } from "../../ui/page.js";
 import { Empty, Loaded, Notice } from "../../ui/states.js";
 import { type Column, Table } from "../../ui/table.js";
 import type { TabProps } from "../tab.js";
+import { useRestartOffer } from "./restart-offer.js";
 
 export function SecretsTab({ workspace, status }: TabProps) {
   const query = useQuery({ queryKey: ["granted", workspace.id], queryFn: () => client.secrets.of(workspace.id) });
   const mayManage = useMay("secret.manage");
   const [asked, ask] = useState<"grant" | Secret>();
+  const { offer, offered } = useRestartOffer();
   const onClose = () => ask(undefined);
 
   const columns: Column<Secret>[] = [
@@ -64,14 +66,16 @@ export function SecretsTab({ workspace, status }: TabProps) {
           )
         }
       </Loaded>
-      {asked === "grant" && <GrantDialog id={workspace.id} granted={query.data ?? []} onClose={onClose} />}
+      {asked === "grant" && (
+        <GrantDialog id={workspace.id} granted={query.data ?? []} onGranted={offer} onClose={onClose} />
+      )}
       {typeof asked === "object" && (
         <FormDialog
           title={`Revoke ${asked.name}?`}
           verb="Revoke"
           danger
           onClose={onClose}
-          onSubmit={() => client.secrets.revoke(asked.name, workspace.id)}
+          onSubmit={() => client.secrets.revoke(asked.name, workspace.id).then(offer)}
         >
           <p className="muted">This workspace loses it, and so do its forks at every depth.</p>
           {asked.readable_by_workspace && (
@@ -81,11 +85,19 @@ export function SecretsTab({ workspace, status }: TabProps) {
           )}
         </FormDialog>
       )}
+      {offered}
     </Card>
   );
 }
 
-function GrantDialog({ id, granted, onClose }: { id: string; granted: Secret[]; onClose(): void }) {
+interface GrantProps {
+  id: string;
+  granted: Secret[];
+  onGranted(change: SecretChange): void;
+  onClose(): void;
+}
+
+function GrantDialog({ id, granted, onGranted, onClose }: GrantProps) {
   const query = useQuery({ queryKey: ["grantable"], queryFn: () => client.secrets.list() });
   const [name, setName] = useState("");
   const others = query.data?.filter((secret) => !granted.some((other) => other.name === secret.name)) ?? [];
@@ -96,7 +108,12 @@ function GrantDialog({ id, granted, onClose }: { id: string; granted: Secret[]; 
     </>
   );
   return (
-    <FormDialog title="Grant a secret" verb="Grant" onClose={onClose} onSubmit={() => client.secrets.grant(name, id)}>
+    <FormDialog
+      title="Grant a secret"
+      verb="Grant"
+      onClose={onClose}
+      onSubmit={() => client.secrets.grant(name, id).then(onGranted)}
+    >
       <Choice
         label="Secret"
         hint={hint}

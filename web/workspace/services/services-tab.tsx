@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { ArrowLeft, Plus, RotateCw, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { Link, useLocation } from "wouter";
+import { describeStaleSecrets } from "../../../src/contract/secret-terms.js";
 import { count, describeOutcome } from "../../../src/contract/wording.js";
 import type { Service } from "../../../src/sdk/index.js";
 import { useAction } from "../../server/action.js";
@@ -57,6 +58,7 @@ export function ServicesTab(props: TabProps) {
       cell: (service) => (
         <span className="row">
           <StateBadge {...service} />
+          {service.stale_secrets.length > 0 && <Badge tone="warn">Needs a restart</Badge>}
           <span className="muted not-on-phone">{failuresOf(service)}</span>
         </span>
       ),
@@ -99,6 +101,7 @@ export function ServicesTab(props: TabProps) {
           {buttons(service)}
         </div>
         {service.failures > 0 && <Notice tone="warn">{failuresOf(service)}. This is the log of its latest run.</Notice>}
+        {service.stale_secrets.length > 0 && <Notice tone="warn">It {describeStaleSecrets(service)}.</Notice>}
         {service.exec_id ? (
           <LogView key={service.exec_id} workspace={workspace} id={service.exec_id} />
         ) : (

@@ -53,6 +53,7 @@ export function describeEvent({ kind, data }: WorkspaceEvent): string {
     "service.removed": () => `Removed the service ${data.name}`,
     "secret.granted": () => `Granted the secret ${data.name}`,
     "secret.revoked": () => `Revoked the secret ${data.name}`,
+    "secret.replaced": () => `Replaced the secret ${data.name}`,
     "network.set": () => `Set the network to ${describePolicy(data as NetworkPolicy)}`,
     "link.opened": () => `Opened a link to port ${data.port}`,
     "link.changed": () => `Changed the link to port ${data.port}`,
