@@ -11,6 +11,7 @@ import {
   writeSync,
 } from "node:fs";
 import { promisify } from "node:util";
+import { bytesStart } from "../../../contract/cut.js";
 import { refusal } from "../../../contract/errors.js";
 import { guestIds, type Identity, parts } from "../../layout.js";
 import { errorCode } from "../../linux/libc.js";
@@ -118,7 +119,7 @@ export async function unpackLayer(
 }
 
 function ownerLost({ path, uid, gid }: TarEntry) {
-  const name = JSON.stringify(`/${bytes(path.slice(0, 200))}`);
+  const name = JSON.stringify(`/${bytesStart(bytes(path), 200)}`);
   const detail = `${name} belongs to ${uid}:${gid}, and this server's workspaces have only one user, root.`;
   return refusal("owners_unavailable", { detail });
 }
