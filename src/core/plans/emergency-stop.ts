@@ -1,6 +1,7 @@
 import { type Refusal, refusal } from "../../contract/errors.js";
 import type { Estop } from "../../contract/plans.js";
 import type { Db } from "../store/schema.js";
+import { readSetting } from "../store/server-settings.js";
 import { estopOf, estopSetting } from "./standing.js";
 
 export function stoppedBy({ reason, since_ms }: Estop): Refusal {
@@ -9,12 +10,7 @@ export function stoppedBy({ reason, since_ms }: Estop): Refusal {
 }
 
 export async function readEstop(db: Db): Promise<Estop> {
-  const row = await db
-    .selectFrom("server_settings")
-    .select("value")
-    .where("name", "=", estopSetting)
-    .executeTakeFirst();
-  return estopOf(row?.value);
+  return (await readSetting<Estop>(db, estopSetting)) ?? estopOf(null);
 }
 
 /**
