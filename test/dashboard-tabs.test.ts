@@ -226,6 +226,7 @@ test("a link is created, copied, opened, changed and revoked", async () => {
 
 test("a link that is created on a port that has one keeps the terms that are left alone", async () => {
   const made = await app.expose(4100, { access: "private", expiresInMs: 7_200_000 });
+  await open("/links");
   await row("4100").waitFor();
   await button("Create a link").click();
   await submit("Create", { Port: "4100" });
@@ -306,6 +307,7 @@ test("a denied host is allowed with one click, or the log says why it cannot be"
 
 test("a policy that drops hosts names them first, also one that was allowed meanwhile", async () => {
   await app.network.set({ mode: "allowlist", hosts: ["kept.example"], registries: true });
+  await open("/network");
   await text("kept.example").waitFor();
   await button("Change").click();
   await button("None").click();
