@@ -9,7 +9,7 @@ import type { Target } from "./target.js";
 export async function compare({ git }: Target, before: string, after: string): Promise<Changes> {
   if (before === after) return new Map();
   return parseChanges(
-    await git.list(["diff-tree", "-rz", "--raw", "--no-renames", "--ignore-submodules=none", before, after]),
+    await git.list(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", before, after]),
   );
 }
 
