@@ -56,11 +56,11 @@ test("any dirty tree arrives whole, and no edit of either side is lost on the wa
 
       const theirMarks = await sh(workspace, `${theirs}; ${marks("theirs")}`);
       const [pushed, ourMarks, edited, git] = [listing, `${ours}; ${marks("ours")}`, listing, gitFiles].map(home.run);
-      const { conflicts } = await applyChanges(workspace, home);
+      const { conflicts } = await applyChanges(workspace, { ...home, force: true });
       expect([marks("ours"), marks("theirs"), gitFiles].map(home.run)).toEqual([ourMarks, theirMarks, git]);
       const once = home.run(listing);
       if (edited === pushed) expect([conflicts, once]).toEqual([[], await sh(workspace, listing)]);
-      await applyChanges(workspace, home);
+      await applyChanges(workspace, { ...home, force: true });
       expect(home.run(listing)).toBe(once);
 
       await pushTree(workspace, { ...home, force: true });

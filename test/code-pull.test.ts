@@ -36,7 +36,7 @@ async function pushed(script) {
 
 const paths = ({ changes }) => changes.map(({ path }) => path);
 
-test("a diff starts at the push or the fork, whichever is later, or at another workspace", async () => {
+test("a diff starts at the push, at the fork, or at another workspace", async () => {
   const { home, workspace } = await pushed(`${committed}; echo dirty >>a.txt`);
   expect(await workspace.code.diff()).toEqual({ since: "push", files: 0, added: 0, removed: 0, changes: [] });
   await sh(workspace, "echo lock >lock; mkdir node_modules; touch node_modules/x");
@@ -44,7 +44,7 @@ test("a diff starts at the push or the fork, whichever is later, or at another w
   await sh(one, "sed -i 1d a.txt; git mv b.txt c.txt; git commit -qam work; printf '\\0' >blob");
   await sh(two, "echo more >>lock");
 
-  expect(await one.code.diff()).toEqual({
+  expect(await one.code.diff({ since: "fork" })).toEqual({
     ...{ since: "fork", files: 3, added: 0, removed: 1 },
     changes: [
       { path: "a.txt", status: "modified", added: 0, removed: 1 },
@@ -52,9 +52,9 @@ test("a diff starts at the push or the fork, whichever is later, or at another w
       { path: "c.txt", from: "b.txt", status: "renamed", added: 0, removed: 0 },
     ],
   });
-  expect(paths(await one.code.diff({ since: "push" }))).toEqual(["a.txt", "blob", "c.txt", "lock"]);
+  expect(paths(await one.code.diff())).toEqual(["a.txt", "blob", "c.txt", "lock"]);
   expect(paths(await one.code.diff({ against: two.name, paths: ["l*", "a.txt"] }))).toEqual(["a.txt", "lock"]);
-  expect((await server.cli(["diff", two.name, "--stat"])).stdout).toBe(
+  expect((await server.cli(["diff", two.name, "--stat", "--since", "fork"])).stdout).toBe(
     "M lock (+1 -0)\n1 file changed since the fork, +1 -0\n",
   );
   const batch = JSON.parse((await server.cli(["run", "--json", `${workspace.name}-*`, "--", "true"])).stdout);
@@ -68,19 +68,21 @@ test("a diff starts at the push or the fork, whichever is later, or at another w
   await expect((await server.client.create()).code.diff()).rejects.toMatchObject({ code: "no_code" });
 
   await server.cli(["delete", workspace.name, "--yes"]);
-  for (const since of ["fork", undefined])
-    expect(await one.code.diff({ since })).toMatchObject({ since: "fork", files: 3 });
+  expect(await one.code.diff({ since: "fork" })).toMatchObject({ since: "fork", files: 3 });
 });
 
 test("a pause between the steps of a diff is not undone by it", async () => {
   const [mine, other] = [await server.client.create(), await server.client.create()];
-  for (const workspace of [mine, other]) await sh(workspace, "mkdir -p ~/work /var/lib/coppice/code");
-  const lock = await other.start(["flock", "/var/lib/coppice/code", "sleep", "600"]);
-  await eventually(() => sh(other, "pgrep -x sleep"));
+  for (const workspace of [mine, other]) await sh(workspace, "mkdir -p ~/work");
+  await sh(
+    other,
+    `printf '%s\\n' '#!/bin/sh' 'touch /tmp/asked; until [ -e /tmp/go ]; do sleep 0.02; done' 'exec /usr/bin/git "$@"' \\
+    >/usr/local/bin/git; chmod +x /usr/local/bin/git`,
+  );
   const diff = mine.code.diff({ against: other.name }).catch((error) => error);
-  await eventually(() => sh(other, "pgrep -xf 'flock 9'"));
+  await eventually(() => sh(other, "test -e /tmp/asked"));
   await mine.pause();
-  await lock.follow({ signal: AbortSignal.abort() });
+  await sh(other, "touch /tmp/go");
   expect(await diff).toMatchObject({ code: "workspace_stopping" });
   expect((await mine.status()).state).toBe("paused");
 });
@@ -90,7 +92,7 @@ test("a fork of a workspace with large new files shows only its own changes", as
   await sh(workspace, "head -c 9000000 /dev/urandom >big");
   const fork = await workspace.fork();
   await sh(fork, "rm big");
-  expect((await fork.code.diff()).changes).toMatchObject([{ path: "big", status: "deleted" }]);
+  expect((await fork.code.diff({ since: "fork" })).changes).toMatchObject([{ path: "big", status: "deleted" }]);
 });
 
 test("a piped diff is exact enough for git apply", async () => {
@@ -316,11 +318,20 @@ test.each([".git", ".GIT", "..", "git~1", "meta"])("a pack with the directory %s
     cwd: maker.dir,
     input: `${before}\n${tip}\n`,
   });
-  const answer = async () => ({ about: { before, after, tip, repository: true }, pack: [bytes] });
+  const names = {
+    workspace_id: "w",
+    workspace_name: "w",
+    push_id: "p",
+    source: "",
+    base: "0".repeat(16),
+    state: "0".repeat(16),
+  };
+  const about = { before, after, tip, repository: true, ...names, trail: [], base_moved: [] };
+  const answer = async () => ({ about, pack: [bytes] });
   const hostile = { code: { changes: answer, commits: answer } };
   const everything = "find . -type f -print0 | sort -z | xargs -0 sha1sum";
   const was = home.run(everything);
-  await expect(applyChanges(hostile, home)).rejects.toMatchObject({ code: "unsafe_pull" });
+  await expect(applyChanges(hostile, home)).rejects.toThrow(/^unsafe_pull: .*(git's checks|never writes)/);
   if (name !== "meta")
     await expect(pullBranch(hostile, { ...home, branch: "x" })).rejects.toMatchObject({ code: "unsafe_pull" });
   expect(home.run(everything)).toBe(was);

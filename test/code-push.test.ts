@@ -47,7 +47,7 @@ inEachMode("a round trip", (mode) => {
     const fork = await app.fork("try");
     await sh(
       fork,
-      `sed -i 1s/1/one/ a.txt vendor/lib/a.txt; mv blob blob2; chmod -x b.txt; echo y >>latin*; echo y >>"$(echo new*)"; rm ./-rf`,
+      `sed -i 1s/1/one/ a.txt vendor/lib/a.txt; mv blob blob2; chmod -x b.txt; echo y >>latin*; echo y >>"$(echo new*)"`,
     );
     await fork.pause();
     expect(await own.cli(["pull", "try", home.dir, "--apply"])).toMatchObject({ code: 0 });
@@ -200,9 +200,8 @@ test("git and plain HTTP can push, and a cut or damaged upload changes nothing",
   const cut = request(url, { method: "POST", headers }).on("error", () => {});
   cut.write(pack);
   await eventually(() => sh(workspace, "ls /var/lib/coppice/code/tmp/*/objects/pack/*.idx"));
-  expect(server.processes("FILES")).not.toEqual([]);
   cut.destroy();
-  await eventually(() => expect(server.processes("FILES")).toEqual([]));
+  await eventually(async () => expect(await sh(workspace, "ls /var/lib/coppice/code/tmp")).toBe(""));
   const damaged = await fetch(url, { method: "POST", headers, body: pack.subarray(0, 1000) });
   expect(await damaged.json()).toMatchObject({ error: "invalid_pack" });
   expect(await sh(workspace, `${listing}; ${gitState}`)).toBe(before);

@@ -5,8 +5,8 @@ export const codeRefusals = {
   push_conflict: {
     status: 409,
     remedy:
-      "Nothing was changed. Bring that work home first, with `coppice pull` or pull_code: apply it for files, and " +
-      "merge its branch for commits. Or push with force to discard it.",
+      "No file was changed. Push with merge or rebase to keep both sides' work, or with force to discard the " +
+      "workspace's. Or bring that home first, with `coppice pull` or pull_code.",
   },
   invalid_pack: {
     status: 400,
@@ -30,6 +30,14 @@ export const codeRefusals = {
   branch_checked_out: {
     status: 409,
     remedy: "It was not moved. Pull to a branch with another name, or pull with apply to change the files.",
+  },
+  nothing_to_undo: {
+    status: 409,
+    remedy: "Check the workspace's name and the directory. Applies are kept for 30 days.",
+  },
+  apply_cut_short: {
+    status: 507,
+    remedy: "Every file is whole, and some are applied. Mend the cause, and run it again to bring the rest.",
   },
   unsafe_pull: { status: 502, remedy: "Nothing was changed here. Look at the workspace's files and commits." },
 } as const;

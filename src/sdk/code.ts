@@ -1,9 +1,12 @@
 import { packHeader } from "../contract/code.js";
 import type {
   ChangesPack,
+  ChangesRequest,
   CommitsPack,
   Diff,
   DiffRequest,
+  Merged,
+  MergeRequest,
   Pushed,
   PushOrigin,
   PushRequest,
@@ -47,16 +50,24 @@ export class Code {
   }
 
   /** The last push's files as `haves` lists them, and what they came from. */
-  async base({ signal }: Abortable = {}): Promise<Pack<PushOrigin | null>> {
-    return this.askForPack("haves", undefined, signal);
+  async base({
+    signal,
+    ...asked
+  }: Abortable & { list?: boolean; trail?: boolean } = {}): Promise<Pack<PushOrigin | null>> {
+    return this.askForPack(`haves${queryOf(asked)}`, undefined, signal);
   }
 
   async push(pack: Bytes, { signal, ...request }: PushRequest & Abortable): Promise<Pushed> {
     return (await (await this.transport.upload(`${this.path}/push${queryOf(request)}`, pack, signal)).json()) as Pushed;
   }
 
-  async changes({ signal }: Abortable = {}): Promise<Pack<ChangesPack>> {
-    return this.askForPack("changes", undefined, signal);
+  async changes({ signal, ...request }: ChangesRequest & Abortable = {}): Promise<Pack<ChangesPack>> {
+    return this.askForPack("changes", request, signal);
+  }
+
+  /** Merges another workspace's changes into this one's files, three-way, after a snapshot. */
+  merge(request: MergeRequest): Promise<Merged> {
+    return this.transport.json(`${this.path}/merge`, request);
   }
 
   async commits({ haves, signal }: Abortable & { haves?: string[] } = {}): Promise<Pack<CommitsPack>> {

@@ -49,6 +49,8 @@ export async function create(transport: Transport, given: CreateOptions): Promis
     if (image) await workspace.setUp({ image, user, devcontainer: false }).catch(() => {});
     throw error;
   });
+  // The server notes a clone's files when it first reads them. Now, so that no fork has to.
+  await workspace.code.diff().catch((error) => (error instanceof Refusal ? undefined : Promise.reject(error)));
   await setUpNew(workspace, options);
   return workspace;
 }

@@ -19,7 +19,7 @@ export function unless<Result>(codes: string[], call: () => Result): Result | un
 export const missing = ["ENOENT", "ENOTDIR"];
 
 /** A regular file's content. Opening does not wait, as it would for a FIFO that a guest has put in its place. */
-export function read({ path }: { path: string }): Buffer | undefined {
+export function read({ path }: { path: string | Buffer }): Buffer | undefined {
   const fd = unless(missing, () => fs.openSync(path, O_RDONLY | O_NONBLOCK));
   if (fd === undefined) return undefined;
   try {

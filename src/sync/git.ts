@@ -42,7 +42,7 @@ export class Git {
   }
 
   /** Its output, which fails at the end if git or the input did. `allowed` is the greatest exit code that is no failure. */
-  async *stream(args: string[], input: Input = "", allowed = 0): AsyncGenerator<Buffer> {
+  async *stream(args: string[], input: Input = "", allowed = 0): AsyncGenerator<Buffer, number> {
     const env = { LC_ALL: "C", GIT_TERMINAL_PROMPT: "0", ...this.env };
     const program = await this.site.git([...quiet, ...this.settings, ...args], this.cwd, env);
     let inputFailure: unknown;
@@ -56,6 +56,7 @@ export class Git {
       if (code <= allowed) await fed;
       if (inputFailure) throw inputFailure;
       if (code > allowed) throw new GitFailed(`git ${args[0]} failed in ${this.cwd}: ${stderr.trim()}`);
+      return code;
     } finally {
       program.cancel();
     }
@@ -69,6 +70,14 @@ export class Git {
         throw refusal("diff_too_large", { detail: `git ${args[0]} printed over 256 MiB.` });
     }
     return output;
+  }
+
+  async exitCode(args: string[], allowed = 1): Promise<number> {
+    const output = this.stream(args, "", allowed);
+    for (;;) {
+      const { done, value } = await output.next();
+      if (done) return value;
+    }
   }
 
   /** One line, or nothing where git answers "no" with exit code 1. */

@@ -26,8 +26,8 @@ export const localSite: Site = {
     };
   },
 
-  async call(name, args, input = []) {
+  async call(name, args, input) {
     const operation = operations[name] as (args: unknown, input: AsyncIterable<Buffer>) => unknown;
-    return operation(args, Readable.from(input)) as never;
+    return operation(args, input ?? Readable.from([])) as never;
   },
 };

@@ -1,5 +1,4 @@
 import type { Writable } from "node:stream";
-import type { Bytes } from "./bytes.js";
 import type { operations } from "./operations.js";
 
 type Operations = typeof operations;
@@ -20,6 +19,6 @@ export interface Site {
   call<Name extends keyof Operations>(
     name: Name,
     args: Parameters<Operations[Name]>[0],
-    input?: Bytes,
+    input?: AsyncIterable<Buffer>,
   ): Promise<Awaited<ReturnType<Operations[Name]>>>;
 }

@@ -79,7 +79,9 @@ export class Store {
   }
 
   async compare(before: string, after: string, git = this.git): Promise<Changes> {
-    return before === after ? new Map() : parseChanges(await git.list(["diff-tree", "-rz", "--raw", before, after]));
+    return before === after
+      ? new Map()
+      : parseChanges(await git.list(["diff-tree", "-r", "-z", "--raw", before, after]));
   }
 
   /** The size of each of these objects that is here. */

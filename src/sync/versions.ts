@@ -1,11 +1,9 @@
-import { z } from "zod";
-
 /**
  * A file's kind and exact content, as git writes them: `MODE ID`. Empty for no file. A symlink's content is its
  * target. Ids are SHA-1, whatever hash the project's own repository uses.
  */
 export type Version = string;
-export const Version = z.string().regex(/^((100644|100755|120000) [0-9a-f]{40})?$/);
+export const versionPattern = /^((100644|100755|120000) [0-9a-f]{40})?$/;
 
 export const modes = { file: "100644", executable: "100755", symlink: "120000" } as const;
 export const modeOf = (version: Version) => version.slice(0, 6);
@@ -43,6 +41,16 @@ export function parseChanges(fields: string[]): Changes {
     changes.set(fields[at + 1] as string, { before: version(oldMode, oldId), after: version(newMode, newId) });
   }
   return changes;
+}
+
+/** The same for `git diff-tree -t`, which also lists the directories: `trees` are the new ones. */
+export function parseTreeChanges(fields: string[]): { changes: Changes; trees: string[] } {
+  const isTree = (at: number) => /^:(\d+ )?040000 /.test(fields[at - (at % 2)] ?? "");
+  const trees = fields.filter((field, at) => at % 2 === 0 && field.startsWith("040000", 8));
+  return {
+    changes: parseChanges(fields.filter((_, at) => !isTree(at))),
+    trees: trees.map((field) => field.slice(56, 96)),
+  };
 }
 
 /** The files in the output of `git ls-tree -rz`, or of `git ls-files -sz`. */

@@ -13,7 +13,7 @@ import { ConfigProblem } from "../../src/contract/jsonc.js";
 import { matches } from "../../src/contract/patterns.js";
 import { parseAmount, planTerms } from "../../src/contract/plan-terms.js";
 import { ask } from "../../src/core/code/answer.js";
-import { parseStat } from "../../src/core/code/stat.js";
+import { parseStat } from "../../src/core/code/compare.js";
 import { unwrap, wrap } from "../../src/core/exports/envelope.js";
 import { globExpression } from "../../src/core/files/glob.js";
 import { list, stat } from "../../src/core/files/listing.js";
@@ -229,7 +229,7 @@ export const parsers = {
         "",
       ].join("\0"),
     ],
-    parse: parseStat,
+    parse: (data) => parseStat(data.toString("latin1").split("\0")),
     refuses: a(Refusal),
   },
   "a guest's stat": fileAnswer(stat, "/root/a\0f 12 644 1700000000.5\0"),

@@ -1,100 +1,95 @@
 import type { LinesChanged } from "../../contract/batches.js";
 import { pullCommitter } from "../../contract/code.js";
-import type {
+import {
   ChangesPack,
-  CommitsPack,
-  Diff,
-  DiffRequest,
-  Pushed,
-  PushOrigin,
-  PushRequest,
+  type ChangesRequest,
+  type CommitsPack,
+  type Diff,
+  type DiffRequest,
+  type Merged,
+  type Pushed,
+  type PushOrigin,
+  type PushRequest,
 } from "../../contract/code-schemas.js";
 import { Refusal, refusal } from "../../contract/errors.js";
-import { newId } from "../ids.js";
-import type { Errands, Place } from "../jobs/errands.js";
+import type { Bytes } from "../../sync/bytes.js";
+import { together } from "../../sync/together.js";
+import { unpackWork } from "../../sync/work-pack.js";
+import type { Errands } from "../jobs/errands.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import { eventsAfter } from "../workspaces/events.js";
-import { workspaceRow } from "../workspaces/rows.js";
-import { type Answer, ask, type Bytes } from "./answer.js";
-import { descentOf } from "./descent.js";
-import { ForkPoints } from "./fork-points.js";
-import { push } from "./scripts/push.js";
-import * as scripts from "./scripts/reading.js";
-import { parseStat, statOptions } from "./stat.js";
+import { ask } from "./answer.js";
+import { changesOf } from "./changes.js";
+import { Comparison } from "./compare.js";
+import { commonSnapshot, ForkPoints, startingSnapshot } from "./fork-points.js";
+import { receivePush } from "./incoming.js";
+import { mergeInto, requireSameProject } from "./merge.js";
+import { type OtherSide, otherSide, receiveSide } from "./other-side.js";
+import { ownWork, stateOf } from "./own-work.js";
+import { push } from "./push.js";
+import { tipsOf } from "./repositories/prepare.js";
+import { commits } from "./scripts/reading.js";
+import { extendTrail, trailOf } from "./trails.js";
+import { type Download, type Visit, Visits } from "./visits.js";
 
-export type Comparison = Omit<DiffRequest, "against"> & { against?: WorkspaceRow | undefined };
+export type DiffOptions = Omit<DiffRequest, "against" | "since"> & {
+  against?: WorkspaceRow | undefined;
+  /** `latest` is the push or the fork, whichever is later. */
+  since?: DiffRequest["since"] | "latest";
+};
 
-/** Bytes from a guest. Close it, whether or not they were read. */
-export interface Download<About = unknown> {
-  about?: About;
-  body: AsyncIterable<Uint8Array>;
-  close(): Promise<void>;
-}
+/** Takes a snapshot of the workspace, and gives its id. */
+type Snapshot = () => Promise<string>;
 
-const statBytes = 32 * 1024 * 1024;
-
-/** Code into `$HOME/work` and out of it. Git runs only in guests, and all state is on their disks. */
+/** Code into `$HOME/work` and out of it. Git runs only in guests, and all state but the trails is on their disks. */
 export class Code {
-  private readonly errands: Errands;
+  private readonly visits = new Visits();
   private readonly forkPoints: ForkPoints;
 
   constructor(
     private readonly db: Db,
-    errands: Errands,
+    private readonly errands: Errands,
   ) {
-    this.errands = errands;
-    this.forkPoints = new ForkPoints(errands);
+    this.forkPoints = new ForkPoints(errands, this.visits);
   }
 
-  haves(workspace: WorkspaceRow, repository = ""): Promise<Download<PushOrigin>> {
-    return this.download(workspace, async (place) => {
-      const answer = await ask(place, { script: scripts.haves, env: { REPOSITORY: repository } });
-      const about = { source: answer.word("source"), commits: answer.ids("commit").slice(0, scripts.recentCommits) };
-      return { body: answer.body, about: repository ? undefined : about };
+  /** What a push need not send. */
+  haves(workspace: WorkspaceRow, asked: { repository?: string | undefined; list: boolean; trail: boolean }) {
+    return this.download<PushOrigin>(workspace, async ({ tree, inTurn }) => {
+      const { site, root, store } = tree;
+      if (asked.repository) return { body: [Buffer.from(await tipsOf(site, root, asked.repository), "latin1")] };
+      const base = await inTurn(async () => tree.base);
+      const commits = asked.list ? await tree.recentCommits() : [];
+      const trail = asked.trail ? await this.wholeTrail(workspace) : [];
+      const about = { source: base.source ?? "", commits, tree: base.tree, push_id: base.push_id, trail };
+      return { about, body: asked.list ? store.git.stream(["ls-tree", "-rtz", base.tree]) : [] };
     });
   }
 
-  async push(workspace: WorkspaceRow, request: PushRequest, pack: Bytes): Promise<Pushed> {
-    const { files: FILES, repositories: REPOSITORIES = "", applied: APPLIED = "", source: SOURCE = "" } = request;
-    const env = { FILES, REPOSITORIES, APPLIED, SOURCE, FORCE: request.force ? "1" : "", PUSH_ID: newId("push") };
-    const place = this.errands.inside(workspace);
-    try {
-      const answer = await ask(place, { script: push, env, input: pack });
-      await answer.read(0);
-      if (answer.word("clashes")) throw conflict(workspace, answer);
-      return {
-        written: answer.count("written"),
-        deleted: answer.count("deleted"),
-        kept: answer.count("kept"),
-        kept_head: !!answer.word("kept_head"),
-      };
-    } finally {
-      await place.close();
-    }
-  }
-
-  async diff(workspace: WorkspaceRow, comparison: Comparison): Promise<Diff> {
-    const place = await this.errands.looking(workspace);
-    try {
-      const { answer, since } = await this.compare(place, workspace, comparison, statOptions);
-      const output = await answer.read(statBytes);
-      if (!output) throw refusal("diff_too_large", { detail: "The list of changed files is over 32 MiB." });
-      return { since, ...parseStat(output) };
-    } finally {
-      await place.close();
-    }
-  }
-
-  patch(workspace: WorkspaceRow, comparison: Comparison, binary: boolean): Promise<Download> {
-    return this.download(workspace, async (place) => {
-      return { body: (await this.compare(place, workspace, comparison, binary ? "--binary" : "-p")).answer.body };
+  async push(workspace: WorkspaceRow, request: PushRequest, pack: Bytes, snapshot: Snapshot): Promise<Pushed> {
+    return this.visits.during(await this.errands.throughout(workspace), workspace, async ({ tree, inTurn }) => {
+      await receivePush(tree.store, pack);
+      return inTurn(() => push(tree, workspace.name, request, snapshot));
     });
   }
 
-  /** The size of the workspace's default diff. Undefined when it has none to give. */
+  async diff(workspace: WorkspaceRow, options: DiffOptions): Promise<Diff> {
+    return this.visits.during(await this.errands.looking(workspace), workspace, async (visit) => {
+      const { since, work, comparison } = await this.compare(visit, workspace, options);
+      return { since, ...(await comparison.stat()), ...(work.moved.length > 0 && { base_moved: work.moved }) };
+    });
+  }
+
+  patch(workspace: WorkspaceRow, options: DiffOptions, binary: boolean): Promise<Download> {
+    return this.download(workspace, async (visit) => ({
+      body: (await this.compare(visit, workspace, options)).comparison.patch(binary),
+    }));
+  }
+
+  /** What the workspace has changed since the push or the fork. Undefined when it has no code. */
   async linesChanged(workspace: WorkspaceRow): Promise<LinesChanged | undefined> {
     try {
-      const { files, added, removed } = await this.diff(workspace, {});
+      const { files, added, removed } = await this.diff(workspace, { since: "latest" });
       return { files, added, removed };
     } catch (error) {
       if (error instanceof Refusal && ["no_code", "program_missing"].includes(error.code)) return undefined;
@@ -102,98 +97,130 @@ export class Code {
     }
   }
 
-  async changes(workspace: WorkspaceRow): Promise<Download<ChangesPack>> {
-    const { spans: descent, start } = await descentOf(this.db, workspace);
-    const start_tree = start && (await this.forkPoints.at(workspace, start)).tree;
-    return this.download(workspace, async (place) => {
-      const answer = await ask(place, { script: scripts.changes });
-      const trees = { before: answer.id("before"), after: answer.id("after"), tree: answer.id("tree"), start_tree };
-      const base = {
-        push_id: answer.word("push_id"),
-        repository: answer.word("commit") !== "",
-        source: answer.word("source"),
-      };
-      // A snapshot that was taken while the files were read may lack some of these changes.
-      const { log_seq, head_snapshot_id: snapshot_id } = await workspaceRow(this.db, workspace.id);
-      if (descent[0]) descent[0].to = log_seq;
-      return { body: answer.body, about: { workspace_id: workspace.id, ...base, ...trees, snapshot_id, descent } };
+  /** What a list shows of the work since the push. Undefined when there is no code. */
+  async summary(workspace: WorkspaceRow) {
+    return this.visits.during(await this.errands.looking(workspace), workspace, ({ tree, inTurn }) =>
+      inTurn(async () => {
+        if (!tree.exists) return undefined;
+        const work = await ownWork(tree);
+        const { files, added, removed } = await (await Comparison.of(tree, work)).stat();
+        return { project: tree.base.project, state: stateOf(work), files, added, removed };
+      }),
+    );
+  }
+
+  /** The work since the push, for an apply. */
+  changes(workspace: WorkspaceRow, { haves, trail }: ChangesRequest): Promise<Download<ChangesPack>> {
+    return this.download(workspace, async ({ tree, inTurn, isCopy }) => {
+      const [{ about, pack }, earlier] = await together([
+        inTurn(() => changesOf(tree, workspace, new Set(haves))),
+        trail === false ? [] : this.wholeTrail(workspace),
+      ]);
+      await this.leaveMark(workspace, about.state, isCopy);
+      return { about: { ...about, trail: earlier }, body: pack };
     });
   }
 
-  commits(workspace: WorkspaceRow, haves: string[]): Promise<Download<CommitsPack>> {
-    const { id, name } = workspace;
-    return this.download(workspace, async (place) => {
-      const input = [Buffer.from(haves.map((have) => `${have}\n`).join(""))];
-      const answer = await ask(place, {
-        script: scripts.commits,
-        env: { COMMITTER: pullCommitter(id), NAME: name },
-        input,
+  /** Takes the work of `from` into the workspace, as an apply takes it into the user's tree. */
+  async merge(workspace: WorkspaceRow, from: WorkspaceRow, force: boolean, snapshot: Snapshot): Promise<Merged> {
+    if (from.id === workspace.id)
+      throw refusal("invalid_request", { detail: `${from.name} is both sides of the merge.` });
+    const common = await commonSnapshot(this.db, from, workspace);
+    const source = await this.download(from, async ({ tree, inTurn, isCopy }) => {
+      const trail = await trailOf(this.db, from.id);
+      const shared = await trailOf(this.db, workspace.id);
+      const point = common === undefined ? undefined : await this.forkPoints.side(from, common);
+      const { about, pack } = await inTurn(async () => {
+        const since = point?.base.push_id === tree.base.push_id ? await receiveSide(tree, point) : tree.base;
+        return changesOf(tree, from, new Set(), { since, shared });
       });
+      await this.leaveMark(from, about.state, isCopy);
+      return { about: { pack: { ...about, trail }, base: tree.base }, body: pack };
+    });
+    const merging = async () =>
+      this.visits.during(await this.errands.throughout(workspace), workspace, async ({ tree, inTurn }) => {
+        const { pack, base } = source.about as NonNullable<typeof source.about>;
+        const work = await unpackWork(tree.store, ChangesPack.parse(pack), source.body);
+        return inTurn(async () => {
+          tree.requireCode();
+          if (!force && !common) await requireSameProject(tree, base, `${from.name} and ${workspace.name}`);
+          const merged = await mergeInto(
+            tree,
+            work,
+            { labels: { ours: workspace.name, theirs: from.name }, force },
+            snapshot,
+          );
+          if (merged.conflicts.every(({ kind }) => kind === "markers"))
+            await extendTrail(this.db, workspace, [...work.trail, work.state], "running");
+          return { ...merged, ...(pack.base_moved.length > 0 && { base_moved: pack.base_moved }) };
+        });
+      });
+    return merging().finally(source.close);
+  }
+
+  async commits(workspace: WorkspaceRow, haves: string[]): Promise<Download<CommitsPack>> {
+    const { id, name } = workspace;
+    const place = await this.errands.looking(workspace);
+    try {
+      const input = [Buffer.from(haves.map((have) => `${have}\n`).join(""))];
+      const answer = await ask(place, { script: commits, env: { COMMITTER: pullCommitter(id), NAME: name }, input });
       // They travel in a header.
       const submodules = answer
         .texts("submodule")
         .slice(0, 20)
         .map((path) => path.slice(0, 100));
-      return {
-        body: answer.body,
-        about: { workspace_id: id, workspace_name: name, tip: answer.id("tip"), submodules },
-      };
-    });
+      const about = { workspace_id: id, workspace_name: name, tip: answer.id("tip"), submodules };
+      return { body: answer.body, about, close: () => place.close() };
+    } catch (error) {
+      await place.close();
+      throw error;
+    }
   }
 
-  private async compare(place: Place, workspace: WorkspaceRow, { since, against, paths }: Comparison, OPTIONS: string) {
-    const run = (OLD = "", input?: Bytes, UNLESS_PUSHED_SINCE = "") =>
-      ask(place, {
-        script: scripts.diff,
-        args: paths ?? [],
-        env: { OPTIONS, OLD, UNLESS_PUSHED_SINCE },
-        input,
-      });
+  /** With the state at which the files began, which may have been applied from another workspace. */
+  private async wholeTrail(workspace: WorkspaceRow): Promise<string[]> {
+    const start = await startingSnapshot(this.db, workspace.id);
+    const state = start && (await this.forkPoints.state(workspace, start));
+    return [...(state ? [state] : []), ...(await trailOf(this.db, workspace.id))];
+  }
 
+  private async leaveMark(workspace: WorkspaceRow, state: string, isCopy: boolean): Promise<void> {
+    await extendTrail(this.db, workspace, [state], isCopy ? { snapshotId: workspace.head_snapshot_id } : "running");
+  }
+
+  private async compare({ tree, inTurn }: Visit, workspace: WorkspaceRow, { since, against, paths }: DiffOptions) {
+    tree.requireCode();
+    const measure = (as: Diff["since"], side?: OtherSide) =>
+      inTurn(async () => {
+        const isPushLater = since === "latest" && side?.base.push_id !== tree.base.push_id;
+        const work = await ownWork(tree, side && !isPushLater ? await receiveSide(tree, side) : tree.base);
+        return {
+          since: isPushLater ? ("push" as const) : as,
+          work,
+          comparison: await Comparison.of(tree, work, paths ?? []),
+        };
+      });
     if (against) {
-      const HAVE = (await ask(place, { script: scripts.baseTree })).id("base");
-      const other = await this.errands.looking(against);
-      try {
-        const side = await ask(other, { script: scripts.oldSide, env: { HAVE } });
-        return { since: "workspace" as const, answer: await run(side.id("tree"), side.body) };
-      } finally {
-        await other.close();
-      }
+      const have = await inTurn(async () => tree.base.tree);
+      const side = await this.visits.during(await this.errands.looking(against), against, async (other) => {
+        const found = await other.inTurn(() => otherSide(other.tree, have));
+        return { base: { ...(await receiveSide(tree, found)), heads: [] } };
+      });
+      return measure("workspace", side);
     }
     const origin = workspace.origin_snapshot_id;
     if (since === "fork" && !origin && !workspace.parent_id)
       throw refusal("not_a_fork", { detail: `${workspace.name} is no fork.` });
     if (since === "fork" && !origin && (await eventsAfter(this.db, workspace.id, 0))[0]?.data.snapshot_id)
       throw refusal("not_a_fork", { detail: `The snapshot that ${workspace.name} was forked from has been pruned.` });
-    if (since === "push" || !origin) return { since: since ?? ("push" as const), answer: await run() };
-    const { tree, pack, pushId } = await this.forkPoints.at(workspace, origin);
-    const answer = await run(tree, pack, since ? "" : pushId);
-    return { since: answer.word("old") ? ("fork" as const) : ("push" as const), answer };
+    if (!since || since === "push" || !origin) return measure(since === "fork" ? since : "push");
+    return measure("fork", await this.forkPoints.side(workspace, origin));
   }
 
   private async download<About>(
     workspace: WorkspaceRow,
-    start: (place: Place) => Promise<Omit<Download<About>, "close">>,
-  ): Promise<Download<About>> {
-    const place = await this.errands.looking(workspace);
-    try {
-      return { ...(await start(place)), close: () => place.close() };
-    } catch (error) {
-      await place.close();
-      throw error;
-    }
+    start: (visit: Visit) => Promise<Omit<Download<About>, "close">>,
+  ) {
+    return this.visits.download(await this.errands.looking(workspace), workspace, start);
   }
-}
-
-function conflict({ name }: WorkspaceRow, answer: Answer): Refusal {
-  const [files, commits, total] = [answer.texts("file"), answer.texts("commit"), answer.count("clashes")];
-  const lost = [
-    total > 0 && `overwrite its changes to ${total} file${total > 1 ? "s" : ""}`,
-    commits[0] && "drop its commits",
-  ];
-  return refusal("push_conflict", {
-    detail: `Work was done in ${name}. The push would ${lost.filter(Boolean).join(", and ")}.`,
-    ...(files.length > 0 && { files }),
-    ...(commits.length > 0 && { commits }),
-  });
 }

@@ -1,4 +1,4 @@
-import { recordClone } from "../code/scripts/store.js";
+import { clonedFile } from "../code/cloned.js";
 import type { Command } from "./jobs.js";
 
 // The URL and the ref are variables, never part of the script.
@@ -17,14 +17,14 @@ fi
   echo "The repository is in $HOME/work, but not all of its submodules are." >&2
   exit 1
 }
-bash -c "$1" || true`;
+git rev-parse --quiet --verify HEAD >${clonedFile} || true`;
 
 const hourMs = 3600_000;
 
 /** Clones in the guest: git never runs on the host. */
 export function cloneCommand(repo: string, ref: string | undefined): Command {
   return {
-    argv: ["sh", "-c", script, "sh", recordClone],
+    argv: ["sh", "-c", script],
     env: { COPPICE_REPO: repo, COPPICE_REF: ref ?? "", GIT_TERMINAL_PROMPT: "0" },
     timeoutMs: hourMs,
     shownAs: ["git", "clone", repo.replace(/^(\w+:\/\/)[^/]*@/, "$1"), ...(ref ? ["--branch", ref] : [])],

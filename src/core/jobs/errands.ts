@@ -13,7 +13,7 @@ import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
 import type { Layers } from "../workspaces/layers.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
-import { heldLeases, requirePresent, workspaceRow } from "../workspaces/rows.js";
+import { heldLease, heldLeases, requirePresent, workspaceRow } from "../workspaces/rows.js";
 
 export type ErrandSpec = Pick<JobSpec, "argv" | "cwd" | "defaultCwd" | "user" | "onBehalf"> &
   Partial<Pick<JobSpec, "env" | "timeoutMs">>;
@@ -82,26 +82,41 @@ export class Errands {
     );
   }
 
+  /** The same, for work of many steps. A pause or a rewind between two of them ends it, and is not undone by the next. */
+  async throughout({ id }: WorkspaceRow): Promise<Place> {
+    this.activity.wrote(id);
+    const release = this.activity.hold(id);
+    try {
+      const lease = await this.lifecycle.use(id, () => heldLease(this.db, id));
+      return this.place(this.underLease(id, lease?.fencing_token), async () => release());
+    } catch (error) {
+      release();
+      throw error;
+    }
+  }
+
+  private underLease(id: string, fencingToken: number | undefined): Enter {
+    return (start) =>
+      this.lifecycle.locked(id, async (lease) => {
+        if (lease && lease.fencing_token === fencingToken) return start(lease.guest);
+        throw refusal("workspace_stopping", { detail: "The workspace was paused meanwhile." });
+      });
+  }
+
   /**
    * The workspace's files as they are now, for reading. One that does not run, or is archived, stays so. One that runs
    * does not pause for idleness meanwhile, unless the reading is `unnoticed`.
    */
   async looking({ id }: WorkspaceRow, { unnoticed = false } = {}): Promise<Place> {
-    if (!(await this.lifecycle.guestOf(id))) {
+    const lease = await this.lifecycle.locked(id, async (held) => held);
+    if (!lease) {
       const present = async () => requirePresent(await workspaceRow(this.db, id));
       // A delete can still come before the snapshot is opened, and is then the cause to give.
       const row = await present();
       return this.at(row, row.head_snapshot_id).catch((error) => present().then(() => Promise.reject(error)));
     }
     const release = unnoticed ? () => {} : this.activity.hold(id, "reader");
-    return this.place(
-      (start) =>
-        this.lifecycle.locked(id, async (lease) => {
-          if (!lease) throw refusal("workspace_stopping", { detail: "The workspace was paused meanwhile." });
-          return start(lease.guest);
-        }),
-      async () => release(),
-    );
+    return this.place(this.underLease(id, lease.fencing_token), async () => release());
   }
 
   /** On one of the workspace's snapshots. */

@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, relative, sep } from "node:path";
-import { isWithin } from "./paths.js";
+import { isWithin } from "../../sync/paths.js";
 
 /** Where homes usually are, also those of Windows as WSL mounts them. `$HOME` names only one, and may be set to another. */
 const usualHome = /^(\/root|(\/var)?\/home(\/[^/]+)?|(\/mnt\/[a-z])?\/Users(\/[^/]+)?|\/mnt(\/[a-z])?)$/;

@@ -1,9 +1,11 @@
 import { realpath, stat } from "node:fs/promises";
 import { isAbsolute, resolve } from "node:path";
 import { refusal } from "../../contract/errors.js";
-import { Git, GitFailed, textOf } from "./git.js";
+import { textOf } from "../../sync/bytes.js";
+import { Git, GitFailed } from "../../sync/git.js";
+import { localSite } from "../../sync/local-site.js";
+import { isWithin } from "../../sync/paths.js";
 import { holdsHome, isHiddenBelow } from "./homes.js";
-import { isWithin } from "./paths.js";
 
 export interface TreeOptions {
   /**
@@ -39,7 +41,7 @@ export async function locate({ dir: given = ".", roots }: TreeOptions): Promise<
   if (holdsHome(dir) && (roots || !isAbsolute(given))) throw notAProject(dir, roots);
   if (!(await stat(dir)).isDirectory()) throw invalid("is no directory");
 
-  const git = new Git(dir);
+  const git = new Git(localSite, dir);
   const found = await git.line("rev-parse", "--show-toplevel").catch((error) => {
     if (!(error instanceof GitFailed)) throw error;
     if (/not a git repository \(or any/.test(error.message)) return undefined;

@@ -1,24 +1,28 @@
-import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { basename } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { objectIdPattern } from "../../contract/code.js";
 import type { Pushed } from "../../contract/code-schemas.js";
-import { Refusal } from "../../contract/errors.js";
+import { joined, textOf } from "../../sync/bytes.js";
+import { together } from "../../sync/together.js";
+import { emptyTree, parseVersions } from "../../sync/versions.js";
+import { unsafe } from "../../sync/work-pack.js";
 import type { Workspace } from "../workspace.js";
-import { delivered } from "./delivered.js";
-import { type Description, describe } from "./describe.js";
-import { type Git, joined, textOf } from "./git.js";
+import { ignoredEnvFiles, included } from "./included.js";
+import { withLocalTree } from "./local-tree.js";
 import { locate, type TreeOptions } from "./locate.js";
-import { isFile, isSafe, statOf } from "./paths.js";
-import { baseOf, requireRelated, sourceOf } from "./related.js";
-import { quoted, type Scratch, withScratch } from "./scratch.js";
-import { type Survey, survey } from "./survey.js";
+import { appliedVersions, Outgoing } from "./outgoing.js";
+import { requireRelated, sourceOf } from "./related.js";
+import { describeRepositories, headsOf } from "./repositories.js";
 
 export interface PushOptions extends TreeOptions {
   /** Files and directories to send although git ignores them, relative to `dir`. */
   include?: string[] | undefined;
   /** Discard the work done in the workspace, after a snapshot, even if it holds another project. */
   force?: boolean | undefined;
+  /** Merge with the work done in the workspace, after a snapshot. Conflicts are marked there. */
+  merge?: boolean | undefined;
+  /** The same, and replay the workspace's commits on the pushed HEAD. */
+  rebase?: boolean | undefined;
   onProgress?: ((message: string) => void) | undefined;
 }
 
@@ -41,94 +45,60 @@ export async function pushTree(
   target: Workspace | ((tree: { root: string; identify(): Promise<string> }) => Promise<Workspace>),
   options: PushOptions = {},
 ): Promise<PushResult> {
-  const { include = [], force = false, signal, onProgress } = options;
+  const { include = [], force = false, merge, rebase, signal, onProgress } = options;
   const location = await locate(options);
-  return withScratch(async (scratch) => {
+  const root = location.top ?? location.dir;
+  return withLocalTree(location, root, signal, async (tree) => {
+    const { store } = tree;
     onProgress?.("Reading the files");
-    const found = await survey(location, include, scratch);
-    const stores = await Promise.all(found.repositories.map(({ git }) => git.path("objects")));
-    await writeFile(join(scratch.objects, "info/alternates"), joined(stores.map(quoted), "\n"));
-    const git = scratch.git.with({ GIT_WORK_TREE: found.root }, found.root);
-    await git.run(["update-index", "-z", "--add", "--remove", "--stdin"], joined([...found.files]));
-    const ids = new Map((await git.list(["ls-files", "-zs"])).map((line) => [line.slice(50), line.slice(7, 47)]));
-    const described = [];
-    for (const each of found.repositories)
-      described.push({ ...each, ...(await describe(each, (path) => ids.get(path))) });
-    const repositories = await treeOf(described, scratch);
+    const named = await included(tree, location.dir, include);
+    const trail = (await tree.receipts.names()).length > 0;
+    const askBase = async ({ code }: Workspace) => {
+      const { about, pack } = await code.base({ list: false, trail, signal });
+      await buffer(pack);
+      if (!about || !objectIdPattern.test(about.tree))
+        throw unsafe("The server did not name the last push. It may be too old.");
+      return { code, origin: about };
+    };
+    const reading = Outgoing.of(tree, named);
+    const identify = async () =>
+      [await (await reading).id(), ...(await headsOf((await tree.scan()).repositories))].join(" ");
+    const create = async () => {
+      await reading;
+      signal?.throwIfAborted();
+      return typeof target === "function" ? target({ root, identify }) : target;
+    };
+    const asking = typeof target === "function" ? create().then(askBase) : askBase(target);
+    const [outgoing, { code, origin }, envFiles] = await together([reading, asking, ignoredEnvFiles(tree)]);
+    if (!force && origin.tree !== emptyTree && origin.source !== sourceOf(root))
+      await requireRelated(code, tree, signal);
 
-    signal?.throwIfAborted();
-    const heads = described.map(({ files }) => `${files.head} ${files.branch}`);
-    const identify = async () => [await git.line("write-tree", "--missing-ok"), ...heads].join(" ");
-    const { code } = typeof target === "function" ? await target({ root: found.root, identify }) : target;
-    const haves = async (repository: string) =>
-      (await buffer(await code.haves({ repository, signal }))).toString("latin1");
-    const last = await baseOf(code, signal);
-    if (!force) await requireRelated(code, last, found.root, location.top !== undefined);
-    const base = last.entries;
-    await git.run(["update-index", "-z", "--index-info"], joined(base.filter((entry) => staysBehind(entry, found))));
-    const files = await git.line("write-tree", "--missing-ok");
-
-    const had = new Set(base.map(idIn));
-    const listed = await Promise.all([files, repositories].map((tree) => git.list(["ls-tree", "-rtz", tree])));
-    const objects = [
-      [files, repositories],
-      (listed[0] ?? []).map(idIn).filter((id) => !had.has(id)),
-      (listed[1] ?? []).map(idIn),
-    ];
-    for (const each of described) objects.push(await history(each.git, each, await haves(textOf(each.prefix) || ".")));
+    const reader = await tree.reader();
+    const [{ files, objects }, described, applied, hidden] = await together([
+      outgoing.since(code, origin.tree, reader, signal),
+      describeRepositories({
+        store,
+        repositories: (await tree.scan()).repositories,
+        rawVersions: async () => parseVersions(await store.kept.list(["ls-files", "-sz"])),
+        haves: async (repository) => (await buffer(await code.haves({ repository, signal }))).toString("latin1"),
+      }),
+      appliedVersions(tree, origin),
+      outgoing.hidden.length > 0 ? store.put(joined(outgoing.hidden)) : undefined,
+    ]);
 
     let sent_bytes = 0;
     const pack = async function* () {
-      const packing = ["pack-objects", "--quiet", "--stdout", "--delta-base-offset", "--compression=1"];
-      for await (const chunk of git.stream(packing, joined(objects.flat(), "\n"))) {
+      const all = [...objects, ...described.objects, ...(applied?.objects ?? []), ...(hidden ? [hidden] : [])];
+      for await (const chunk of store.pack(all, reader)) {
         sent_bytes += chunk.length;
         onProgress?.(`Sent ${Math.round(sent_bytes / 2 ** 20)} MiB`);
         yield chunk;
       }
     };
-    const request = { files, repositories, source: sourceOf(found.root), force, signal };
-    const pushed = await code.push(pack(), request).catch(async (error) => {
-      if (!(error instanceof Refusal && error.code === "push_conflict" && error.body.files)) throw error;
-      const versions = await delivered(code, found.root, scratch);
-      if (versions.length === 0) throw error;
-      const applied = (await git.run(["hash-object", "-w", "--stdin"], joined(versions))).trim();
-      objects.push([applied]);
-      return code.push(pack(), { ...request, applied });
-    });
-    const left_out = found.ignoredEnvFiles.map(textOf);
-    return { ...pushed, root: found.root, history: location.top !== undefined, files: ids.size, sent_bytes, left_out };
+    const origins = { source: sourceOf(root), project: basename(root) };
+    const request = { files, repositories: described.tree, applied: applied?.list, hidden, ...origins };
+    const pushed = await code.push(pack(), { ...request, force, merge, rebase, signal });
+    const left_out = envFiles.filter((path) => !named.has(path)).map(textOf);
+    return { ...pushed, root, history: location.top !== undefined, files: outgoing.count, sent_bytes, left_out };
   });
-}
-
-/** In a line of `git ls-tree`. */
-const idIn = (entry: string) => entry.slice(entry.indexOf("\t") - 40, entry.indexOf("\t"));
-
-/** A file that was included once, and is left out now, is neither sent again nor deleted. */
-function staysBehind(entry: string, { root, files }: Survey): boolean {
-  const [, path] = /^1[02]0\d{3} blob [0-9a-f]{40}\t(.+)$/s.exec(entry) ?? [];
-  return path !== undefined && !files.has(path) && isSafe(path) && isFile(statOf(root, path));
-}
-
-async function treeOf(described: Description[], { dir, git }: Scratch): Promise<string> {
-  const top = join(dir, "repositories");
-  await mkdir(top);
-  for (const [at, { files }] of described.entries()) {
-    const folder = join(top, String(at).padStart(5, "0"));
-    await mkdir(folder);
-    for (const [name, content] of Object.entries(files))
-      if (content) await writeFile(join(folder, name), content, "latin1");
-  }
-  const there = git.with({ GIT_WORK_TREE: top, GIT_INDEX_FILE: join(dir, "repositories.index") }, top);
-  await there.run(["add", "--all", "--force"]);
-  return there.line("write-tree");
-}
-
-/** The objects of a repository that the workspace lacks, as lines for pack-objects. */
-async function history(git: Git, { tips, stagedBlobs, shallow }: Description, haves: string): Promise<string[]> {
-  const lines = haves.split("\n");
-  // Where the workspace's history is cut shorter than ours, its tips do not stand for all that is below them.
-  const isShorter = lines.some((line) => line.startsWith("shallow ") && !shallow.includes(line.slice(8)));
-  const known = isShorter ? [] : lines.filter((line) => objectIdPattern.test(line)).map((id) => `^${id}`);
-  const walk = ["rev-list", "--objects", "--ignore-missing", "--missing=allow-promisor", "--stdin"];
-  return [...(await git.lines(walk, joined([...tips, ...known], "\n"))), ...stagedBlobs];
 }

@@ -1,11 +1,23 @@
 import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
 import { codeLimits, packHeader } from "../../contract/code.js";
-import { Diff, DiffRequest, GuestPath, ObjectId, Pushed, PushRequest } from "../../contract/code-schemas.js";
+import {
+  ChangesRequest,
+  Diff,
+  DiffRequest,
+  GuestPath,
+  Merged,
+  MergeRequest,
+  ObjectId,
+  Pushed,
+  PushRequest,
+} from "../../contract/code-schemas.js";
 import { refusal } from "../../contract/errors.js";
 import { authorize, type Principal } from "../../core/accounts/principal.js";
-import type { Comparison, Download } from "../../core/code/code.js";
+import type { DiffOptions } from "../../core/code/code.js";
+import type { Download } from "../../core/code/visits.js";
 import type { Core } from "../../core/core.js";
+import type { WorkspaceRow } from "../../core/store/schema.js";
 import { route } from "./route.js";
 
 const packType = "application/x-git-packed-objects";
@@ -22,11 +34,13 @@ export const codeRoutes = [
       repository: GuestPath.optional().describe(
         "List the tips of this repository instead, one a line. `.` is the top.",
       ),
+      list: z.stringbool().default(true).describe(`False gives only ${packHeader}, which names their tree.`),
+      trail: z.stringbool().default(false).describe(`Have ${packHeader} list the states that the files descend from.`),
     }),
     answer: z.never(),
     download: bytesType,
     handle: async ({ core, workspace, input, signal }) =>
-      respond(await core.code.haves(workspace, input.repository), bytesType, signal),
+      respond(await core.code.haves(workspace, input), bytesType, signal),
   }),
   route({
     method: "post",
@@ -36,11 +50,28 @@ export const codeRoutes = [
     input: Authority.extend(PushRequest.shape),
     answer: Pushed,
     upload: true,
-    async handle({ core, workspace, input, body }) {
-      const saved = input.force
-        ? await core.history.take(workspace, { cause: "request", label: "before a forced push" })
-        : undefined;
-      return { ...(await core.code.push(workspace, input, body())), snapshot_id: saved?.id };
+    handle({ core, workspace, input, body }) {
+      if (input.force && (input.merge || input.rebase))
+        throw refusal("invalid_request", { detail: "Give `force`, or `merge` or `rebase`, and not both." });
+      const label = input.force ? "before a forced push" : "before a merging push";
+      return core.code.push(workspace, input, body(), snapshotOf(core, workspace, label));
+    },
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/code/merge",
+    summary: "Merge another workspace's changes into this one's files, three-way, after a snapshot",
+    action: "workspace.write",
+    input: Authority.extend(MergeRequest.shape),
+    answer: Merged,
+    async handle({ core, workspace, input, principal }) {
+      const from = await readable(core, principal, input.from);
+      return core.code.merge(
+        workspace,
+        from,
+        input.force ?? false,
+        snapshotOf(core, workspace, `before merging ${from.name}`),
+      );
     },
   }),
   route({
@@ -77,7 +108,18 @@ export const codeRoutes = [
     input: Authority,
     answer: z.never(),
     download: packType,
-    handle: async ({ core, workspace, signal }) => respond(await core.code.changes(workspace), packType, signal),
+    handle: async ({ core, workspace, signal }) => respond(await core.code.changes(workspace, {}), packType, signal),
+  }),
+  route({
+    method: "post",
+    path: "/workspaces/:id/code/changes",
+    summary: "The same pack, less the contents that the caller has",
+    action: "workspace.read",
+    input: Authority.extend(ChangesRequest.shape),
+    answer: z.never(),
+    download: packType,
+    handle: async ({ core, workspace, input, signal }) =>
+      respond(await core.code.changes(workspace, input), packType, signal),
   }),
   route({
     method: "post",
@@ -98,19 +140,28 @@ async function comparison(
   core: Core,
   principal: Principal,
   { since, against, paths }: DiffRequest,
-): Promise<Comparison> {
+): Promise<DiffOptions> {
   if (against == null) return { since, paths };
   if (since) throw refusal("invalid_request", { detail: "Give `since` or `against`, not both." });
-  const other = await core.workspaces.find(principal.accountId, against);
-  authorize(principal, "workspace.read", other);
-  return { against: other, paths };
+  return { against: await readable(core, principal, against), paths };
 }
+
+async function readable(core: Core, principal: Principal, name: string): Promise<WorkspaceRow> {
+  const other = await core.workspaces.find(principal.accountId, name);
+  authorize(principal, "workspace.read", other);
+  return other;
+}
+
+const snapshotOf = (core: Core, workspace: WorkspaceRow, label: string) => async () =>
+  (await core.history.take(workspace, { cause: "request", label })).id;
 
 function respond({ about, body, close }: Download, type: string, signal: AbortSignal): Response {
   const leave = () => void close().catch(() => {});
   if (signal.aborted) leave();
   signal.addEventListener("abort", leave);
-  const chunks = body[Symbol.asyncIterator]();
+  const chunks = (async function* () {
+    yield* body;
+  })();
   const stream = new ReadableStream<Uint8Array>({
     async pull(controller) {
       const { done, value } = await chunks.next().catch((error) => {

@@ -13,7 +13,7 @@ set -euo pipefail
 shopt -s inherit_errexit nullglob
 export LC_ALL=C GIT_OPTIONAL_LOCKS=0 GIT_TERMINAL_PROMPT=0
 work=$HOME/work store=/var/lib/coppice/code empty=4b825dc642cb6eb9a060e54bf8d69288fbee4904
-tmp=$store/tmp/$$
+tmp=$(mktemp -d)
 
 say() { printf '%s %s\\n' "$1" "$2"; }
 say_text() { say "$1" "$(printf %s "$2" | base64 -w0)"; }
@@ -34,11 +34,9 @@ changed() { raw diff-tree -r -z --name-only "\${@:3}" "$1" "$2" | sort -z; }
 # The entries that turn the first tree into the second, for update-index.
 entries() { raw diff-tree -r "$1" "$2" | sed -E 's/^:[0-7]+ ([0-7]+) [0-9a-f]+ ([0-9a-f]+) [A-Z]/\\1 \\2/'; }
 
-# A fork has the directories of scripts that ran in its parent, and a killed script leaves its own.
-for old in $store/tmp/*; do [[ $old != "$tmp" && -d /proc/\${old##*/} ]] || rm -rf "$old"; done
 mkdir -p $tmp/{objects/pack,nothing}
 trap 'rm -rf $tmp' EXIT
-exec 9<$store
+mkdir -p $store; exec 9<$store
 lock() { flock 9; }
 unlock() { flock -u 9; }
 if [[ ! -e $store/info/attributes ]]; then
@@ -127,14 +125,4 @@ open_base() {
 
 say_source() { [[ ! -e $store/source ]] || say source "$(<$store/source)"; }
 need_code() { [[ $work != $tmp/nothing ]] || refuse no_code "The workspace has no $HOME/work."; }
-`;
-
-/** Makes the files that a clone has just checked out the base, so that no fork has to work that out. */
-export const recordClone = `${store}
-lock
-base=$empty
-scan
-tree=$(raw write-tree)
-keep "$tree"
-set_base "$tree" none "$(repo rev-parse -q --verify HEAD || echo unborn)"
 `;

@@ -1,10 +1,12 @@
 // The file server's helper. It is built as one file with nothing lazy in it, so all of its code is loaded by now.
 import { Socket } from "node:net";
 import { refusal } from "../../../contract/errors.js";
+import { exclusion } from "../../../sync/replace.js";
 import { Inbox } from "../input.js";
 import { answerOf, failureOf, fds, type Request, receive, type Setup, send } from "../protocol.js";
 import { table } from "../table.js";
 import { confine } from "./confine.js";
+import { takeLease } from "./lease.js";
 import { exit, watchTurns } from "./turns.js";
 
 type Operation = (args: unknown, input: AsyncIterable<Buffer>) => unknown;
@@ -15,6 +17,7 @@ const cutOff = () => refusal("workspace_stopping", { detail: "The call's input w
 async function serve(): Promise<void> {
   const setup: Setup = JSON.parse(process.argv[2] ?? "");
   confine(setup);
+  exclusion.take = takeLease;
   let input = new Inbox();
   watchTurns(setup.stallSeconds, () => input.end(cutOff()));
 

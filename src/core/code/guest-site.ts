@@ -1,0 +1,38 @@
+import { refusal } from "../../contract/errors.js";
+import { GitFailed } from "../../sync/git.js";
+import type { Site } from "../../sync/site.js";
+import { noRoom } from "../failures.js";
+import { missingProgram } from "../images/missing-programs.js";
+import type { Errand, Place } from "../jobs/errands.js";
+
+/** A workspace as a site for sync. Git runs in the guest, so all that it says is the guest's word. */
+export function guestSite(place: Place): Site {
+  return {
+    call: (name, args, input) => place.call(name, args, input),
+    async git(args, cwd, env) {
+      const errand = await place.run({ argv: ["git", "-C", cwd, ...args], cwd: "/", env });
+      const ended = errand.ended.then(exitOf);
+      ended.catch(() => {});
+      return { ...errand, ended };
+    },
+  };
+}
+
+function exitOf(outcome: Awaited<Errand["ended"]>): { code: number; stderr: string } {
+  const { exit_code, stderr, ended_by } = outcome;
+  if (exit_code === 0) return { code: 0, stderr };
+  if (ended_by === "pause") throw refusal("workspace_stopping", { detail: "The workspace was paused meanwhile." });
+  if (/No space left on device|Disk quota exceeded|Out of diskspace/.test(stderr))
+    throw refusal("workspace_disk_full", { detail: "The server's disk is full." });
+  const cause = noRoom(outcome) ?? missingProgram("Push, pull and diff", outcome);
+  if (cause) throw cause;
+  return { code: exit_code ?? 128, stderr: stderr || "It ended without a word." };
+}
+
+/** What a guest's git or files have to say is the user's to mend, and no fault of the server's. */
+export function explained(error: unknown): unknown {
+  const { syscall, message } = error as NodeJS.ErrnoException;
+  return error instanceof GitFailed || syscall
+    ? refusal("git_failed", { detail: message.slice(-2000) }, { cause: error })
+    : error;
+}
