@@ -29,7 +29,7 @@ test.each(["2025-06-18", modernRevision])(
     await call("run_command", { environment: winner, argv: shell("sed -i 1s/1/won/ a.txt; seq 9000 >long") });
 
     const { text } = await call("diff_environment", { environment: winner });
-    expect(text).toMatch(/^2 files changed since the fork, \+9001 -1\n.*\n\+won\n.*rest of the patch is left out/s);
+    expect(text).toMatch(/^2 files changed since the push, \+9001 -1\n.*\n\+won\n.*rest of the patch is left out/s);
     expect(Buffer.byteLength(text)).toBeLessThan(10_000);
     expect(await call("pull_code", { environment: winner, path, apply: true })).toMatchObject({ isError: false });
     expect(home.run("sed -n '1p;$p' a.txt")).toBe("won\ndirty");

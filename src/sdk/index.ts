@@ -2,7 +2,7 @@ export type { Action, Balance, ServerInfo, SignIn } from "../contract/accounts.j
 export type { AuditEntry, AuditPage, AuditQuery } from "../contract/audit.js";
 export type { Backup } from "../contract/backups.js";
 export type { Batch } from "../contract/batches.js";
-export type { Diff, DiffRequest } from "../contract/code-schemas.js";
+export type { Diff, DiffRequest, Merged } from "../contract/code-schemas.js";
 export { Refusal, type RefusalBody, type RefusalCode } from "../contract/errors.js";
 export type {
   ExternalCallOptions,
@@ -54,10 +54,11 @@ export { SetupFailed, type SetupOptions } from "./setup.js";
 export type { TaskOptions } from "./task.js";
 export type { SaveTemplateOptions } from "./templates.js";
 export type { Terminal, TerminalOptions } from "./terminal.js";
-export { type Applied, applyChanges } from "./tree/apply.js";
+export { type Applied, type ApplyOptions, applyChanges } from "./tree/apply.js";
 export { type BranchOptions, type PulledBranch, pullBranch } from "./tree/branch.js";
 export { type CreateFromTreeOptions, createFromTree } from "./tree/create.js";
 export { type PushOptions, type PushResult, pushTree } from "./tree/push.js";
+export { type UndoOptions, undoApply } from "./tree/undo.js";
 export type {
   ExecOptions,
   ExecResult,

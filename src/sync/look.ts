@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { missing, unless } from "./files.js";
+import { pacer } from "./pacer.js";
 import { parentOf, under } from "./paths.js";
 import { modes, type Version } from "./versions.js";
 
@@ -96,10 +97,12 @@ export function* filesIn(root: string, dir: string): Generator<string> {
 }
 
 /** What is at each path. Those with nothing there and nothing in the way are left out. */
-export function look({ root, paths, inside }: { root: string; paths: string[]; inside: number }): Map<string, Found> {
+export async function look({ root, paths, inside }: { root: string; paths: string[]; inside: number }) {
   const walk = new Walk(root);
   const found = new Map<string, Found>();
+  const pace = pacer();
   for (const path of paths) {
+    if (pace.isDue()) await pace.rest();
     const end = walk.end(parentOf(path));
     if (end?.exists) found.set(path, { version: "", obstacle: end.at });
     const stats = walk.stat(path);

@@ -3,6 +3,7 @@ import { type Content, Contents } from "./contents.js";
 import { Displaced, type LateWrite, sweepDisplaced } from "./displaced.js";
 import { codeOf, missing, read, remove, save, unless } from "./files.js";
 import { statOf, versionOf } from "./look.js";
+import { pacer } from "./pacer.js";
 import { parentOf, under } from "./paths.js";
 import { create, moveIfFree, replaceByRename, replaceInPlace } from "./replace.js";
 import { idOf, type Version } from "./versions.js";
@@ -32,7 +33,6 @@ interface Journal {
 
 const surprises = [...missing, "EEXIST", "EISDIR", "ELOOP", "ENOTEMPTY", "ENXIO"];
 const refusals = ["EACCES", "EPERM", "ENAMETOOLONG", "EINVAL", "EILSEQ", "EBUSY"];
-const writesInOneTurn = 200;
 
 const draftOf = (root: string, path: string, run: number) => under(root, path.replace(/[^/]*$/, `.coppice-${run}`));
 
@@ -51,12 +51,13 @@ export async function write(
   remove({ paths: [journal] });
   fs.mkdirSync(journal, { recursive: true });
   const progress = fs.openSync(`${journal}/progress`, "ax");
+  const pace = pacer();
   let all = "";
   try {
     save({ path: `${journal}/plan`, data: JSON.stringify({ run, writes, note } satisfies Journal) });
     writer.displaced.open(writes.map(([path, from]) => [from && path, from]));
     for (const [number, [, , to]] of writes.entries()) {
-      if (number % writesInOneTurn === writesInOneTurn - 1) await new Promise(setImmediate);
+      if (pace.isDue()) await pace.rest();
       const content = to ? await contents.next(idOf(to)) : undefined;
       try {
         const outcome = writer.write(number, content);
