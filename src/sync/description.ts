@@ -4,7 +4,7 @@ import type { Site } from "./site.js";
 
 /** The files that describe one repository in a push. docs/code-git.md has each one's form. */
 export const descriptionFiles = [
-  ...["path", "hash", "head", "branch", "refs", "symrefs", "shallow"],
+  ...["path", "hash", "head", "branch", "refs", "symrefs", "shallow", "rewritten"],
   ...["staged", "intended", "skipped", "assumed", "directories"],
   ...["config", "exclude", "attributes", "global-attributes", "sparse", "filters", "filtered"],
 ] as const;

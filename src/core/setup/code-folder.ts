@@ -55,6 +55,22 @@ export async function findDevcontainer(place: Place, wanted: string | undefined)
   return { file: textStart(file, 500), several: textStart(several, 1000), commit: commit.slice(0, 64), path, bytes };
 }
 
+/** Where `create --repo` leaves word of what it could not bring. */
+export const cloneNote = ".git/coppice-note";
+
+/** It is said once. */
+export async function cloneNotes(place: Place): Promise<string[]> {
+  const { output } = await runScript(place, `cd "$HOME/work"; head -c 1000 ${cloneNote}; rm ${cloneNote}`);
+  return output.length > 0
+    ? [
+        output
+          .toString()
+          .replace(/\p{Cc}+/gu, " ")
+          .trim(),
+      ]
+    : [];
+}
+
 const handOver = `
 store=/var/lib/coppice
 [ -d "$HOME/work" ] || exit 0

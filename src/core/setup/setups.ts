@@ -23,7 +23,7 @@ import type { Leases } from "../workspaces/leases.js";
 import type { Lifecycle } from "../workspaces/lifecycle.js";
 import { requireLive, setFooting, workspaceRow } from "../workspaces/rows.js";
 import type { Remarks, Remote, SetupCache } from "./cache.js";
-import { findDevcontainer, handCodeTo, linkCodeAt } from "./code-folder.js";
+import { cloneNotes, findDevcontainer, handCodeTo, linkCodeAt } from "./code-folder.js";
 import type { Hooks } from "./hooks.js";
 import { imageNotes } from "./notes.js";
 import { type Plan, planSetup } from "./plan.js";
@@ -122,6 +122,7 @@ export class Setups {
     const plan = await planSetup(db, { workspace, isFresh, request, found, idCount: guests.idCount });
     const { profile, create, mountPoint, unsupported, notes } = plan;
     const { devcontainer } = profile;
+    if (await wasCloned(db, workspace)) notes.push(...(await cloneNotes(place)));
     if (devcontainer || plan.image) await this.refoot(workspace, place, plan);
     if (!devcontainer || !mountPoint || !found) return { unsupported, notes };
 
@@ -169,11 +170,15 @@ export class Setups {
   }
 }
 
+const isClone = ({ argv }: { argv: string }) => argv.startsWith('["git","clone"');
+
+const wasCloned = async (db: Db, { id }: WorkspaceRow) => (await jobsOf(db, id).limit(1).execute()).some(isClone);
+
 /** Anything else may have changed the host image's files, and such changes would be nonsense on another image. */
 async function holdsOnlyCode(db: Db, { id, profile, parent_id, origin_snapshot_id }: WorkspaceRow): Promise<boolean> {
   if (profile || parent_id || origin_snapshot_id) return false;
   const made = db.selectFrom("snapshots").select("id").where("workspace_id", "=", id);
   const [first, second] = await jobsOf(db, id).limit(2).execute();
-  const hasRun = second || (first && !first.argv.startsWith('["git","clone"'));
+  const hasRun = second || (first && !isClone(first));
   return !hasRun && !(await made.where("cause", "in", ["import", "template", "fork"]).executeTakeFirst());
 }

@@ -79,6 +79,7 @@ async function describe(
     head: commit,
     branch,
     shallow,
+    rewritten: "",
     refs: refs.map(([id, name, target]) => (target ? "" : `${id} ${name}\n`)).join(""),
     symrefs: refs.map(([, name, target]) => (target ? `${name} ${target}\n` : "")).join(""),
     ...settings,

@@ -80,6 +80,7 @@ function checked(folder: string, files: DescriptionFiles) {
     branch: !branch || (isRefName(branch) && branch.startsWith("refs/heads/")),
     refs: pairsOf(files.refs).every(([id, name]) => isId(id) && isRefName(name)),
     symrefs: pairsOf(files.symrefs).every((names) => names.every(isRefName)),
+    rewritten: pairsOf(files.rewritten).every((ids) => ids.every(isId)),
     shallow: linesOf(files.shallow).every(isId),
     staged: itemsOf(files.staged).every((entry) => {
       const [, id = "", file = ""] =

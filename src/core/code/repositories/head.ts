@@ -47,6 +47,18 @@ function takenHeads({ last }: Target, now: Head): Head[] {
   return [...taken, ...headsIn(last["next-head"]).filter((head) => isSameHead(head, now))];
 }
 
+/** The latest of these commits that the user's HEAD has under another id, as after a pull through their filters. */
+async function lastPulled(target: Target, revisions: string): Promise<{ commit: string; home: string } | undefined> {
+  const pairs = pairsOf(target.pushed.files.rewritten);
+  if (pairs.length === 0) return undefined;
+  const homes = new Map<string, string[]>();
+  for (const [commit, home] of pairs) homes.set(commit, [...(homes.get(commit) ?? []), home]);
+  for (const commit of await target.git.lines(["rev-list", "--topo-order", "--ignore-missing", "--stdin"], revisions))
+    for (const home of homes.get(commit) ?? [])
+      if (await target.contains(target.pushed.head.commit, home)) return { commit, home };
+  return undefined;
+}
+
 /** Decides what happens to HEAD, and changes nothing. */
 export async function planHead(target: Target, mode: Mode): Promise<HeadPlan> {
   const { git, site, last } = target;
@@ -67,8 +79,13 @@ export async function planHead(target: Target, mode: Mode): Promise<HeadPlan> {
   if (isSameHead(from, pushed)) return moveTo(from.commit);
 
   const history = takenHeads(target, from);
-  const taken = history.at(-1);
   const notOwn = [pushed, ...history].flatMap(({ commit }) => (commit ? `^${commit}` : []));
+  const pulled = await lastPulled(target, joined([from.commit || pushed.commit, ...notOwn], "\n"));
+  if (pulled) notOwn.push(`^${pulled.commit}`);
+  const isPulledSince = pulled && !(await target.contains(history.at(-1)?.commit ?? "", pulled.home));
+  const taken = isPulledSince
+    ? { commit: pulled.commit, branch: history.at(-1)?.branch ?? from.branch }
+    : history.at(-1);
   const ownOf = (commit: string) => joined([commit, ...notOwn], "\n");
   const ownCommits = async (commit: string) => {
     // What a clone started with is no work of the workspace.

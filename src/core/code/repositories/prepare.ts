@@ -219,7 +219,8 @@ async function makeRoom(target: Target, root: string): Promise<boolean> {
 
 /** A new repository appears in one step. */
 async function moveIn(target: Target): Promise<void> {
-  const { site, dir, gitDir, finalGitDir } = target;
+  const { site, dir, gitDir } = target;
+  const finalGitDir = `${dir}/.git`;
   if ((await site.call("list", { path: dir })).includes(".git")) {
     const aside = `${target.store.dir}/replaced-git-${Date.now()}-${target.pushed.id.slice(0, 7)}`;
     await site.call("rename", { from: finalGitDir, to: aside });

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { rawOf, textOf } from "../../../sync/bytes.js";
 import { linesOf, readRaw, saveRaw, settingsOf } from "../../../sync/description.js";
 import { editFile, untilUndisturbed } from "./drafts.js";
@@ -12,6 +13,8 @@ export async function bringSettings(target: Target, force: boolean): Promise<voi
   const { config, filters, exclude, attributes, sparse, "global-attributes": global } = target.pushed.files;
   await replaceRules(target, `${commonDir}/info/exclude`, last.exclude, exclude);
   await replaceRules(target, `${commonDir}/info/attributes`, last.attributes, attributes);
+  if (global && (force || global !== last["global-attributes"]))
+    await saveRaw(site, attributesFile(target, global), global);
   const patterns = `${gitDir}/info/sparse-checkout`;
   if (sparse !== last.sparse || (force && sparse))
     if (force || [last.sparse, ""].includes(await readRaw(site, patterns))) await saveRaw(site, patterns, sparse);
@@ -30,10 +33,14 @@ export async function bringSettings(target: Target, force: boolean): Promise<voi
   await target.record({ config, filters, exclude, attributes, sparse, "global-attributes": global });
 }
 
+/** In the store, whose path stays when a set-up moves the project. */
+const attributesFile = ({ store }: Target, rules: string) =>
+  `${store.dir}/attributes/${createHash("sha1").update(rules).digest("hex")}`;
+
 function valuesOf(target: Target, { config, filters, "global-attributes": global }: Settings): Map<string, string[]> {
   const settings = [...settingsOf(config), ...filterSettings(target, linesOf(filters))];
   // These rules rank below a `.gitattributes`, and those in `info/attributes` above it.
-  if (global) settings.push(["core.attributesfile", rawOf(`${target.finalGitDir}/coppice/global-attributes`)]);
+  if (global) settings.push(["core.attributesfile", rawOf(attributesFile(target, global))]);
   const values = new Map<string, string[]>();
   for (const [key, value] of settings) values.set(key, [...(values.get(key) ?? []), value]);
   return values;

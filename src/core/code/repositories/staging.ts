@@ -83,12 +83,14 @@ export async function updateIndex(target: Target, plan: HeadPlan, reset: boolean
   const isDone = await editFile(target, `${target.gitDir}/index`, async (draft) => {
     const git = unfiltered.with({ GIT_INDEX_FILE: draft, GIT_LITERAL_PATHSPECS: "1" });
     if (reset) await git.run(["read-tree", "--reset", plan.to.commit || emptyTreeOf(pushed.hash)]);
-    const edits = reset ? entriesOf(wanted.staged) : await editsOf(target, git, plan, wanted.staged);
+    const { brought, merged } = reset
+      ? { brought: entriesOf(wanted.staged), merged: [] }
+      : await editsOf(target, git, plan, wanted.staged);
+    const edits: Entries = new Map([...brought, ...merged]);
     const flags = await flagsOf(target, git, edits, reset);
     if (edits.size > 0) {
-      const info = indexInfoOf(edits, pushed.hash);
-      await target.record({ "next-staged": last["next-staged"] + info });
-      await git.run(["update-index", "-z", "--index-info"], info);
+      await target.record({ "next-staged": last["next-staged"] + indexInfoOf(brought, pushed.hash) });
+      await git.run(["update-index", "-z", "--index-info"], indexInfoOf(edits, pushed.hash));
     }
     for (const [option, paths] of flags)
       if (paths.length > 0) await git.run(["update-index", "-z", option, "--stdin"], joined(paths));
@@ -126,7 +128,8 @@ async function stagedOver(git: Git, commit: string): Promise<Changes> {
   return staged;
 }
 
-async function editsOf(target: Target, git: Git, { from, to }: HeadPlan, nowStaged: string): Promise<Entries> {
+/** The entries that are `brought` are the user's. The `merged` ones also hold what the workspace has staged. */
+async function editsOf(target: Target, git: Git, { from, to }: HeadPlan, nowStaged: string) {
   const { last } = target;
   const empty = emptyTreeOf(target.pushed.hash);
   const [staged, moved] = await Promise.all([
@@ -144,7 +147,7 @@ async function editsOf(target: Target, git: Git, { from, to }: HeadPlan, nowStag
   };
   const collides = collidesWith([...staged].flatMap(([path, change]) => (change.after && isOwn(path) ? path : [])));
 
-  const edits: Entries = new Map();
+  const [brought, merged]: [Entries, Entries] = [new Map(), new Map()];
   const kept: string[] = [];
   const paths = new Set([...moved.keys(), ...before.keys(), ...after.keys(), ...unfinished.keys(), ...intended]);
   await pLimit(4).map(paths, async (path) => {
@@ -158,11 +161,11 @@ async function editsOf(target: Target, git: Git, { from, to }: HeadPlan, nowStag
       next = isConflict(now ?? "") ? undefined : await mergeVersions(target, old ?? "", now ?? "", committed ?? "");
       if (next === undefined) kept.push(path);
     } else if (next && collides(path)) return;
-    if (next !== undefined && next !== now) edits.set(path, next);
+    if (next !== undefined && next !== now) (isOwn(path) ? merged : brought).set(path, next);
   });
   if (kept.length > 0)
     target.note(`The workspace had staged its own ${someOf(kept.sort())}, which stays staged without your change.`);
-  return edits;
+  return { brought, merged };
 }
 
 /** Options of update-index, each with its paths. An edit clears an entry's flags, so they follow the edits. */

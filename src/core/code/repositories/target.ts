@@ -69,11 +69,6 @@ export class Target {
     return new Target(store, pushed, directoryOf(root, pushed.prefix), !existing, repository, last);
   }
 
-  /** Where its git directory is in the end. */
-  get finalGitDir(): string {
-    return this.isNew ? `${this.dir}/.git` : this.gitDir;
-  }
-
   async record(records: Partial<Records>): Promise<void> {
     for (const [name, content] of Object.entries(records) as [keyof Records, string][]) {
       if (this.last[name] !== content) await saveRaw(this.site, `${this.gitDir}/coppice/${name}`, content);
