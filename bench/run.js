@@ -4,7 +4,9 @@ import { startServer } from "./support/server.js";
 import { report, round } from "./support/table.js";
 
 const suites =
-  "commands attempts starts idle images forks services links transfers network gateway accounts dashboard".split(" ");
+  "commands attempts starts idle images forks code services links transfers network gateway accounts dashboard".split(
+    " ",
+  );
 
 const { values, positionals } = parseArgs({ options: { json: { type: "boolean" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !suites.includes(name));
