@@ -407,6 +407,7 @@ test("a recovery is told until it is dismissed, and again when its fork appears"
 });
 
 test("a viewer is offered no change", async () => {
+  await app.services.set({ name: "web", argv: ["sleep", "300"] });
   const { key } = await dashboard.server.client.keys.create({ role: "viewer" });
   await page.route("/signin/token", async (route) => {
     const response = await route.fetch();

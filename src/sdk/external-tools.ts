@@ -14,7 +14,7 @@ const bounds = /^(exclusive)?(minimum|maximum)$/i;
 export function withBigInts(tools: ExternalTools): ExternalTools {
   return {
     list: async () => toBigInts(await tools.list(), bounds),
-    call: async (name, args, options) => toBigInts(await tools.call(name, fromBigInts(args), options)),
+    call: async (name, args, options) => toBigInts(await tools.call(name, args && fromBigInts(args), options)),
   };
 }
 
