@@ -272,7 +272,15 @@ describe("nobody gets in where they do not belong", () => {
 
   const argumentsOf = (tool, expected) => {
     const { required = [], properties } = toolbox.find(({ listing }) => listing.name === tool).listing.inputSchema;
-    const given = { environment: app.id, environments: app.id, argv: ["true"], port: 1, path: "file", glob: "file" };
+    const given = {
+      environment: app.id,
+      environments: app.id,
+      from: app.id,
+      argv: ["true"],
+      port: 1,
+      path: "file",
+      glob: "file",
+    };
     const all = { ...given, content: name, old_text: "a", new_text: "b", name: "x", snapshot: "none", job: theirs.job };
     const spoilt = {
       create_environment: { name: "?" },

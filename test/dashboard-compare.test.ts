@@ -45,7 +45,9 @@ describe("Compare", () => {
     const { page } = dashboard;
     await sh(forks[0], "echo '<h1>green</h1>' >page");
     await forks[1].run(["sh", "-c", `echo '<h1>red</h1>' >page; seq 100; printf '\\033[31m%s\\n' '${markup}'; exit 3`]);
+    await dashboard.server.client.list({ match: "app-1", waitMs: 60_000 });
     await page.goto("/");
+    await page.getByRole("link", { name: /^Changes in app-1: my project.*, \+2 -1, never pulled/ }).waitFor();
     await page.getByRole("link", { name: "Compare 20 forks of app" }).click();
 
     await appOf("app-1").getByRole("heading", { name: "green" }).waitFor();
@@ -55,7 +57,7 @@ describe("Compare", () => {
     await column("app-2").getByText("exit 3", { exact: true }).waitFor();
     await column("app-2").getByRole("log").getByText(markup, { exact: true }).waitFor();
     await patch("page", column("app-1")).getByText("<h1>green</h1>").waitFor();
-    await column("app-4").getByText("No changes since the fork").waitFor();
+    await column("app-4").getByText("1 file since the push").waitFor();
     await review("compare");
     expect(await statesOf("running")).toEqual(["app-1", "app-2"]);
 
@@ -66,7 +68,7 @@ describe("Compare", () => {
     expectErrors(/status of 409/);
     await forks[2].pause();
     await button("Wake and preview", column("app-3")).waitFor();
-    await column("app-3").getByText("No changes since the fork").waitFor();
+    await column("app-3").getByText("1 file since the push").waitFor();
     expect(await statesOf("running")).toEqual(["app-1", "app-2"]);
   });
 
@@ -113,7 +115,7 @@ describe("Compare", () => {
     expect((await ran()).map(({ name }) => name)).toEqual(["app-19", "app-20"]);
     await button("Choose app-20", page).click();
     await button("Archive 1 fork", page).waitFor();
-    expect(await page.getByRole("dialog").getByRole("listitem").allTextContents()).toEqual([
+    expect(await page.getByRole("dialog").getByRole("listitem").filter({ hasText: "app-" }).allTextContents()).toEqual([
       expect.stringContaining("app-19"),
     ]);
     await page.context().close();
@@ -124,11 +126,13 @@ describe("Compare", () => {
     await page.goto("/workspaces/app/compare");
     await button("Choose app-2").click();
     const dialog = page.getByRole("dialog");
+    const brought = dialog.getByRole("list", { name: "Files that a pull brings" }).locator("code");
+    await eventually(async () => expect(await brought.allTextContents()).toEqual(["before-the-fork", "page"]));
     await review("winner");
     await button("Copy the command", dialog).click();
     const [, ...args] = (await page.evaluate(() => navigator.clipboard.readText())).split(" ");
     expect(await server.cli([...args, local.dir])).toMatchObject({ code: 0 });
-    expect(local.run("cat page")).toBe("<h1>app-2</h1>");
+    expect(local.run("cat page before-the-fork")).toBe("<h1>app-2</h1>\nnotes");
 
     await dialog.getByLabel("app-1", { exact: true }).uncheck();
     await button("Archive 18 forks").click();
@@ -171,7 +175,7 @@ describe("the Diff tab", () => {
       printf '%s\\342\\200\\256\\n' '${markup}' >'${odd}'`,
     );
     await page.goto("/workspaces/app-1/diff");
-    await page.getByText("10 files since the fork").waitFor();
+    await page.getByText("11 files since the push").waitFor();
     await patch(odd).waitFor();
     expect(await linesOf("insert", odd)).toEqual([`${markup}<U+202E>`]);
     expect(await linesOf("insert", "old.txt → src/new name.txt")).toEqual(["15 and more"]);
@@ -202,8 +206,9 @@ describe("the Diff tab", () => {
     await review("diff-split");
 
     await button("All files").click();
-    await page.getByLabel("Compare with").selectOption("push");
     await patch("before-the-fork").waitFor();
+    await page.getByLabel("Compare with").selectOption("fork");
+    await page.getByText("10 files since the fork").waitFor();
     await page.getByLabel("Compare with").selectOption({ label: "Against app-2" });
     await eventually(async () => expect(await linesOf("delete", "page")).toEqual(["<h1>app-2</h1>"]));
     expect(param("base")).toBe(forks[1].id);

@@ -39,6 +39,7 @@ describe("the list of tools", () => {
       search_files: "reads",
       push_code: "destroys,open",
       pull_code: "destroys",
+      merge_environment: "destroys",
       diff_environment: "reads",
       run_many: "destroys,open",
       get_job: "reads",
@@ -72,7 +73,7 @@ describe("the list of tools", () => {
       "diff_environment get_credit_balance get_environment get_job list_environments list_images list_ports read_file search_files",
     );
     const added =
-      "read_file write_file edit_file search_files push_code pull_code diff_environment run_many get_job kill_job set_service remove_service snapshot_environment rewind_environment list_images save_template";
+      "read_file write_file edit_file search_files push_code pull_code merge_environment diff_environment run_many get_job kill_job set_service remove_service snapshot_environment rewind_environment list_images save_template";
     expect(
       tools
         .slice(11)

@@ -40,7 +40,8 @@ const offer = (word: string, about = "") => ({ word, about });
 /** The help's own words say what a value is. */
 function valuesOf({ argChoices, description }: Argument | Option, name: string): Candidates {
   if (argChoices) return argChoices.map((word) => offer(word));
-  if (name === "workspace" || (name === "name" && /^the workspace\b(?!')/.test(description))) return "workspaces";
+  if (name === "workspace" || (/^(name|from|into)$/.test(name) && /^the workspace\b(?!')/.test(description)))
+    return "workspaces";
   return /^(file|dir|paths?)$/.test(name) ? "files" : [];
 }
 

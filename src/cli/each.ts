@@ -61,7 +61,8 @@ export async function toEach(context: Context, command: Subcommand, name: string
   output.result(isPattern(name) ? { results } : results[0], reports.flatMap(({ text }) => text || []).join("\n"));
   for (const note of new Set(reports.flatMap(({ notes = [] }) => notes))) output.note(note);
   for (const report of reports) if ("error" in report && !output.json) output.error(String(report.error));
-  if (reports.some(({ failed }) => failed)) command.exitCode = exitCodes.failed;
+  if (!reports.some(({ failed }) => failed)) return;
+  command.exitCode = work.signal?.aborted ? exitCodes.interrupted : exitCodes.failed;
 }
 
 const labelled = (name: string, text: string) => text && `${name}: ${text.replaceAll("\n", `\n${name}: `)}`;

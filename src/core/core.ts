@@ -9,7 +9,6 @@ import { Backups, type Storage } from "./backups/backups.js";
 import { Bus } from "./bus.js";
 import { doChores } from "./chores.js";
 import { Code } from "./code/code.js";
-import { figuresOf } from "./code/figures.js";
 import { CodeSummaries } from "./code/summaries.js";
 import { dropUnusedTrails } from "./code/trails.js";
 import { Exports } from "./exports/exports.js";
@@ -140,7 +139,7 @@ export async function openCore({
   const olderDatabase = new OlderDatabase({ watermark, machine, layers, logs, workspaces, log });
   const errands = new Errands(db, machine, lifecycle, layers, activity, admission);
   const code = new Code(store.db, errands);
-  const summaries = new CodeSummaries({ db, guests, activity, admission, log, read: (row) => figuresOf(code, row) });
+  const summaries = new CodeSummaries({ db, guests, activity, admission, log, read: (row) => code.summary(row) });
   const runner = new ServiceRunner(db, jobs, processes, lifecycle, log);
   const sessions = new Sessions(db, credentials, workspaces, bus, settings.sessions);
   const agents = new Agents(sessions, machine.ports, processes, access);

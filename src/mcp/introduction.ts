@@ -8,8 +8,9 @@ const instructions = `Coppice gives you Linux environments whose files persist a
 1. push_code brings the local working tree to ~/work, if that tool is listed. Or create_environment, with \`repo\` to clone.
 2. run_command to install and build, once. It has no shell unless you pass ["sh", "-c", "..."]. After 50 s it gives a job for get_job.
 3. checkpoint_environment with \`count\` forks it for several attempts. Change each with edit_file and write_file; see it with read_file and search_files.
-4. run_many tests them all, as in environments "app-*", and gives one table. diff_environment shows what one changed.
-5. pull_code brings the winner home. delete_environment archives the rest, and takes the same patterns.
+4. run_many tests them all, as in environments "app-*", and gives one table. diff_environment shows what a pull of one would bring, and merge_environment takes the work of one into another.
+5. pull_code brings the winner home, and its \`undo\` takes an apply back. delete_environment archives the rest, and takes the same patterns.
+When your own code has moved on, push_code with \`merge\` brings it to "app-*" and keeps their work. list_environments says whose work was never pulled.
 To show an app: set_service, then expose_port. Services come back after a pause; plain processes do not. Idle environments pause by themselves, and keep their files.
 snapshot_environment and rewind_environment undo a risky change.
 UNKNOWN and STILL RUNNING are neither success nor failure. Do not run the command again: get_job has its real outcome.`;

@@ -66,8 +66,8 @@ export class Code {
   }
 
   /** Merges another workspace's changes into this one's files, three-way, after a snapshot. */
-  merge(request: MergeRequest): Promise<Merged> {
-    return this.transport.json(`${this.path}/merge`, request);
+  async merge({ signal, ...request }: MergeRequest & Abortable): Promise<Merged> {
+    return (await (await this.transport.send(`${this.path}/merge`, request, signal)).json()) as Merged;
   }
 
   async commits({ haves, signal }: Abortable & { haves?: string[] } = {}): Promise<Pack<CommitsPack>> {

@@ -21,7 +21,8 @@ export function settleEach<Result>(
     try {
       return { workspace, result: await work(workspace) };
     } catch (error) {
-      return { workspace, error: error as Error };
+      const cut = "It was interrupted, and may or may not have finished. Run it again.";
+      return { workspace, error: signal?.aborted ? new Error(cut, { cause: error }) : (error as Error) };
     }
   });
 }

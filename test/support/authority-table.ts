@@ -137,7 +137,7 @@ export const tools = table({
   "viewer+theirs": ["get_environment", "read_file", "search_files", "diff_environment", "get_job", "pull_code"],
   "collaborator+theirs": [
     ...["run_command", "kill_job", "write_file", "edit_file", "push_code", "set_service", "remove_service"],
-    ...["checkpoint_environment", "snapshot_environment", "rewind_environment"],
+    ...["checkpoint_environment", "snapshot_environment", "rewind_environment", "merge_environment"],
     ...["pause_environment", "delete_environment"],
   ],
   "collaborator+account+theirs": ["run_many"],

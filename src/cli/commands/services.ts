@@ -5,9 +5,9 @@ import { type ServiceStart, startService } from "../../sdk/service-start.js";
 import { guestPort } from "../arguments.js";
 import { Subcommand, SubcommandWithArgv } from "../command.js";
 import type { Context } from "../context.js";
+import { listing, type Report, several, toEach } from "../each.js";
 import { Failure } from "../failure.js";
 import { type LogOptions, showLog, withLogOptions } from "../log.js";
-import type { Output } from "../output.js";
 import { shorten } from "../text.js";
 
 export function serviceCommands(context: Context): Subcommand[] {
@@ -22,10 +22,10 @@ export function serviceCommands(context: Context): Subcommand[] {
   return [service];
 }
 
-const naming = <Kind extends Subcommand>(command: Kind) =>
-  command.argument("<name>", "the workspace").argument("<service>", "the service's name");
+const naming = <Kind extends Subcommand>(command: Kind, about = several) =>
+  command.argument("<name>", about).argument("<service>", "the service's name");
 
-function add({ client, output, progress }: Context) {
+function add(context: Context) {
   return naming(
     new SubcommandWithArgv("add", {
       summary: "Add a service, or replace one, and start it",
@@ -39,16 +39,18 @@ function add({ client, output, progress }: Context) {
     .argument("[argv...]", "the program and its arguments")
     .option("--port <port>", "the port that it listens on; visitors to that port's link wait for it")
     .withSetting()
-    .action(async (workspace: string, name: string, argv: string[], { port, cwd, env, user }) => {
+    .action((workspace: string, name: string, argv: string[], { port, cwd, env, user }, command: Subcommand) => {
       const wanted = { name, argv, cwd, env, user, port: port === undefined ? undefined : guestPort(port) };
-      const start = await progress.during(`Starting ${name}`, (update) =>
-        startService(client.workspace(workspace), wanted, update),
-      );
-      showStart(output, workspace, start, `Added ${name}. It comes back after a pause, and later forks inherit it.`);
+      const done = `Added ${name}. It comes back after a pause, and later forks inherit it.`;
+      return toEach(context, command, workspace, {
+        doing: `Starting ${name}`,
+        isNameless: true,
+        run: async (each, update) => reportStart(each.name, await startService(each, wanted, update), done),
+      });
     });
 }
 
-function showStart(output: Output, workspace: string, { service, failed, port, log }: ServiceStart, done: string) {
+function reportStart(workspace: string, { service, failed, port, log }: ServiceStart, done: string): Report {
   const { name, last_outcome } = service;
   if (failed) {
     const what = `${name} is saved, but ends soon after each start (${describeOutcome(last_outcome)}).`;
@@ -56,33 +58,34 @@ function showStart(output: Output, workspace: string, { service, failed, port, l
     const remedy = `Mend it and add it again, or remove it: coppice service remove ${workspace} ${name}`;
     throw new Failure("service_failed", detail, remedy, { service });
   }
-  output.result({ service }, done);
-  if (port) output.note(port);
-  output.note(`Its log: coppice service logs ${workspace} ${name}`);
+  const notes = [...(port ? [port] : []), `Its log: coppice service logs ${workspace} ${name}`];
+  return { json: { service }, text: done, notes };
 }
 
 function stateOf({ state, failures, last_outcome }: Service): string {
   return failures > 0 ? `${state}, after ${describeOutcome(last_outcome)} (${failures} in a row)` : state;
 }
 
-function list({ client, output }: Context) {
+function list(context: Context) {
   return new Subcommand("list", { summary: "List a workspace's services", examples: ["coppice service list app"] })
-    .argument("<name>", "the workspace")
-    .action(async (name: string) => {
-      const services = await client.workspace(name).services.list();
-      const rows = services.map((each) => [
-        each.name,
-        [stateOf(each), describeStaleSecrets(each)].filter(Boolean).join(", "),
-        String(each.port ?? "-"),
-        shorten(shellWords(each.argv), 80),
-      ]);
-      output.list(
-        { services },
-        ["SERVICE", "STATE", "PORT", "COMMAND"],
-        rows,
-        `No services. Add one: coppice service add ${name} web --port 3000 -- npm start`,
-      );
-    });
+    .argument("<name>", several)
+    .action((name: string, _, command: Subcommand) =>
+      toEach(context, command, name, {
+        doing: "Listing services",
+        isNameless: true,
+        async run(workspace) {
+          const services = await workspace.services.list();
+          const rows = services.map((each) => [
+            each.name,
+            [stateOf(each), describeStaleSecrets(each)].filter(Boolean).join(", "),
+            String(each.port ?? "-"),
+            shorten(shellWords(each.argv), 80),
+          ]);
+          const ifEmpty = `No services. Add one: coppice service add ${workspace.name} web --port 3000 -- npm start`;
+          return listing({ services }, ["SERVICE", "STATE", "PORT", "COMMAND"], rows, ifEmpty);
+        },
+      }),
+    );
 }
 
 function logs(context: Context) {
@@ -90,17 +93,19 @@ function logs(context: Context) {
     summary: "Show the log of a service's latest run",
     examples: ["coppice service logs app web --tail 20"],
   });
-  return withLogOptions(naming(command)).action(async (name: string, service: string, options: LogOptions) => {
-    const workspace = context.client.workspace(name);
-    const { exec_id } = await workspace.services.get(service);
-    if (!exec_id)
-      throw new Failure(
-        "job_not_found",
-        `${service} has not run in ${name} yet.`,
-        `Start it: coppice service restart ${name} ${service}`,
-      );
-    command.exitCode = await showLog(context, name, workspace.job(exec_id), options);
-  });
+  return withLogOptions(naming(command, "the workspace")).action(
+    async (name: string, service: string, options: LogOptions) => {
+      const workspace = context.client.workspace(name);
+      const { exec_id } = await workspace.services.get(service);
+      if (!exec_id)
+        throw new Failure(
+          "job_not_found",
+          `${service} has not run in ${name} yet.`,
+          `Start it: coppice service restart ${name} ${service}`,
+        );
+      command.exitCode = await showLog(context, name, workspace.job(exec_id), options);
+    },
+  );
 }
 
 const stopping = (verb: string, summary: string) =>
@@ -112,20 +117,25 @@ const stopping = (verb: string, summary: string) =>
     }),
   );
 
-function restart({ client, output, progress }: Context) {
+function restart(context: Context) {
   return stopping("restart", "End a service's run, and start another").action(
-    async (workspace: string, name: string) => {
-      const start = await progress.during(`Restarting ${name}`, (update) =>
-        startService(client.workspace(workspace), name, update),
-      );
-      showStart(output, workspace, start, `Restarted ${name}.`);
-    },
+    (workspace: string, name: string, _, command: Subcommand) =>
+      toEach(context, command, workspace, {
+        doing: `Restarting ${name}`,
+        isNameless: true,
+        run: async (each, update) =>
+          reportStart(each.name, await startService(each, name, update), `Restarted ${name}.`),
+      }),
   );
 }
 
-function remove({ client, output, progress }: Context) {
-  return stopping("remove", "End a service for good").action(async (workspace: string, name: string) => {
-    const service = await progress.during(`Stopping ${name}`, () => client.workspace(workspace).services.remove(name));
-    output.result({ service }, `Removed ${name}.`);
-  });
+function remove(context: Context) {
+  return stopping("remove", "End a service for good").action(
+    (workspace: string, name: string, _, command: Subcommand) =>
+      toEach(context, command, workspace, {
+        doing: `Stopping ${name}`,
+        isNameless: true,
+        run: async ({ services }) => ({ json: { service: await services.remove(name) }, text: `Removed ${name}.` }),
+      }),
+  );
 }

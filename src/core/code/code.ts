@@ -29,6 +29,7 @@ import { ownWork, stateOf } from "./own-work.js";
 import { push } from "./push.js";
 import { tipsOf } from "./repositories/prepare.js";
 import { commits } from "./scripts/reading.js";
+import { ownTips } from "./tips.js";
 import { extendTrail, trailOf } from "./trails.js";
 import { type Download, type Visit, Visits } from "./visits.js";
 
@@ -99,12 +100,13 @@ export class Code {
 
   /** What a list shows of the work since the push. Undefined when there is no code. */
   async summary(workspace: WorkspaceRow) {
-    return this.visits.during(await this.errands.looking(workspace), workspace, ({ tree, inTurn }) =>
+    const place = await this.errands.looking(workspace, { unnoticed: true });
+    return this.visits.during(place, workspace, ({ tree, inTurn }) =>
       inTurn(async () => {
         if (!tree.exists) return undefined;
         const work = await ownWork(tree);
         const { files, added, removed } = await (await Comparison.of(tree, work)).stat();
-        return { project: tree.base.project, state: stateOf(work), files, added, removed };
+        return { project: tree.base.project, state: stateOf(work), files, added, removed, tips: await ownTips(tree) };
       }),
     );
   }

@@ -11,6 +11,7 @@ import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
 import { heldLease, heldLeases, workspaceRow } from "../workspaces/rows.js";
 import { pulledAmong, recordPulled } from "./pulled.js";
+import type { Tip } from "./tips.js";
 
 /** What a workspace has changed since the push. It is a guest's word. */
 interface Figures {
@@ -19,7 +20,7 @@ interface Figures {
   files: number;
   added: number;
   removed: number;
-  tips: { name: string; id: string }[];
+  tips: Tip[];
 }
 
 /** The column `code_summary`. JSON's null there asks for a first reading, and SQL's means that no code is known of. */

@@ -11,6 +11,7 @@ import { neverWritten, unpackWork, unsafe } from "../../sync/work-pack.js";
 import type { Workspace } from "../workspace.js";
 import { type LocalTree, labels, withLocalTree } from "./local-tree.js";
 import { type Location, locate, type TreeOptions } from "./locate.js";
+import { tellPulled } from "./pulled.js";
 import { requireRelated, sourceOf } from "./related.js";
 
 export interface ApplyOptions extends TreeOptions {
@@ -29,6 +30,8 @@ export interface Applied extends Brought {
   /** The last apply had been cut short. */
   resumed?: true | undefined;
   dry_run?: true | undefined;
+  /** Of an undo: the server did not answer, so its lists still count this work as pulled. */
+  still_pulled?: true | undefined;
 }
 
 /** It is not worth telling the workspace of a smaller content that is here already. */
@@ -70,6 +73,8 @@ async function apply(workspace: Workspace, tree: LocalTree, location: Location, 
     const brought = await tree.writing(() =>
       bring(tree, tree.destination, work, { labels, force, dryRun, beforeWriting }),
     );
+    const isWhole = !brought.conflicts.some(({ kind }) => kind === "changed_meanwhile" || kind === "unwritable");
+    if (!dryRun && isWhole && work.changes.size > 0) await tellPulled(workspace, { how: "apply", ids: [about.state] });
     const applied: Applied = { root, ...brought, in_progress: about.in_progress };
     if (about.base_moved.length > 0) applied.base_moved = about.base_moved;
     if (dryRun) applied.dry_run = true;

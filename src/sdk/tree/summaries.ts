@@ -141,7 +141,8 @@ export function applyLines(applied: Applied): string[] {
 
 export function undoLines(undone: Applied): string[] {
   const start = undone.dry_run ? "Nothing was written. Would undo" : "Undid";
-  return broughtLines(`${start} the last apply to ${undone.root}`, undone, local, "apply", []);
+  const more = undone.still_pulled ? ["The server did not answer, so it still counts this work as pulled."] : [];
+  return broughtLines(`${start} the last apply to ${undone.root}`, undone, local, "apply", more);
 }
 
 export function mergeLines(from: string, into: string, merged: Merged): string[] {

@@ -1,5 +1,5 @@
 import { refusal } from "../../contract/errors.js";
-import type { Receipt } from "../../sync/receipts.js";
+import { partsOf, type Receipt } from "../../sync/receipts.js";
 import { changeOf, conflictsOf, lateWritesOf } from "../../sync/report.js";
 import { carryOut, decide, isWritten, refuse, survey } from "../../sync/transfer.js";
 import { type Changes, idOf, revise } from "../../sync/versions.js";
@@ -7,6 +7,7 @@ import type { Workspace } from "../workspace.js";
 import type { Applied } from "./apply.js";
 import { type LocalTree, labels, withLocalTree } from "./local-tree.js";
 import { locate, type TreeOptions } from "./locate.js";
+import { tellPulled } from "./pulled.js";
 
 export interface UndoOptions extends TreeOptions {
   /** Say what would be written, and write nothing. */
@@ -42,6 +43,9 @@ async function undo(
   for (const step of steps)
     if (step.conflict && !["deleted_here", "changed_meanwhile"].includes(step.conflict)) refuse(step, "edited");
   signal?.throwIfAborted();
+  // First, so that an undo which is cut does not leave its work counted as pulled.
+  const ids = [...runs.keys()].map((name) => partsOf(name).state);
+  const isTold = dryRun || (await tellPulled(workspace, { how: "apply", ids, undone: true }));
   const forget = async ({ missed }: { missed: Set<string> }) => {
     if (missed.size === 0) await tree.receipts.remove([...runs.keys()]);
   };
@@ -56,7 +60,7 @@ async function undo(
   const conflicts = conflictsOf(left);
   const unchanged = steps.length - changed.length - conflicts.length;
   const result = { changed, unchanged, kept: [], spared: [], conflicts, late_writes: lateWritesOf(late) };
-  return { root: tree.root, ...result, ...(dryRun && { dry_run: true }) };
+  return { root: tree.root, ...result, ...(dryRun && { dry_run: true }), ...(!isTold && { still_pulled: true }) };
 }
 
 /** The receipts of the last apply that wrote anything, newest first. One that was cut belongs to the one that finished it. */

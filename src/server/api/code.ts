@@ -50,11 +50,13 @@ export const codeRoutes = [
     input: Authority.extend(PushRequest.shape),
     answer: Pushed,
     upload: true,
-    handle({ core, workspace, input, body }) {
+    async handle({ core, workspace, input, body }) {
       if (input.force && (input.merge || input.rebase))
         throw refusal("invalid_request", { detail: "Give `force`, or `merge` or `rebase`, and not both." });
       const label = input.force ? "before a forced push" : "before a merging push";
-      return core.code.push(workspace, input, body(), snapshotOf(core, workspace, label));
+      const pushed = await core.code.push(workspace, input, body(), snapshotOf(core, workspace, label));
+      await core.summaries.watch(workspace.id);
+      return pushed;
     },
   }),
   route({
