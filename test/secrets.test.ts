@@ -211,7 +211,7 @@ test("a change under a service that runs says so, until the service is restarted
   onTestFinished(() => agent.close());
   const shown = async () => (await agent.call("get_environment", { environment: "serving" })).text;
   expect(await shown()).toMatch(/web.*needs a restart.*LATE.*set_service/);
-  await app.services.restart("web");
+  await agent.call("set_service", { environment: "serving", name: "web" });
   await sees("<first>");
   expect(await shown()).not.toContain("needs a restart");
 

@@ -37,5 +37,5 @@ export function describeService(service: Service): string {
     failures > 0 && last_outcome
       ? `; ended early ${failures} times in a row, last with ${describeOutcome(last_outcome)}`
       : "";
-  return `${name}${port ? `, port ${port}` : ""} ${clip(JSON.stringify(argv), 120)}: ${state}${trouble}${stale ? `; it ${stale}: call set_service` : ""}`;
+  return `${name}${port ? `, port ${port}` : ""} ${clip(JSON.stringify(argv), 120)}: ${state}${trouble}${stale ? `; it ${stale}: call set_service with its name and no argv` : ""}`;
 }

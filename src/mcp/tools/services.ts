@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { refusal } from "../../contract/errors.js";
 import { startService } from "../../sdk/service-start.js";
 import { denialsSince } from "../denials.js";
 import { describeService } from "../outcome.js";
@@ -12,7 +13,7 @@ const setService = tool({
   name: "set_service",
   title: "Keep a command running",
   description:
-    "Adds a service and starts it; one of the same name is replaced, which is also how to restart it. Unlike a plain " +
+    "Adds a service and starts it; one of the same name is replaced, or with no `argv` restarted. Unlike a plain " +
     "process, which dies at a pause, a service starts again whenever the environment wakes, is restarted if it ends, " +
     "and is inherited by later forks. A visit to its port's link wakes the environment and waits for the app. " +
     "The command must stay in the foreground: no `&`. It does not keep an idle environment from pausing. " +
@@ -20,7 +21,7 @@ const setService = tool({
   input: z.strictObject({
     environment,
     name,
-    argv,
+    argv: argv.optional(),
     port: z.int().optional().meta({
       minimum: 1,
       maximum: 65535,
@@ -30,7 +31,12 @@ const setService = tool({
   }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
   action: "workspace.exec",
-  async run({ environment, ...wanted }, { client, progress }) {
+  async run({ environment, name, argv, ...settings }, { client, progress }) {
+    if (!argv && Object.keys(settings).length > 0) {
+      const remedy = "Give `argv` too, or only the name to restart the service as it is.";
+      throw refusal("invalid_request", { detail: "Without `argv`, nothing else of a service can be set.", remedy });
+    }
+    const wanted = argv ? { name, argv, ...settings } : name;
     const workspace = client.workspace(environment);
     const { service, failed, port, log, began_ms } = await startService(workspace, wanted, progress);
     return {
