@@ -222,7 +222,7 @@ describe("the Diff tab", () => {
       forks[1],
       "head -c 6000000 /dev/zero | tr '\\0' x >bundle.js; mkdir many; cd many; seq 5100 | xargs touch",
     );
-    await page.getByText("Only the first 5000 of 5102 files").waitFor();
+    await page.getByText("Only the first 5000 of 5103 files").waitFor();
     await patch("many/1").getByText("An empty file").waitFor();
     await button("Show the changes", patch("bundle.js")).click();
     await patch("bundle.js").getByText("Only the first 4 MiB were read").waitFor();
