@@ -52,8 +52,13 @@ export function plan(changes: Changes, target: Map<string, Found>): Step[] {
 
 function decide(path: string, base: Version, source: Version, target: Version): Step {
   const step = (action: Step["action"], result: Version, conflict?: ConflictKind): Step => ({
-    ...{ path, base, source, target },
-    ...{ action, result, conflict },
+    path,
+    base,
+    source,
+    target,
+    action,
+    result,
+    conflict,
   });
   if (source === base || source === target) return step("keep", target);
   if (target === base) return step(source ? "write" : "delete", source);

@@ -5,7 +5,8 @@ import type { Site } from "./site.js";
 import { type Changes, indexInfo, parseChanges, type Versions } from "./versions.js";
 
 /** Above this many objects a pack is the better form, and below it packs would pile up. */
-const looseObjects = 200;
+export const looseObjects = 200;
+const manyObjects = 2000;
 
 /** As git reads a path in a list of alternates. */
 export const quoted = (path: string) => `"${path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
@@ -112,8 +113,12 @@ export class Store {
 
   /** Copies objects into the store itself, each only once. */
   async keep(ids: Iterable<string>, git = this.git): Promise<void> {
-    const had = await this.sizes(ids, this.kept);
-    const lacking = [...new Set(ids)].filter((id) => !had.has(id));
+    const wanted = [...new Set(ids)];
+    // For each object that it lacks, git looks for new packs.
+    const listAll = ["cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objectname)"];
+    const had =
+      wanted.length > manyObjects ? new Set(await this.kept.lines(listAll)) : await this.sizes(wanted, this.kept);
+    const lacking = wanted.filter((id) => !had.has(id));
     if (lacking.length > looseObjects)
       await git.run(["pack-objects", "--quiet", `${this.dir}/objects/pack/pack`], joined(lacking, "\n"));
     else if (lacking.length > 0) await this.kept.run(["unpack-objects", "-q"], this.pack(lacking, git));

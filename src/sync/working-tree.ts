@@ -4,7 +4,7 @@ import type { Top } from "./listing.js";
 import { byRepository, type Repository } from "./repository.js";
 import { type Scan, Scanner } from "./scan.js";
 import type { Site } from "./site.js";
-import type { Store } from "./store.js";
+import { looseObjects, type Store } from "./store.js";
 import { type Changes, idOf, indexInfo, parseChanges, parseVersions, type Versions } from "./versions.js";
 
 export interface TreeTraits extends Partial<Pick<Top, "asFolder" | "isFolder">> {
@@ -34,7 +34,7 @@ export class WorkingTree {
 
   /** Looks at the files once for each run, unless `again`. */
   scan(again = false): Promise<Scan> {
-    if (again || !this.scanned) this.scanned = this.scanner.scan();
+    if (again || !this.scanned) this.scanned = (this.scanned ?? Promise.resolve()).then(() => this.scanner.scan());
     return this.scanned;
   }
 
@@ -64,7 +64,12 @@ export class WorkingTree {
       files.map(([, version]) => idOf(version)),
       git,
     );
-    const paths = files.filter(([, version]) => !had.has(idOf(version))).map(([path]) => path);
+    return this.captureAll(new Map(files.filter(([, version]) => !had.has(idOf(version)))));
+  }
+
+  /** The same, for files whose content is likely to be new. */
+  async captureAll(seen: Versions): Promise<Versions> {
+    const paths = [...seen.keys()];
     const now = await this.read(this.root, paths).catch(async (error) => {
       if (!(error instanceof GitFailed)) throw error;
       // Git gives up on a file that changes while it reads, and a copy stands still.
@@ -78,7 +83,11 @@ export class WorkingTree {
   private async read(dir: string, paths: string[]): Promise<Versions> {
     if (paths.length === 0) return new Map();
     const git = this.store.git.with({ GIT_WORK_TREE: dir, GIT_INDEX_FILE: this.store.newPath() }, dir);
-    await git.run(["update-index", "-z", "--add", "--replace", "--stdin"], joined(paths));
+    // Git streams what is over this threshold into a pack: since 2.37 into one for all, and before that one for each.
+    const intoPack =
+      paths.length > looseObjects && /^git version (2\.(3[7-9]|[4-9]\d)|[3-9])/.test(await git.line("version"));
+    const adding = intoPack ? git.configured("core.bigFileThreshold=0") : git;
+    await adding.run(["update-index", "-z", "--add", "--replace", "--stdin"], joined(paths));
     return parseVersions(await git.list(["ls-files", "-sz"]));
   }
 

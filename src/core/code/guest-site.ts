@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { refusal } from "../../contract/errors.js";
 import { GitFailed } from "../../sync/git.js";
 import type { Site } from "../../sync/site.js";
@@ -12,8 +13,10 @@ const transfers = new Set(["index-pack", "pack-objects", "-p", "--binary"]);
 
 /** A workspace as a site for sync. Git runs in the guest, so all that it says is the guest's word. */
 export function guestSite(place: Place): Site {
+  // Calls that overlap each start a helper, which takes longer than most of them do.
+  const inTurn = pLimit(1);
   return {
-    call: (name, args, input) => place.call(name, args, input),
+    call: (name, args, input) => (input ? place.call(name, args, input) : inTurn(() => place.call(name, args))),
     async git(args, cwd, env) {
       const timeoutMs = args.some((word) => transfers.has(word)) ? transferMs : stepMs;
       const errand = await place.run({ argv: ["git", "-C", cwd, ...args], cwd: "/", env, timeoutMs });

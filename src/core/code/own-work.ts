@@ -90,8 +90,11 @@ async function follow(tree: GuestTree, base: Base, changes: Changes, { git, pref
 
 /** Puts the changed files' content into the scratch, but for what the receiver `has`. One that has changed again counts as it is now. */
 export async function captureWork(tree: GuestTree, { changes }: OwnWork, has = new Set<string>()): Promise<void> {
-  const wanted = new Map([...sideOf(changes, "after")].filter(([, version]) => !has.has(idOf(version))));
-  for (const [path, after] of await tree.capture(wanted, await tree.reader())) revise(changes, path, { after });
+  const { hidden } = await tree.scan();
+  const wanted = [...sideOf(changes, "after")].filter(
+    ([path, version]) => version && !has.has(idOf(version)) && !hidden.has(path),
+  );
+  for (const [path, after] of await tree.captureAll(new Map(wanted))) revise(changes, path, { after });
 }
 
 /**

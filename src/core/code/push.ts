@@ -7,7 +7,7 @@ import { Receipts } from "../../sync/receipts.js";
 import { conflictsOf, lateWritesOf } from "../../sync/report.js";
 import { together } from "../../sync/together.js";
 import { carryOut, type Decision, decide, isWritten, setAside, survey, writesOf } from "../../sync/transfer.js";
-import { type Changes, emptyTree, idOf } from "../../sync/versions.js";
+import { type Changes, emptyTree, idOf, revise } from "../../sync/versions.js";
 import { newId } from "../ids.js";
 import { allowForBehind, type Base, saveBase } from "./base.js";
 import type { GuestTree } from "./guest-tree.js";
@@ -25,6 +25,25 @@ export async function push(
   request: PushRequest,
   snapshot: () => Promise<string>,
 ): Promise<Pushed> {
+  // Only the count of what is kept needs a scan, so that runs beside the rest.
+  const [{ steps, ...pushed }] = await together([
+    bringFiles(tree, name, request, snapshot),
+    tree.exists && tree.scan(),
+  ]);
+  const written = steps.filter(isWritten);
+  const deleted = written.filter(({ result }) => !result).length;
+  const kept = tree.exists ? await countKept(tree, steps) : 0;
+  return { written: written.length - deleted, deleted, kept, conflicts: conflictsOf(steps), ...pushed };
+}
+
+async function countKept(tree: GuestTree, steps: Decision[]): Promise<number> {
+  const { changes } = await ownWork(tree);
+  for (const { path, source, result } of steps) revise(changes, path, { before: source, after: result });
+  const { hidden } = await tree.scan();
+  return [...changes].filter(([path, { after }]) => after || !hidden.has(path)).length;
+}
+
+async function bringFiles(tree: GuestTree, name: string, request: PushRequest, snapshot: () => Promise<string>) {
   const { store, site, root } = tree;
   const mode = (["force", "rebase", "merge"] as const).find((each) => request[each]) ?? "plain";
   // With the whole directory gone, there is no work to keep.
@@ -49,19 +68,10 @@ export async function push(
     install(tree, old, baseOf(request, old, steps), steps, repositories),
   );
 
-  await tree.scan(true);
-  const written = steps.filter(isWritten);
-  const deleted = written.filter(({ result }) => !result).length;
-  return {
-    written: written.length - deleted,
-    deleted,
-    kept: (await ownWork(tree)).changes.size,
-    kept_head,
-    conflicts: conflictsOf(steps),
-    late_writes: lateWritesOf(late),
-    notes: [...(old.isCut ? ["The last push had been cut short, and this one has finished it."] : []), ...notes],
-    snapshot_id,
-  };
+  // The index, and so what git sees, may have changed.
+  if (tree.exists && request.repositories !== old.repositories) await tree.scan(true);
+  const finished = old.isCut ? ["The last push had been cut short, and this one has finished it."] : [];
+  return { steps, kept_head, late_writes: lateWritesOf(late), notes: [...finished, ...notes], snapshot_id };
 }
 
 /** The files first, and then git's state. */
@@ -79,7 +89,7 @@ async function install(tree: GuestTree, old: Base, base: Base, steps: Decision[]
   });
   const [installed] = await together([
     repositories.install(),
-    old.tree === emptyTree && tree.scanner.prime(base.tree),
+    !tree.exists && tree.scanner.prime(base.tree),
     site.call("remove", { paths: [new Receipts(store).dir] }),
   ]);
   const top = installed.heads.find(({ prefix }) => prefix === "");

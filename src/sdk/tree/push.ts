@@ -69,7 +69,7 @@ export async function pushTree(
       return typeof target === "function" ? target({ root, identify }) : target;
     };
     const asking = typeof target === "function" ? create().then(askBase) : askBase(target);
-    const [outgoing, { code, origin }, envFiles] = await together([reading, asking, ignoredEnvFiles(tree)]);
+    const [outgoing, { code, origin }] = await together([reading, asking]);
     if (!force && origin.tree !== emptyTree && origin.source !== sourceOf(root))
       await requireRelated(code, tree, signal);
 
@@ -97,7 +97,8 @@ export async function pushTree(
     };
     const origins = { source: sourceOf(root), project: basename(root) };
     const request = { files, repositories: described.tree, applied: applied?.list, hidden, ...origins };
-    const pushed = await code.push(pack(), { ...request, force, merge, rebase, signal });
+    const sending = code.push(pack(), { ...request, force, merge, rebase, signal });
+    const [pushed, envFiles] = await together([sending, ignoredEnvFiles(tree)]);
     const left_out = envFiles.filter((path) => !named.has(path)).map(textOf);
     return { ...pushed, root, history: location.top !== undefined, files: outgoing.count, sent_bytes, left_out };
   });
