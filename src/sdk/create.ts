@@ -55,9 +55,13 @@ export async function create(transport: Transport, given: CreateOptions): Promis
   return workspace;
 }
 
-/** For a workspace that has just got its code. */
-export async function setUpNew(workspace: Workspace, options: SetupOptions): Promise<void> {
-  if (workspace.lastSetup || (options.devcontainer === false && !options.image && !options.user)) return;
+/** For a workspace that has just got its code. A clone's set-up also says what the clone lacks. */
+export async function setUpNew(
+  workspace: Workspace,
+  options: SetupOptions & Pick<CreateOptions, "repo">,
+): Promise<void> {
+  if (workspace.lastSetup || (options.devcontainer === false && !options.image && !options.user && !options.repo))
+    return;
   await workspace.setUp(options).catch((error) => {
     if (!(error instanceof Refusal)) throw error;
     if (error.code !== "route_not_found" || options.image) throw new SetupFailed(workspace, error, options);

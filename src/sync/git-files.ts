@@ -1,6 +1,8 @@
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
-import { read, save, stat, unless } from "./files.js";
+import { missing, read, save, stat, unless } from "./files.js";
+import { Walk } from "./look.js";
+import { under } from "./paths.js";
 
 /** Copies one of git's files to work on, and gives its stamp. Git tells by an index's age which entries it can trust. */
 export function makeDraft({ path, draft }: { path: string; draft: string }): string {
@@ -29,6 +31,18 @@ export function commitDraft({ path, draft, stamp }: { path: string; draft: strin
 }
 
 const setAge = (path: string, modifiedMs: number) => fs.utimesSync(path, new Date(), new Date(modifiedMs));
+
+/** Git reads a file again if it was written in the same second as the index. This dates such files just before that second. */
+export function backdate({ root, paths }: { root: string; paths: string[] }): void {
+  // The kernel's clock for files is a tick behind.
+  const second = Math.floor((Date.now() - 20) / 1000);
+  const walk = new Walk(root);
+  for (const path of paths) {
+    const stats = walk.stat(path);
+    if (stats?.isFile() && stats.mtimeMs >= second * 1000)
+      unless([...missing, "EPERM"], () => fs.lutimesSync(under(root, path), stats.atime, second - 0.001));
+  }
+}
 
 const idBytesOf = (hash: string) => (hash === "sha256" ? 32 : 20);
 

@@ -1,6 +1,6 @@
 import { copyFiles } from "./copy-files.js";
 import { list, makeDirectories, read, remove, rename, save, stat } from "./files.js";
-import { commitDraft, copyStats, makeDraft } from "./git-files.js";
+import { backdate, commitDraft, copyStats, makeDraft } from "./git-files.js";
 import { look, present, withGit } from "./look.js";
 import { marked, prepareMerges } from "./texts.js";
 import { lateWrites, recover, write } from "./writer.js";
@@ -12,5 +12,5 @@ import { lateWrites, recover, write } from "./writer.js";
 export const operations = {
   ...{ read, save, remove, rename, makeDirectories, stat, list },
   ...{ look, present, withGit, copyFiles, marked, prepareMerges, write, lateWrites, recover },
-  ...{ makeDraft, commitDraft, copyStats },
+  ...{ backdate, makeDraft, commitDraft, copyStats },
 };

@@ -22,6 +22,9 @@ fi
 cat "$file"
 `;
 
+/** The stand-in takes about 10 ms a file, so up to this many are not worth a change to their times. */
+const fewFiles = 20;
+
 const scriptOf = ({ store }: Target) => `${store.dir}/filter`;
 
 export const filterSettings = (target: Target, names: string[]) =>
@@ -70,13 +73,14 @@ export async function refreshFiltered(target: Target, git: Git, draft: string): 
     if (working) expected.set(path, `${modeOf(before)} ${working}`);
   }
   if (expected.size === 0) return;
+  if (expected.size > fewFiles) await site.call("backdate", { root: dir, paths: [...expected.keys()] });
   const from = store.newPath();
   const raw = store.git.with({ GIT_WORK_TREE: dir, GIT_INDEX_FILE: from }, dir);
   await Promise.all([
     raw
       .run(["update-index", "-z", "--index-info"], indexInfo(expected))
       .then(() => raw.run(["update-index", "-q", "--refresh"], "", 1)),
-    git.run(["update-index", "--index-version=3", "--no-split-index"]),
+    git.run(["update-index", "--index-version=3", "--no-split-index", "--force-write-index"]),
   ]);
   await site.call("copyStats", { from, to: draft, hash: pushed.hash });
 }
