@@ -8,8 +8,6 @@ import { modes, type Version } from "./versions.js";
 /** What a tree has at a path. */
 export interface Found {
   version: Version;
-  /** The same for two paths that name one file, as on a disk that ignores case. */
-  inode?: number;
   /** What keeps a file from being there: a directory or a special file at the path, or anything but a directory above it. */
   obstacle?: string;
   /** The first files in a directory that is the obstacle. */
@@ -107,7 +105,7 @@ export async function look({ root, paths, inside }: { root: string; paths: strin
     if (end?.exists) found.set(path, { version: "", obstacle: end.at });
     const stats = walk.stat(path);
     if (!stats) continue;
-    if (isFile(stats)) found.set(path, { version: versionOf(under(root, path), stats), inode: stats.ino });
+    if (isFile(stats)) found.set(path, { version: versionOf(under(root, path), stats) });
     else if (!stats.isDirectory()) found.set(path, { version: "", obstacle: path });
     else {
       const files: string[] = [];

@@ -10,7 +10,7 @@ test("on a disk that ignores case, a rename of case alone deletes the old name a
     ["Button.tsx", { before: version(1), after: "" }],
     ["button.tsx", { before: "", after: version(1) }],
   ]);
-  const oneFile = (found) => new Map([...changes.keys()].map((path) => [path, { version: found, inode: 7 }]));
+  const oneFile = (found) => new Map([...changes.keys()].map((path) => [path, { version: found }]));
   expect(actions(plan(changes, oneFile(version(1))))).toEqual(["Button.tsx delete", "button.tsx write"]);
   expect(actions(plan(changes, oneFile(version(2))))).toEqual(["Button.tsx deleted_there", "button.tsx both_added"]);
 });

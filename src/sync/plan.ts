@@ -29,18 +29,19 @@ export function plan(changes: Changes, target: Map<string, Found>): Step[] {
 
   for (const [path, { before, after }] of paths) {
     if (after) continue;
-    const { version, inode } = target.get(path) ?? nothing;
+    const { version } = target.get(path) ?? nothing;
     const step = decide(path, before, after, version);
     steps.push(step);
     if (step.action !== "delete") continue;
     deleted.add(path);
-    freed.add(`${inode} ${folded(path)}`);
+    freed.add(`${idOf(version)} ${folded(path)}`);
   }
   for (const [path, { before, after }] of paths) {
     if (!after) continue;
-    const { version, inode, obstacle, inside } = target.get(path) ?? nothing;
-    // On a disk that ignores case, the new name of a renamed file finds the old one, which is about to go.
-    const isOldName = inode !== undefined && freed.size > 0 && freed.has(`${inode} ${folded(path)}`);
+    const { version, obstacle, inside } = target.get(path) ?? nothing;
+    // On a disk that ignores case, the new name of a renamed file finds the old one, which is about to go. On any
+    // other, the writer then finds a file where it expects none, and leaves that alone.
+    const isOldName = !before && freed.size > 0 && freed.has(`${idOf(version)} ${folded(path)}`);
     const step = decide(path, before, after, isOldName ? "" : version);
     const isBlocked = obstacle !== undefined && !(inside ?? [obstacle]).every((file) => deleted.has(file));
     if (isBlocked && step.action === "write")

@@ -14,6 +14,8 @@ export default function setup() {
   }
   execFileSync("chmod", ["-R", "a+rX", dir]);
   process.env.COPPICE_TEST_BUILD = dir;
+  // A push or an apply through the SDK keeps its records there.
+  process.env.COPPICE_HOME = join(dir, "client");
   // Node parses these at each start, which triples its cost. The server reads curl's variable too.
   if (process.env.NODE_EXTRA_CA_CERTS) process.env.CURL_CA_BUNDLE = process.env.NODE_EXTRA_CA_CERTS;
   delete process.env.NODE_EXTRA_CA_CERTS;
