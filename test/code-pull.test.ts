@@ -125,7 +125,9 @@ test("a pull makes a branch, follows more work, and moves no branch that has div
     "git mv b.txt c.txt; git commit -qm theirs; printf '\\0\\1' >blob; chmod +x c.txt; rm s; echo KEY >.env",
   );
   expect(await pull("try")).toMatchObject({ outcome: "created", uncommitted: true });
-  expect(home.run("git log --format=%s try")).toBe(`Uncommitted work in ${workspace.name}\ntheirs\nfirst`);
+  expect(home.run("git log --format=%s try")).toBe(
+    `Uncommitted work in ${workspace.name}\nYour own edits, as pushed to ${workspace.name}\ntheirs\nfirst`,
+  );
   expect(home.run("git ls-tree --format='%(objectmode) %(path)' try")).toBe(
     "100644 .gitignore\n100644 a.txt\n100644 blob\n100755 c.txt",
   );

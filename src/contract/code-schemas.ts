@@ -159,14 +159,3 @@ export const ChangesPack = z.object({
   in_progress: z.string().optional(),
 });
 export type ChangesPack = z.infer<typeof ChangesPack>;
-
-/** A pack with the workspace's commits. */
-export const CommitsPack = z.object({
-  workspace_id: z.string(),
-  workspace_name: z.string(),
-  /** HEAD, or a commit on it that holds the uncommitted work. */
-  tip: ObjectId,
-  /** Submodules with changes or commits that the pack lacks. */
-  submodules: z.array(z.string()),
-});
-export type CommitsPack = z.infer<typeof CommitsPack>;

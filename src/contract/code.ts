@@ -16,6 +16,11 @@ export const codeRefusals = {
     status: 409,
     remedy: "A branch needs a git repository on both sides. Pull with apply, which needs none.",
   },
+  ref_not_found: { status: 404, remedy: "Pull without a ref, which names the branches and stashes that have work." },
+  unresolved_conflict: {
+    status: 409,
+    remedy: "Nothing was pulled. Resolve it in the workspace, and `git add` those files. Or pull the ref HEAD.",
+  },
   diff_too_large: { status: 413, remedy: "Limit it to some paths, or list what was generated in .gitignore." },
   git_failed: { status: 409, remedy: "Mend what git names, with a command in the workspace, and try again." },
   // Clients find these on their own machine.
@@ -38,6 +43,11 @@ export const codeRefusals = {
   apply_cut_short: {
     status: 507,
     remedy: "Every file is whole, and some are applied. Mend the cause, and run it again to bring the rest.",
+  },
+  filter_failed: {
+    status: 409,
+    remedy:
+      "The branch was not moved. Make the filter work here, as by installing it or unlocking its key, and pull again.",
   },
   unsafe_pull: { status: 502, remedy: "Nothing was changed here. Look at the workspace's files and commits." },
 } as const;

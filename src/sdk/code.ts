@@ -2,7 +2,6 @@ import { packHeader } from "../contract/code.js";
 import type {
   ChangesPack,
   ChangesRequest,
-  CommitsPack,
   Diff,
   DiffRequest,
   Merged,
@@ -11,6 +10,7 @@ import type {
   PushOrigin,
   PushRequest,
 } from "../contract/code-schemas.js";
+import type { CommitsPack, CommitsRequest } from "../contract/commit-schemas.js";
 import { chunksOf } from "./chunks.js";
 import { ConnectionError } from "./errors.js";
 import { type Bytes, queryOf, type Transport } from "./transport.js";
@@ -70,8 +70,8 @@ export class Code {
     return (await (await this.transport.send(`${this.path}/merge`, request, signal)).json()) as Merged;
   }
 
-  async commits({ haves, signal }: Abortable & { haves?: string[] } = {}): Promise<Pack<CommitsPack>> {
-    return this.askForPack("commits", { haves }, signal);
+  async commits({ signal, ...request }: CommitsRequest & Abortable = {}): Promise<Pack<CommitsPack>> {
+    return this.askForPack("commits", request, signal);
   }
 
   private async askForPack<About>(end: string, body: object | undefined, signal?: AbortSignal): Promise<Pack<About>> {

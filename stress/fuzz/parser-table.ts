@@ -12,7 +12,6 @@ import { parseHostPattern } from "../../src/contract/host-patterns.js";
 import { ConfigProblem } from "../../src/contract/jsonc.js";
 import { matches } from "../../src/contract/patterns.js";
 import { parseAmount, planTerms } from "../../src/contract/plan-terms.js";
-import { ask } from "../../src/core/code/answer.js";
 import { parseStat } from "../../src/core/code/compare.js";
 import { unwrap, wrap } from "../../src/core/exports/envelope.js";
 import { globExpression } from "../../src/core/files/glob.js";
@@ -199,20 +198,6 @@ export const parsers = {
     samples: ["root:x:0:0::/root:/bin/sh\nme:x:1000:1000::/home/me:/bin/sh\nstaff:x:50:you,me\n"],
     parse: ofText((text) => findUser({ readSmallFile: () => text }, "me", 65_536)),
     refuses: ({ message }) => /^(there is no user|cannot run as)/.test(message),
-  },
-  "a guest's answer about code": {
-    samples: [`tree ${"a".repeat(40)}\ncount 3\ndetail aGk=\n\nbody`],
-    async parse(data) {
-      const answer = await ask(guestSaying(data), { script: "" });
-      return [
-        answer.id("tree"),
-        answer.ids("tree"),
-        answer.count("count"),
-        answer.texts("detail"),
-        await answer.read(99),
-      ];
-    },
-    refuses: a(Refusal),
   },
   "a guest's diff": {
     samples: [

@@ -1,7 +1,8 @@
 import { Option } from "commander";
 import { Refusal } from "../../contract/errors.js";
 import { isPattern } from "../../contract/patterns.js";
-import { applyLines, branchSummary, mergeLines, pushSummary, undoLines } from "../../sdk/tree/summaries.js";
+import { branchSummary, commandPhrases } from "../../sdk/tree/branch/summary.js";
+import { applyLines, mergeLines, pushSummary, undoLines } from "../../sdk/tree/summaries.js";
 import { repeated } from "../arguments.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
@@ -55,7 +56,7 @@ function push(context: Context) {
     });
 }
 
-type PullFlags = { branch?: string; apply?: boolean; undo?: boolean; dryRun?: boolean; force?: boolean };
+type PullFlags = { branch?: string; ref?: string; apply?: boolean; undo?: boolean; dryRun?: boolean; force?: boolean };
 
 function pull({ client, output, progress }: Context) {
   return new Subcommand("pull", {
@@ -68,6 +69,13 @@ function pull({ client, output, progress }: Context) {
     .argument("<name>", "the workspace")
     .argument("[dir]", "a directory of this machine", ".")
     .addOption(new Option("--branch <name>", "default: coppice/NAME").conflicts(["apply", "undo", "dryRun"]))
+    .addOption(
+      new Option("--ref <ref>", "pull this branch, stash or commit of the workspace, and not its HEAD").conflicts([
+        "apply",
+        "undo",
+        "dryRun",
+      ]),
+    )
     .option("--apply", "merge into the working tree, and make no branch")
     .addOption(
       new Option("--undo", "take its last apply back, and keep what you have changed since").conflicts([
@@ -78,16 +86,16 @@ function pull({ client, output, progress }: Context) {
     .option("--dry-run", "show what an apply, or an undo, would write, and write nothing")
     .option("--force", "with --apply: even to another project, and even to delete what git cannot restore")
     .action(async (name: string, dir: string, flags: PullFlags, command: Subcommand) => {
-      const { branch, apply, undo, dryRun, force } = flags;
+      const { branch, ref, apply, undo, dryRun, force } = flags;
       if (force && !apply && !dryRun) command.error("option '--force' needs '--apply'");
       const workspace = client.workspace(name);
       const doing = undo ? `Undoing the apply of ${name}` : `Pulling from ${name}`;
       if (!apply && !undo && !dryRun) {
         const { pullBranch } = await import("../../sdk/tree/branch.js");
         const pulled = await stoppable(output, "Your files are untouched. Pull again for the branch.", (signal) =>
-          progress.during(doing, () => pullBranch(workspace, { dir, branch, signal })),
+          progress.during(doing, () => pullBranch(workspace, { dir, branch, ref, signal })),
         );
-        return output.result(pulled, branchSummary(pulled, "--apply"));
+        return output.result(pulled, branchSummary(pulled, commandPhrases(name, dir)));
       }
       const write = undo
         ? (await import("../../sdk/tree/undo.js")).undoApply

@@ -1,9 +1,7 @@
 import type { LinesChanged } from "../../contract/batches.js";
-import { pullCommitter } from "../../contract/code.js";
 import {
   ChangesPack,
   type ChangesRequest,
-  type CommitsPack,
   type Diff,
   type DiffRequest,
   type Merged,
@@ -11,6 +9,7 @@ import {
   type PushOrigin,
   type PushRequest,
 } from "../../contract/code-schemas.js";
+import type { CommitsPack, CommitsRequest } from "../../contract/commit-schemas.js";
 import { Refusal, refusal } from "../../contract/errors.js";
 import type { Bytes } from "../../sync/bytes.js";
 import { together } from "../../sync/together.js";
@@ -18,8 +17,8 @@ import { unpackWork } from "../../sync/work-pack.js";
 import type { Errands } from "../jobs/errands.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import { eventsAfter } from "../workspaces/events.js";
-import { ask } from "./answer.js";
 import { changesOf } from "./changes.js";
+import { commitsOf } from "./commits.js";
 import { Comparison } from "./compare.js";
 import { commonSnapshot, ForkPoints, startingSnapshot } from "./fork-points.js";
 import { receivePush } from "./incoming.js";
@@ -28,7 +27,6 @@ import { type OtherSide, otherSide, receiveSide } from "./other-side.js";
 import { ownWork, stateOf } from "./own-work.js";
 import { push } from "./push.js";
 import { tipsOf } from "./repositories/prepare.js";
-import { commits } from "./scripts/reading.js";
 import { ownTips } from "./tips.js";
 import { extendTrail, trailOf } from "./trails.js";
 import { type Download, type Visit, Visits } from "./visits.js";
@@ -160,23 +158,8 @@ export class Code {
     return merging().finally(source.close);
   }
 
-  async commits(workspace: WorkspaceRow, haves: string[]): Promise<Download<CommitsPack>> {
-    const { id, name } = workspace;
-    const place = await this.errands.looking(workspace);
-    try {
-      const input = [Buffer.from(haves.map((have) => `${have}\n`).join(""))];
-      const answer = await ask(place, { script: commits, env: { COMMITTER: pullCommitter(id), NAME: name }, input });
-      // They travel in a header.
-      const submodules = answer
-        .texts("submodule")
-        .slice(0, 20)
-        .map((path) => path.slice(0, 100));
-      const about = { workspace_id: id, workspace_name: name, tip: answer.id("tip"), submodules };
-      return { body: answer.body, about, close: () => place.close() };
-    } catch (error) {
-      await place.close();
-      throw error;
-    }
+  commits(workspace: WorkspaceRow, request: CommitsRequest): Promise<Download<CommitsPack>> {
+    return this.download(workspace, ({ tree, inTurn }) => inTurn(() => commitsOf(tree, { ...request, workspace })));
   }
 
   /** With the state at which the files began, which may have been applied from another workspace. */

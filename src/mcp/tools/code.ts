@@ -5,18 +5,11 @@ import { isPattern } from "../../contract/patterns.js";
 import { describeProgress, describeSetup, workOf } from "../../contract/setup-wording.js";
 import { idPattern } from "../../contract/workspaces.js";
 import { applyChanges } from "../../sdk/tree/apply.js";
+import { branchSummary, toolPhrases } from "../../sdk/tree/branch/summary.js";
 import { pullBranch } from "../../sdk/tree/branch.js";
 import { createFromTree } from "../../sdk/tree/create.js";
 import { pushTree } from "../../sdk/tree/push.js";
-import {
-  applyLines,
-  branchSummary,
-  changeLine,
-  diffSummary,
-  mergeLines,
-  pushSummary,
-  undoLines,
-} from "../../sdk/tree/summaries.js";
+import { applyLines, changeLine, diffSummary, mergeLines, pushSummary, undoLines } from "../../sdk/tree/summaries.js";
 import { undoApply } from "../../sdk/tree/undo.js";
 import type { Workspace } from "../../sdk/workspace.js";
 import { toEach } from "../each.js";
@@ -119,6 +112,7 @@ const pullCode = tool({
     undo: z.boolean().optional().describe("Take this environment's last apply out of the working tree again."),
     dry_run: z.boolean().optional().describe("Say what an apply, or an undo, would write, and write nothing."),
     branch: z.string().optional().describe("Default: coppice/ and the environment's name."),
+    ref: z.string().optional().describe("The environment's branch, stash or commit to pull. Default: its HEAD."),
     force: z
       .boolean()
       .optional()
@@ -127,14 +121,16 @@ const pullCode = tool({
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: false },
   action: "workspace.read",
   local: true,
-  async run({ environment, path, apply, undo, dry_run: dryRun, branch, force }, { client, roots, signal }) {
+  async run({ environment, path, apply, undo, dry_run: dryRun, branch, ref, force }, { client, roots, signal }) {
     const isToTree = apply || undo || dryRun;
     if ((apply && undo) || (isToTree && branch !== undefined)) return onlyOneOf("`apply`, `undo` and `branch`");
+    if (isToTree && ref !== undefined) return onlyOneOf("`apply`, `undo` and `ref`");
     const workspace = client.workspace(environment);
     const options = { dir: path, roots: await roots?.(), signal };
     if (!isToTree) {
-      const pulled = await pullBranch(workspace, { ...options, branch });
-      return `${branchSummary(pulled, "`apply`")}\nYour files are as they were: \`apply\` merges the changes into them.`;
+      const pulled = await pullBranch(workspace, { ...options, branch, ref });
+      const next = ref === undefined ? ": `apply` merges the changes into them" : "";
+      return `${branchSummary(pulled, toolPhrases)}\nYour files are as they were${next}.`;
     }
     const result = await (undo ? undoApply : applyChanges)(workspace, { ...options, force, dryRun });
     return written((undo ? undoLines : applyLines)(result), result);

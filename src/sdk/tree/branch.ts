@@ -1,82 +1,150 @@
-import { createReadStream } from "node:fs";
-import { readdir } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { codeLimits, pullCommitter } from "../../contract/code.js";
+import { pullCommitter } from "../../contract/code.js";
+import type { OtherWork } from "../../contract/commit-schemas.js";
 import { refusal } from "../../contract/errors.js";
+import { joined, rawOf, textOf } from "../../sync/bytes.js";
+import { GitFailed } from "../../sync/git.js";
+import { localSite } from "../../sync/local-site.js";
+import { Repository } from "../../sync/repository.js";
+import { commitAt, existingCommits, revList } from "../../sync/revisions.js";
+import { usesBranch, worktreesOf } from "../../sync/worktrees.js";
 import type { Workspace } from "../workspace.js";
-import { Git, GitFailed, rawOf } from "./git.js";
+import { type Arrival, arrive, uncommittedOf, withSubmodules } from "./branch/arrival.js";
+import { recall, remember } from "./branch/rewritten.js";
 import { locate, type TreeOptions } from "./locate.js";
-import { receive, unsafe } from "./receive.js";
-import { quoted, withScratch } from "./scratch.js";
 
 export interface BranchOptions extends TreeOptions {
-  /** Default: coppice/NAME. */
+  /** Default: coppice/NAME, or with `ref` coppice/NAME-REF. */
   branch?: string | undefined;
+  /** The workspace's branch, or any other name of a commit there. Default: what it has checked out. */
+  ref?: string | undefined;
 }
 
 export interface PulledBranch {
   branch: string;
   commit: string;
   outcome: "created" | "updated" | "unchanged";
-  /** The last commit holds work that was not committed in the workspace. */
+  /** The last commit holds work that was done in the workspace, and not committed. */
   uncommitted: boolean;
-  /** Submodules whose changes are not on the branch. `applyChanges` brings them. */
+  /** The commit with the user's own edits, which a push brought and the workspace has not committed. */
+  pushed_edits: string | null;
+  /** Files that were pushed with uncommitted edits, and that the workspace's own commits change. */
+  mixed: string[];
+  /** How many commits this pull gave other ids, since the user's git stores their files differently. */
+  rewritten: number;
+  /** Submodules whose work came into their own repositories, each with its last commit. */
+  submodules: { path: string; commit: string }[];
+  /** Repositories inside the project whose work did not come, since they are no submodules here. `applyChanges` brings their files. */
   submodules_left_out: string[];
+  /** The workspace's other branches, stashes and worktrees with work that is not here. */
+  other_work: OtherWork[];
 }
+
+/** A pull starts again when another has moved the branch meanwhile, and then has little left to do. */
+const attempts = 8;
 
 /** Makes a local branch of the workspace's commits and uncommitted work. The working tree and the index stay. */
 export async function pullBranch(workspace: Workspace, options: BranchOptions = {}): Promise<PulledBranch> {
   const { dir, top, confined } = await locate(options);
+  const repository = top && (await Repository.open(localSite, top, ""));
   const why = confined
     ? "is in a repository that reaches outside the roots, or holds a home"
     : "is in no git repository";
-  if (!top) throw refusal("no_repository", { detail: `${dir} ${why}.` });
-  const git = new Git(top);
-  const branch = options.branch ?? `coppice/${(await workspace.status()).workspace.name}`;
-  const ref = `refs/heads/${branch}`;
-  if (/^-|^HEAD$|\0/.test(branch) || (await git.line("check-ref-format", "--normalize", ref)) !== rawOf(ref))
+  if (!top || !repository) throw refusal("no_repository", { detail: `${dir} ${why}.` });
+  const { git } = repository;
+  const { ref, signal } = options;
+  const branch = options.branch ?? defaultBranch((await workspace.status()).workspace.name, ref);
+  const full = `refs/heads/${branch}`;
+  if (/^-|^HEAD$|\0/.test(branch) || (await git.line("check-ref-format", "--normalize", full)) !== rawOf(full))
     throw refusal("invalid_branch", { detail: `${JSON.stringify(branch)} is no name for a branch.` });
 
-  const haves = await git.lines(["rev-list", "--all", `--max-count=${codeLimits.haves}`]);
-  return withScratch(async ({ objects }) => {
-    const GIT_ALTERNATE_OBJECT_DIRECTORIES = quoted(await git.path("objects"));
-    const quarantine = git.with({ GIT_OBJECT_DIRECTORY: objects, GIT_ALTERNATE_OBJECT_DIRECTORIES });
-    const { about, pack } = await workspace.code.commits({ haves, signal: options.signal });
-    await receive(quarantine, pack, [about.tip]);
-    if ((await quarantine.line("cat-file", "-t", about.tip)) !== "commit")
-      throw unsafe("The workspace sent no commit.");
-
-    const inspect = async (id: string) => {
-      const shown = await quarantine.line("rev-list", "-1", "--no-commit-header", "--format=%T %P%n%ce", id, "--");
-      const [content = "", committer] = shown.split("\n");
-      const uncommitted = committer === pullCommitter(about.workspace_id);
-      return { id, content, uncommitted, lastCommit: uncommitted ? content.split(" ")[1] : id };
-    };
-    const next = await inspect(about.tip);
-    const result = { branch, commit: next.id, uncommitted: next.uncommitted, submodules_left_out: about.submodules };
-    const oldId = await git.line("rev-parse", "--quiet", "--verify", ref);
-    if (oldId) {
-      const old = await inspect(oldId);
-      if (old.id === next.id || (old.uncommitted && next.uncommitted && old.content === next.content))
-        return { ...result, commit: old.id, outcome: "unchanged" };
-      // The uncommitted work of the last pull is replaced. Any other commit has to stay on the branch.
-      if (old.lastCommit && (await quarantine.line("rev-list", "-1", old.lastCommit, `^${next.id}`, "--")))
-        throw refusal("branch_diverged", { detail: `${branch} has commits that ${about.workspace_name} lacks.` });
+  const scratch = await mkdtemp(join(tmpdir(), "coppice-"));
+  try {
+    for (let attempt = 1; ; attempt++) {
+      const old = await commitAt(git, full);
+      const arrival = await arrive({ workspace, root: top, scratch, signal }, repository, { ref });
+      signal?.throwIfAborted();
+      try {
+        return { branch, outcome: await install(arrival, branch, old), ...(await resultOf(arrival)) };
+      } catch (error) {
+        if (attempt === attempts || (await commitAt(git, full)) === old) throw error;
+      }
     }
-    const checkedOut = refusal("branch_checked_out", { detail: `${branch} is checked out.` });
-    if ((await git.list(["worktree", "list", "--porcelain", "-z"])).includes(rawOf(`branch ${ref}`))) throw checkedOut;
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
 
-    for (const name of await readdir(join(objects, "pack")))
-      if (name.endsWith(".pack"))
-        await git.run(["index-pack", "--stdin"], createReadStream(join(objects, "pack", name)));
-    // Unlike update-ref, this also refuses a branch that is being rebased or bisected.
-    const force = oldId ? ["--force"] : [];
-    await git.run(["branch", ...force, "--no-track", "--create-reflog", "--", branch, next.id]).catch((error) => {
-      if (!(error instanceof GitFailed)) throw error;
-      throw /checked out|used by worktree/.test(error.message)
-        ? checkedOut
-        : refusal("invalid_branch", { detail: error.message });
+function defaultBranch(name: string, ref: string | undefined): string {
+  const words = ref?.replace(/^refs\/heads\/|^worktrees\/|\/HEAD$/g, "").match(/[\p{L}\p{N}_]+/gu) ?? [];
+  return `coppice/${[name, ...words].join("-")}`;
+}
+
+const tipOf = ({ rewrite, about }: Arrival) => rewrite.homeOf(about.tip);
+
+/** Objects go first, and the branch moves last, in one step. So a pull that is cut leaves nothing that leads nowhere. */
+async function install(arrival: Arrival, branch: string, old: string | undefined): Promise<PulledBranch["outcome"]> {
+  const { quarantine, about } = arrival;
+  const commit = tipOf(arrival);
+  if (commit !== old) await checkMove(arrival, branch, old);
+  for (const each of withSubmodules(arrival)) {
+    const { repository } = each.quarantine;
+    const tips = each === arrival ? [commit] : [tipOf(each), ...each.details.also.map((id) => each.rewrite.homeOf(id))];
+    await each.quarantine.release(tips);
+    await remember(repository, each.rewrite.learned);
+    if (each !== arrival) await keep(repository, tips);
+  }
+  if (commit === old) return "unchanged";
+  const reason = `coppice pull ${about.workspace_name}`;
+  await waitingForLocks(quarantine.repository)
+    .run(["update-ref", "--no-deref", "--create-reflog", "-m", reason, `refs/heads/${branch}`, commit, old ?? ""])
+    .catch((error) => {
+      throw error instanceof GitFailed ? refusal("invalid_branch", { detail: error.message }) : error;
     });
-    return { ...result, outcome: oldId ? "updated" : "created" };
-  });
+  return old ? "updated" : "created";
+}
+
+const waitingForLocks = ({ git }: Repository) => git.configured("core.filesRefLockTimeout=5000");
+
+async function checkMove(arrival: Arrival, branch: string, old: string | undefined): Promise<void> {
+  const { quarantine, about } = arrival;
+  // The uncommitted work of the last pull is replaced. Any other commit has to stay on the branch.
+  const dropped = old ? await revList(quarantine.git, [old, `^${tipOf(arrival)}`], "--format=by %ce") : [];
+  if (dropped.some((line) => line.startsWith("by ") && line !== `by ${pullCommitter(about.workspace_id)}`))
+    throw refusal("branch_diverged", { detail: `${branch} has commits that ${about.workspace_name} lacks.` });
+  for (const worktree of await worktreesOf(quarantine.repository))
+    if (await usesBranch(worktree, `refs/heads/${branch}`))
+      throw refusal("branch_checked_out", { detail: `${branch} is checked out.` });
+}
+
+/** Each ref is named by its commit and never moves, since the user may have merged a commit that links to this one. */
+async function keep(submodule: Repository, commits: string[]): Promise<void> {
+  const loose = (await revList(submodule.git, commits, "--parents", "--not", "--all")).map((line) => line.split(" "));
+  const parents = new Set(loose.flatMap((ids) => ids.slice(1)));
+  const updates = loose.filter(([id = ""]) => !parents.has(id)).map(([id]) => `update refs/coppice/pulled/${id} ${id}`);
+  if (updates.length > 0) await waitingForLocks(submodule).run(["update-ref", "--stdin"], joined(updates, "\n"));
+}
+
+async function resultOf(arrival: Arrival): Promise<Omit<PulledBranch, "branch" | "outcome">> {
+  const { repository } = arrival.quarantine;
+  const all = withSubmodules(arrival);
+  const prefixOf = ({ quarantine }: Arrival) => quarantine.repository.prefix;
+  const { pushed, work } = uncommittedOf(arrival);
+  const others = arrival.details.other_work.map(({ commit }) => commit);
+  const here = new Set([
+    ...(await existingCommits(repository.git, others)),
+    ...(await recall(repository, others)).keys(),
+  ]);
+  return {
+    commit: tipOf(arrival),
+    uncommitted: work !== undefined,
+    pushed_edits: pushed ?? null,
+    mixed: all.flatMap((each) => each.details.mixed.map((path) => textOf(prefixOf(each) + path))),
+    rewritten: all.reduce((sum, { rewrite }) => sum + rewrite.count, 0),
+    submodules: all.slice(0, -1).map((each) => ({ path: textOf(prefixOf(each).slice(0, -1)), commit: tipOf(each) })),
+    submodules_left_out: all.flatMap(({ leftOut }) => leftOut.map(textOf)),
+    other_work: arrival.details.other_work.filter(({ commit, uncommitted }) => uncommitted || !here.has(commit)),
+  };
 }

@@ -5,6 +5,7 @@ import { headOf, isObjectId } from "../../sync/head.js";
 import type { Repository } from "../../sync/repository.js";
 import type { Store } from "../../sync/store.js";
 import type { Versions } from "../../sync/versions.js";
+import { rewrittenLines } from "./branch/rewritten.js";
 import { carriedSettings } from "./carried-settings.js";
 import { describeIndex } from "./describe-index.js";
 
@@ -79,7 +80,7 @@ async function describe(
     head: commit,
     branch,
     shallow,
-    rewritten: "",
+    rewritten: rewrittenLines(repository),
     refs: refs.map(([id, name, target]) => (target ? "" : `${id} ${name}\n`)).join(""),
     symrefs: refs.map(([, name, target]) => (target ? `${name} ${target}\n` : "")).join(""),
     ...settings,

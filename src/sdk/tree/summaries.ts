@@ -1,15 +1,14 @@
 import type { Brought, ConflictKind, Diff, FileChange, Merged, MovedBase } from "../../contract/code-schemas.js";
 import { count, someOf } from "../../contract/wording.js";
 import type { Applied } from "./apply.js";
-import type { PulledBranch } from "./branch.js";
 import type { PushResult } from "./push.js";
 
 // The words that the CLI and the MCP tools share.
 
 /** Quoted where it could pass for more than one name. */
-const shown = (path: string) => (/[\p{C}"]/u.test(path) ? JSON.stringify(path) : path);
+export const shown = (path: string) => (/[\p{C}"]/u.test(path) ? JSON.stringify(path) : path);
 
-const some = (paths: string[]) => someOf(paths.map(shown), 20);
+export const some = (paths: string[]) => someOf(paths.map(shown), 20);
 
 /** `include` is how the reader asks for an ignored file. */
 export function pushSummary(name: string, pushed: PushResult, include: string): string {
@@ -44,21 +43,6 @@ const letter = (status: string) => status.charAt(0).toUpperCase();
 export function changeLine({ path, status, from, added, removed }: FileChange): string {
   const size = added === null ? "binary" : `+${added} -${removed}`;
   return `${letter(status)} ${from === undefined ? "" : `${shown(from)} -> `}${shown(path)} (${size})`;
-}
-
-/** `apply` is how the reader asks for a merge into the working tree. */
-export function branchSummary(
-  { branch, commit, outcome, uncommitted, submodules_left_out }: PulledBranch,
-  apply: string,
-): string {
-  const state = { created: "is new, at", updated: "has moved to", unchanged: "was already at" }[outcome];
-  return [
-    `The branch ${branch} ${state} ${commit.slice(0, 12)}.${uncommitted ? " Its last commit holds the uncommitted work." : ""}`,
-    submodules_left_out.length > 0 &&
-      `Not on it: the changes and commits inside ${some(submodules_left_out)}. Bring those files with ${apply}.`,
-  ]
-    .filter(Boolean)
-    .join("\n");
 }
 
 /** `ours` is the side that was written to. */

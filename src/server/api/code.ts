@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { Authority } from "../../contract/accounts.js";
-import { codeLimits, packHeader } from "../../contract/code.js";
+import { packHeader } from "../../contract/code.js";
 import {
   ChangesRequest,
   Diff,
@@ -8,10 +8,10 @@ import {
   GuestPath,
   Merged,
   MergeRequest,
-  ObjectId,
   Pushed,
   PushRequest,
 } from "../../contract/code-schemas.js";
+import { CommitsRequest } from "../../contract/commit-schemas.js";
 import { refusal } from "../../contract/errors.js";
 import { authorize, type Principal } from "../../core/accounts/principal.js";
 import type { DiffOptions } from "../../core/code/code.js";
@@ -126,15 +126,13 @@ export const codeRoutes = [
   route({
     method: "post",
     path: "/workspaces/:id/code/commits",
-    summary: `A git pack of HEAD, with the uncommitted work as a commit on top. ${packHeader} names its tip`,
+    summary: `A git pack of HEAD or another ref, with the uncommitted work in commits on top. ${packHeader} names its tip`,
     action: "workspace.read",
-    input: Authority.extend({
-      haves: z.array(ObjectId).max(codeLimits.haves).nullish().describe("Commits to leave out, with their history."),
-    }),
+    input: Authority.extend(CommitsRequest.shape),
     answer: z.never(),
     download: packType,
     handle: async ({ core, workspace, input, signal }) =>
-      respond(await core.code.commits(workspace, input.haves ?? []), packType, signal),
+      respond(await core.code.commits(workspace, input), packType, signal),
   }),
 ];
 
