@@ -105,6 +105,22 @@ describe("an agent in a terminal", () => {
     await eventually(async () => expect(await server.client.sessions()).toEqual([]));
   });
 
+  test("opens links, but makes none public and widens none", async () => {
+    const { id, agent } = await withAgent();
+    const link = await app.expose(8001, { access: "private", expiresInMs: 3_600_000 });
+    const expose = (port, terms) => agent("expose_port", { port, check: false, ...terms });
+    for (const [port, terms] of [
+      [8002, { access: "public" }],
+      [8001, { access: "signed_in" }],
+      [8001, { expires_in_ms: 0 }],
+    ])
+      expect(await expose(port, terms)).toContain("not_authorized");
+    expect(await expose(8001, { access: "private" })).toContain(link.url);
+    expect(await expose(8002)).toContain("signed in");
+    expect(await app.ports()).toEqual([link, expect.objectContaining({ port: 8002, access: "signed_in" })]);
+    await app.terminals.end(id);
+  });
+
   test("may do no more than the key that opened it, and ends with that key", async () => {
     const { key, key_id } = await server.client.keys.create({ role: "collaborator" });
     const { id, socket, agent } = await withAgent(key);

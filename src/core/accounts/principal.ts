@@ -23,6 +23,8 @@ export interface Principal {
   scope?: { keyId: string; named: string[] } | undefined;
   /** The only workspace that it can touch, if it is so confined. */
   workspaceId?: string | undefined;
+  /** Whether the token lies in a workspace, where any code that runs there may have read it. */
+  isInGuest?: boolean | undefined;
   /** When the token stops being good, if ever. */
   expiresAtMs?: number | undefined;
 }

@@ -1,4 +1,5 @@
 import { refusal } from "../../contract/errors.js";
+import { linkAccesses } from "../../contract/link-terms.js";
 import type { LinkTerms } from "../../contract/links.js";
 import type { Ports } from "../../sandbox/machine.js";
 import { authorize, type Principal } from "../accounts/principal.js";
@@ -55,7 +56,12 @@ export class Links {
   ) {}
 
   /** The port's link. One that is open keeps its address, and each of its terms that is not given. */
-  async open(workspace: WorkspaceRow, port: number, { access, expires_in_ms }: LinkTerms): Promise<LinkRow> {
+  async open(
+    workspace: WorkspaceRow,
+    port: number,
+    { access, expires_in_ms }: LinkTerms,
+    by?: Principal,
+  ): Promise<LinkRow> {
     const workspace_id = requireLive(workspace).id;
     requireDiallable(this.ports, port);
     const terms = {
@@ -66,6 +72,7 @@ export class Links {
     const link = await this.store.db.transaction().execute(async (db) => {
       requirePresent(await workspaceRow(db, workspace_id));
       const open = await openAt(db, workspace_id, port);
+      if (by?.isInGuest) requireNoWider(open, terms);
       if (!open) return insertLink(db, { workspace_id, port, ...terms });
       if (!hasTerms) return open;
       await db.updateTable("links").set(terms).where("id", "=", open.id).execute();
@@ -130,6 +137,19 @@ export class Links {
     };
     return whenExpired({ expiresAtMs, onChange: (changed) => this.onChange(token, changed) }, end);
   }
+}
+
+/** A public link is a way out that no network policy closes, and an open link's terms are what a person chose. */
+function requireNoWider(open: LinkRow | undefined, { access, expires_at_ms }: Partial<LinkRow>): void {
+  const opensUp =
+    access !== undefined && linkAccesses.indexOf(access) > linkAccesses.indexOf(open?.access ?? "signed_in");
+  const never = Number.POSITIVE_INFINITY;
+  const lastsLonger = expires_at_ms !== undefined && (expires_at_ms ?? never) > (open?.expires_at_ms ?? never);
+  if (!opensUp && !lastsLonger) return;
+  throw refusal("not_authorized", {
+    detail: "A terminal's token cannot make a link public, open it to more people, or make it last longer.",
+    remedy: "Ask the user to do that, with `coppice expose` or in the dashboard.",
+  });
 }
 
 async function insertLink(db: Db, fields: Pick<LinkRow, "workspace_id" | "port"> & Partial<LinkRow>): Promise<LinkRow> {

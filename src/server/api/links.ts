@@ -30,8 +30,8 @@ export const linkRoutes = [
     action: "link.manage",
     input: ExposeRequest,
     answer: OneShare,
-    handle: async ({ core, origins, workspace, input }) => ({
-      port_share: shareOf(await core.links.open(workspace, input.port, input), origins),
+    handle: async ({ core, origins, principal, workspace, input }) => ({
+      port_share: shareOf(await core.links.open(workspace, input.port, input, principal), origins),
     }),
   }),
   route({

@@ -32,10 +32,11 @@ export class Callers {
   }
 
   /** With a `bearer` too, the call may do only what both may. */
-  async inSession(session: SessionRow, bearer?: string): Promise<Caller> {
+  async inSession(session: SessionRow, bearer?: string, { isInGuest = false } = {}): Promise<Caller> {
     const { sessions, credentials } = this.services.core;
     const others = async () => (bearer === undefined ? [] : [await credentials.authenticate(bearer)]);
-    const identify = async () => (await others()).reduce(narrowed, await sessions.principal(session));
+    const identify = async () =>
+      (await others()).reduce(narrowed, { ...(await sessions.principal(session)), isInGuest });
     const caller = this.caller(identify, await identify(), await others(), session.label);
     await sessions.touch(session.id);
     return {

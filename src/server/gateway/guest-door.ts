@@ -22,7 +22,7 @@ export function guestDoor(services: Services, callers: Callers, endpoint: Endpoi
       delete incoming.headers["x-forwarded-for"];
       notesOn(incoming).route = "guest";
       requests.watch(incoming, outgoing);
-      return callers.inSession(session);
+      return callers.inSession(session, undefined, { isInGuest: true });
     });
   });
   const answer = getRequestListener(app.fetch);
