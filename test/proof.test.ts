@@ -1,6 +1,7 @@
+import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { connect, createServer as createTcpServer } from "node:net";
 import { join } from "node:path";
@@ -9,7 +10,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Coppice } from "../src/sdk/index.js";
 import { makeCertificate } from "./support/certificates.js";
 import { connectStdio } from "./support/mcp.js";
-import { freshHome, startServer } from "./support/server.js";
+import { freshHome, isAlive, startServer } from "./support/server.js";
 
 let [server, laptop, url, port, login] = [];
 const loginFile = () => join(laptop.home, "login.json");
@@ -95,6 +96,23 @@ test("whoever takes the port while the server is down is sent nothing, also by c
     expect(said).toMatch(/^(?!.*Obey).*Nothing was sent to .* did not prove/s);
   saveLogin(url);
   expect(await sdk.info()).toMatchObject({ user_name: "owner" });
+});
+
+test("`coppice stop` signals no program that has merely taken a dead server's pid and port", async () => {
+  const impostor = await listen(createServer((_, response) => response.writeHead(404).end()));
+  const other = spawn(process.execPath, ["-e", "process.stdin.resume()", "serve"]);
+  const at = (name) => join(laptop.home, name);
+  onTestFinished(() => {
+    other.kill();
+    rmSync(at("server.json"));
+  });
+  writeFileSync(at("server.json"), JSON.stringify({ url: impostor.url, pid: other.pid }));
+  writeFileSync(at("server.lock"), "");
+  writeFileSync(at("owner.token"), server.token);
+  expect([(await laptop.cli(["stop"])).stderr, isAlive(other.pid)]).toEqual([
+    expect.stringContaining("did not prove"),
+    true,
+  ]);
 });
 
 test("a tunnel from another port works, and neither it nor an impostor in its place can read what passes", async () => {

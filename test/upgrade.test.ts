@@ -20,6 +20,16 @@ async function succeeds(server, ...args) {
   return stdout;
 }
 
+/** Has the home's commands run the released program. Returns the function that installs this one. */
+function useReleased(server) {
+  const { command } = server;
+  server.command = (args) => {
+    const usual = command(args);
+    return { ...usual, args: usual.args.map((arg) => (arg === program ? join(released, "dist/coppice.js") : arg)) };
+  };
+  return () => Object.assign(server, { command });
+}
+
 function declareTests(as) {
   let server;
   let storage;
@@ -37,11 +47,7 @@ function declareTests(as) {
     mkdirSync(storage);
     for (const dir of [server.dir, storage]) chmodSync(dir, dir === storage ? 0o777 : 0o755);
     Object.assign(server.env, { COPPICE_BLOB_URL: `file://${storage}`, COPPICE_BACKUPS_KEPT: "1" });
-    const { command } = server;
-    server.command = (args) => {
-      const usual = command(args);
-      return { ...usual, args: usual.args.map((arg) => (arg === program ? join(released, "dist/coppice.js") : arg)) };
-    };
+    const upgrade = useReleased(server);
     await server.start();
     const old = asSample(server, (await import(pathToFileURL(join(released, "dist/sdk.mjs")).href)).Coppice);
     const client = old.as();
@@ -70,7 +76,7 @@ function declareTests(as) {
     });
 
     await server.kill("SIGTERM");
-    server.command = command;
+    upgrade();
     await server.start();
   }, 300_000);
   afterAll(() => server.close());
@@ -112,6 +118,19 @@ function declareTests(as) {
   test("the home is whole", async () => {
     expect(await check(asSample(server), sample)).toEqual([]);
     expect(await server.client.fsck()).toEqual({ ok: true, findings: [], set_aside: [] });
+  });
+
+  test("a released server that still runs is ended by `coppice stop`, as other commands advise", async () => {
+    await succeeds(server, "stop");
+    const upgrade = useReleased(server);
+    await server.start();
+    await succeeds(server, "create", "late");
+    await succeeds(server, "run", "late", "--", "sh", "-c", "echo unsealed >file");
+    upgrade();
+    expect((await server.cli(["list"])).stderr).toContain("run `coppice stop`");
+    expect(JSON.parse(await succeeds(server, "stop", "--json"))).toEqual({ stopped: true, paused: 1 });
+    await server.start();
+    expect(await sh(server.client.workspace("late"), "cat file")).toBe("unsealed");
   });
 
   test("the export is imported, with its service", async () => {

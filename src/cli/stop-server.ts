@@ -1,10 +1,10 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { localHome } from "../contract/local-home.js";
+import { localHome, type ServerFile } from "../contract/local-home.js";
 import { setting } from "../contract/settings.js";
 import { Coppice } from "../sdk/coppice.js";
-import { ConnectionError } from "../sdk/errors.js";
+import { ConnectionError, Unproved } from "../sdk/errors.js";
 import { runningServer } from "../sdk/local.js";
 import { parseEndpoint } from "../sdk/transport.js";
 import type { Context } from "./context.js";
@@ -27,20 +27,44 @@ export async function stopServer({ env, startServer }: Context): Promise<{ stopp
   // This client starts no server, whatever happens to the one that it stops.
   // A saved login never chooses the server to stop: that could be a whole team's.
   const client = new Coppice({ env, login: Boolean(endpoint) });
-  const { paused } = await client.stopServer();
+  const { paused } = await client.stopServer().catch(async (error) => {
+    if (!(error instanceof Unproved) || endpoint || !startServer) throw error;
+    if (!local || !hasOpen(local.pid, localHome(env).lock)) throw error;
+    // The home's server cannot be sent the token. A signal leaves its workspaces to the next one, which can.
+    process.kill(local.pid, "SIGTERM");
+    await untilGone(local, client, "It was sent SIGTERM");
+    local = await startServer();
+    return client.stopServer();
+  });
+  await untilGone(local, client, "The workspaces are paused");
+  return { stopped: true, paused };
+}
 
+async function untilGone(local: ServerFile | undefined, client: Coppice, done: string): Promise<void> {
   const deadline = performance.now() + patienceMs;
   while (local ? isAlive(local.pid) : await answers(client)) {
     if (performance.now() > deadline) {
       throw new Failure(
         "stop_timed_out",
-        `The workspaces are paused, but the server still runs after ${patienceMs / 1000} s.`,
+        `${done}, but the server still runs after ${patienceMs / 1000} s.`,
         local ? `It is safe to end it: kill -9 ${local.pid}` : "Look at the server's log.",
       );
     }
     await sleep(local ? 10 : 100);
   }
-  return { stopped: true, paused };
+}
+
+/** The pid in a killed server's file may by now be another program's, which must get no signal. */
+function hasOpen(pid: number, file: string): boolean {
+  try {
+    const { dev, ino } = statSync(file, { bigint: true });
+    return readdirSync(`/proc/${pid}/fd`).some((fd) => {
+      const open = statSync(`/proc/${pid}/fd/${fd}`, { bigint: true, throwIfNoEntry: false });
+      return open?.dev === dev && open.ino === ino;
+    });
+  } catch {
+    return false;
+  }
 }
 
 /** A signal would also reach a zombie, which stays for good where PID 1 reaps nothing. */

@@ -8,6 +8,8 @@ export function localHome(env: Environment) {
   return {
     dir,
     serverFile: join(dir, "server.json"),
+    /** The server holds it open for as long as it runs. */
+    lock: join(dir, "server.lock"),
     ownerToken: join(dir, "owner.token"),
     login: join(dir, "login.json"),
     log: join(dir, "server.log"),

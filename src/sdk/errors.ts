@@ -3,6 +3,9 @@ export class ConnectionError extends Error {
   override readonly name = "ConnectionError";
 }
 
+/** What has the port did not prove that it is the right server, and was sent nothing. */
+export class Unproved extends ConnectionError {}
+
 /** A command's stream ended without its last event. The command may have succeeded, failed, or be running still. */
 export class OutcomeUnknown extends Error {
   override readonly name = "OutcomeUnknown";

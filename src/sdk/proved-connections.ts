@@ -5,7 +5,7 @@ import { connect, type Socket } from "node:net";
 import { json } from "node:stream/consumers";
 import { refusal } from "../contract/errors.js";
 import { proof, proofTls, routeOf, signatureOf, tlsKeyOf, tokenIdLength } from "../contract/proof.js";
-import { ConnectionError } from "./errors.js";
+import { ConnectionError, Unproved } from "./errors.js";
 
 /** A server that is starting keeps its first connections waiting. */
 const patienceMs = 300_000;
@@ -127,8 +127,8 @@ async function failureOf(answer: IncomingMessage, { url, token }: Target): Promi
 }
 
 const unproved = ({ origin }: URL, why: string) =>
-  new ConnectionError(
+  new Unproved(
     `Nothing was sent to ${origin}, which did not prove that it is your Coppice server (${why}). ` +
       "If the server is down, start it, and see whether another program has its port. " +
-      "If it is an older release, upgrade it and end its process: workspaces run on.",
+      "If it is an older release, upgrade it and run `coppice stop` on its machine.",
   );

@@ -46,7 +46,6 @@ export function makeHome(env: Environment) {
   return {
     ...home,
     discoveryFile: join(home.dir, "mcp.json"),
-    lock: join(home.dir, "server.lock"),
     reserve: join(home.dir, "reserve"),
     format: join(home.dir, "format.json"),
     database: join(home.dir, "coppice.db"),
