@@ -1,6 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { addUser, clientWith } from "./support/accounts.js";
 import { sh, startServer } from "./support/server.js";
 
 let server;
@@ -39,6 +40,7 @@ test("what a crash has left is still deleted", async () => {
 test("layers, drafts and logs that are newer than the database are set aside, and can be had back in two ways", async () => {
   const { client } = server;
   const app = client.workspace("app");
+  const { key } = await client.keys.create({ role: "viewer" });
   const putOlderBack = copyDatabase();
   const { exec_id } = await app.run(["sh", "-c", "echo new | tee file"]);
   await app.pause();
@@ -49,6 +51,8 @@ test("layers, drafts and logs that are newer than the database are set aside, an
 
   putOlderBack();
   await server.start();
+  // Nothing was revoked since the copy, so nobody is shut out.
+  expect(await clientWith(server, key).list()).toHaveLength(1);
   expect(server.log).toMatch(/database was older.*coppice fsck --recover/);
   expect(readFileSync(at("disk/lost+found", `${exec_id}.log`), "utf8")).toBe("new\n");
   const { code, stdout } = await server.cli(["fsck"]);
@@ -75,4 +79,24 @@ test("layers, drafts and logs that are newer than the database are set aside, an
   await server.start();
   expect((await client.fsck({ repair: true })).ok).toBe(true);
   expect([await sh(app, "cat file"), await sh(client.workspace("late"), "cat file")]).toEqual(["new", "unsealed"]);
+});
+
+test("an older database lets in nobody who was shut out since it was copied", async () => {
+  const { client } = server;
+  const { key, key_id } = await client.keys.create({ role: "owner" });
+  const leaver = await addUser(server, "leaver");
+  const app = await client.create();
+  await app.expose(8000, { access: "public" });
+  const putOlderBack = copyDatabase();
+  await client.keys.revoke(key_id);
+  await client.users.change("leaver", { disabled: true });
+  await app.revoke(8000);
+  await server.kill();
+  putOlderBack();
+  await server.start();
+
+  await expect(clientWith(server, key).list()).rejects.toThrow("api_key_revoked");
+  await expect(leaver.client.list()).rejects.toThrow("operator_token_revoked");
+  expect(await app.ports()).toEqual([]);
+  expect((await server.cli(["fsck"])).stdout).toContain("new credential is in owner.token");
 });

@@ -114,7 +114,7 @@ export async function openCore({
   settings,
 }: CoreOptions) {
   const watermark = new Watermark(plainStore, machine.disks);
-  const { store } = watermark;
+  const { store, accessStore } = watermark;
   const { db } = store;
   const { disks, guests, processes, fleet } = machine;
   const bus = new Bus();
@@ -136,7 +136,6 @@ export async function openCore({
   const disk = new DiskWatch({ db, disks, guests, layers, housekeeping, admission, enforcer, log });
   const jobs = new Jobs(db, processes, lifecycle, activity, access, traffic, admission, bus, log);
   const logs = new JobLogs(db, processes);
-  const olderDatabase = new OlderDatabase({ watermark, machine, layers, logs, workspaces, log });
   const errands = new Errands(db, machine, lifecycle, layers, activity, admission);
   const code = new Code(store.db, errands);
   const summaries = new CodeSummaries({ db, guests, activity, admission, log, read: (row) => code.summary(row) });
@@ -144,12 +143,13 @@ export async function openCore({
   const sessions = new Sessions(db, credentials, workspaces, bus, settings.sessions);
   const agents = new Agents(sessions, machine.ports, processes, access);
   const audit = new Audit(db, log);
-  const users = new Users(store, credentials, ownerToken, (accountId) => enforcer.review(accountId));
-  const pairing = new Pairing(store, credentials, signer, settings.pairing);
+  const users = new Users(accessStore, credentials, ownerToken, (accountId) => enforcer.review(accountId));
+  const olderDatabase = new OlderDatabase({ watermark, machine, layers, logs, workspaces, users, log });
+  const pairing = new Pairing(accessStore, credentials, signer, settings.pairing);
   const stop = new EmergencyStop();
   await stop.set(await readEstop(db));
   const external = new ExternalServers({ store, stop, log, encryptionKey, env });
-  const links = new Links(store, machine.ports, bus);
+  const links = new Links(accessStore, machine.ports, bus);
   const images = new Images(store, layers, disk);
   const backups = new Backups({ store, machine, layers, leases, lifecycle, log, storage });
   const hooks = new Hooks(db, jobs, lifecycle, log);
@@ -248,8 +248,8 @@ export async function openCore({
     olderDatabase,
     files: new Files(errands),
     exports: new Exports({ store, machine, lifecycle, layers, workspaces, admission, disk }),
-    keys: new Keys(store, credentials, workspaces),
-    signIn: openSignIn({ store, credentials, users }, settings.signIn.sessionMs),
+    keys: new Keys(accessStore, credentials, workspaces),
+    signIn: openSignIn({ store: accessStore, credentials, users }, settings.signIn.sessionMs),
     passes: new Passes(signer, credentials),
     views: new Views(db, guests, leases, disk, activity, summaries, placement),
     links,

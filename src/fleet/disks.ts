@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Blobs } from "../core/blobs/blobs.js";
-import type { Below, Disks } from "../sandbox/machine.js";
+import type { Below, Disks, WatermarkKind } from "../sandbox/machine.js";
 import type { FleetGuests, Placed } from "./guests.js";
 import type { Node } from "./nodes/node.js";
 import type { Nodes } from "./nodes/nodes.js";
@@ -182,14 +182,14 @@ export class FleetDisks implements Disks {
     if (finder) await this.keep(layer, finder, null);
   }
 
-  readWatermark(): Promise<number> {
-    return this.parts.safeguard
-      .readWatermark()
+  readWatermark(of: WatermarkKind): Promise<number> {
+    return this.parts.safeguard.watermarks[of]
+      .read()
       .catch((error) => Promise.reject(storageTrouble("The storage cannot be read", error)));
   }
 
-  async writeWatermark(mark: number): Promise<void> {
-    this.parts.safeguard.writeWatermark(mark);
+  async writeWatermark(of: WatermarkKind, mark: number): Promise<void> {
+    this.parts.safeguard.watermarks[of].write(mark);
   }
 
   /** Whether the node has a layer or a draft that this database has never heard of. */

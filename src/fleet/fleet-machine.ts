@@ -109,7 +109,7 @@ export async function openFleetMachine(options: FleetMachineOptions): Promise<Ma
     uploads.retry();
     homes.send();
     caches.evict();
-    safeguard.writeWatermark();
+    for (const watermark of Object.values(safeguard.watermarks)) watermark.write();
     for (const node of nodes.all().filter((node) => node.isReachable && safeguard.isUnchecked(node)))
       if (!disks.holdsUnknown(node) && !homes.hasFound(node)) await safeguard.noteChecked(node);
   };

@@ -65,6 +65,7 @@ export function layoutOf(home: string, mode: Mode) {
     /** What no row names, and yet may be somebody's work. */
     lostAndFound: join(disk, "lost+found"),
     watermark: join(disk, "watermark"),
+    accessWatermark: join(disk, "access-watermark"),
     run,
     runtimeState: join(run, "state"),
     bundles: join(run, "bundles"),

@@ -90,9 +90,12 @@ export interface Disks {
   canPutBack(layer: string): boolean;
   putBack(layer: string): Promise<void>;
   /** A number that is kept with the layers, by which an older database is known. 0 before the first is written. */
-  readWatermark(): Promise<number>;
-  writeWatermark(mark: number): Promise<void>;
+  readWatermark(of: WatermarkKind): Promise<number>;
+  writeWatermark(of: WatermarkKind, mark: number): Promise<void>;
 }
+
+/** `work` rises with all that is acknowledged, and `access` only with a change to who may get in. */
+export type WatermarkKind = "work" | "access";
 
 /** The most that one guest may take. Null for no limit. */
 export type Resources = Record<"memory_bytes" | "cpus" | "processes", number | null>;

@@ -141,8 +141,8 @@ test("a fleet's storage holds nothing readable, a restore ends its credentials, 
   for (const name of blobs) expect(() => gunzipSync(readFileSync(join(folder, name)))).toThrow();
 
   // The rows as they were before the workspace ran.
-  await client.keys.create({ role: "viewer" });
-  const markFile = `${folder}-watermark/mark`;
+  const { key } = await client.keys.create({ role: "viewer" });
+  const markFile = `${folder}-watermark/access`;
   await eventually(() => expect(Number(readFileSync(markFile, "utf8"))).toBeGreaterThan(1));
   await replica.kill();
   await ask(
@@ -151,7 +151,8 @@ test("a fleet's storage holds nothing readable, a restore ends its credentials, 
      update server_settings set value = '0' where name = 'watermark'`,
   );
   await replica.start();
-  const { findings, set_aside } = await client.fsck();
+  await eventually(() => expect(new Coppice({ env: replica.env, token: key }).list()).rejects.toThrow("revoked"));
+  const { findings, set_aside } = await eventually(() => client.fsck());
   expect([findings.map(({ kind }) => kind), set_aside.length]).toEqual([["older_database"], 1]);
   const garbage = join(folder, "0".repeat(64));
   writeFileSync(garbage, "what a crash has left");

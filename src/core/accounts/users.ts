@@ -6,6 +6,7 @@ import { newId } from "../ids.js";
 import type { AccountRow, Db } from "../store/schema.js";
 import type { Store } from "../store/store.js";
 import type { Credentials } from "./credentials.js";
+import { endAccess } from "./end-access.js";
 import type { Principal } from "./principal.js";
 import { hashOf, newCredential } from "./tokens.js";
 
@@ -103,6 +104,15 @@ export class Users {
     const credential = newCredential();
     await this.replaceCredential(account.id, credential, await this.isOwner(account));
     return { ...userOf(account), credential };
+  }
+
+  /** Ends every way in, as a restore does, and gives the first account a new credential. */
+  async shutAllOut(): Promise<void> {
+    const { db } = this.store;
+    const [owner, ...others] = await accounts(db).execute();
+    await db.transaction().execute(endAccess);
+    for (const { id } of others) this.credentials.changed(id);
+    if (owner) await this.rotate(owner);
   }
 
   private async isOwner({ id }: AccountRow): Promise<boolean> {

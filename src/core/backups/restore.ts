@@ -2,6 +2,7 @@ import type { Backup } from "../../contract/backups.js";
 import { Refusal } from "../../contract/errors.js";
 import { lostOutcome } from "../../contract/lost-outcome.js";
 import type { Disks, Output, Processes } from "../../sandbox/machine.js";
+import { endAccess } from "../accounts/end-access.js";
 import { newCredential } from "../accounts/tokens.js";
 import type { Blobs } from "../blobs/blobs.js";
 import { migrate, migrationNames } from "../store/migrate.js";
@@ -11,7 +12,6 @@ import { setWatermark } from "../store/watermark.js";
 import { record } from "../workspaces/events.js";
 import { heldLeases, updateLease } from "../workspaces/rows.js";
 import type { Catalogue } from "./catalogue.js";
-import { endAccess } from "./end-access.js";
 import { forgetBackups, noteBackup } from "./last.js";
 import { type LogLine, type RowsLine, valuesIn } from "./lines.js";
 

@@ -1,5 +1,6 @@
 import { refusal } from "../../contract/errors.js";
 import type { Machine } from "../../sandbox/machine.js";
+import type { Users } from "../accounts/users.js";
 import { isLayerId } from "../ids.js";
 import type { JobLogs } from "../jobs/logs.js";
 import { Locks } from "../locks.js";
@@ -18,13 +19,16 @@ interface Parts {
   layers: Layers;
   logs: JobLogs;
   workspaces: Workspaces;
+  users: Users;
   log: Log;
 }
 
 const foundAt = "older_database_at_ms";
-const detail =
-  "The database was older than the workspaces' files. What it did not know of was set aside. " +
-  "Credentials that were revoked since it was copied work again, so revoke those anew.";
+const accessEndedAt = "access_ended_at_ms";
+const setAside = "The database was older than the workspaces' files. What it did not know of was set aside.";
+const accessEnded =
+  "It also lacked changes to who may get in. So every credential, key and link was revoked, and every account but the " +
+  "first was disabled. That one's new credential is in owner.token. `coppice user enable` and `rotate` let others back in.";
 const wayBack =
   "To get all of it back, stop the server, put the newer database back, and run `coppice fsck --repair`. " +
   "Without that database, `coppice fsck --recover ID` makes a workspace of a layer that was set aside.";
@@ -41,15 +45,24 @@ export class OlderDatabase {
   }
 
   private async setAsideNewer(): Promise<void> {
-    const { watermark, machine, layers, logs, log } = this.parts;
+    const { watermark, machine, layers, logs, users, log } = this.parts;
     if (!(await watermark.isDatabaseOlder())) return;
+    const { db } = watermark.store;
+    if (await watermark.lacksAccessChanges()) {
+      await writeSetting(db, accessEndedAt, Date.now());
+      await users.shutAllOut();
+    }
     await machine.fleet?.keepUnknown();
     for (const guest of await layers.strayDrafts()) await machine.guests.stop(guest);
     await logs.sweep();
     await layers.collect();
-    await writeSetting(watermark.store.db, foundAt, Date.now());
+    await writeSetting(db, foundAt, Date.now());
     await watermark.accept();
-    log.error({}, `${detail} ${wayBack}`);
+    log.error({}, `${await this.detail()} ${wayBack}`);
+  }
+
+  private async detail(): Promise<string> {
+    return (await readSetting(this.parts.watermark.store.db, accessEndedAt)) ? `${setAside} ${accessEnded}` : setAside;
   }
 
   async faults(): Promise<Fault[]> {
@@ -57,7 +70,10 @@ export class OlderDatabase {
     await this.review();
     if (!(await readSetting(db, foundAt))) return [];
     const remedy = `${wayBack}\nA repair takes this notice away, and deletes nothing.`;
-    return [{ kind: "older_database", detail, remedy, repair: () => deleteSetting(db, foundAt) }];
+    const repair = async () => {
+      for (const name of [accessEndedAt, foundAt]) await deleteSetting(db, name);
+    };
+    return [{ kind: "older_database", detail: await this.detail(), remedy, repair }];
   }
 
   /** Makes a workspace that has the files of one layer or draft that was set aside, on the host image. */

@@ -18,6 +18,8 @@ export const setWatermark = (db: Db, mark: number) => writeSetting(db, name, mar
 export class Watermark {
   /** The same store, whose `durable` raises the mark. */
   readonly store: Store;
+  /** For those who change credentials, accounts and links. Its `durable` also notes that mark as the access mark. */
+  readonly accessStore: Store;
   /** That of the files. Undefined until it has been read, which in a fleet needs the storage. */
   private ofFiles: number | undefined;
   private last = 0;
@@ -27,6 +29,7 @@ export class Watermark {
     private readonly disks: Pick<Disks, "readWatermark" | "writeWatermark">,
   ) {
     this.store = { ...plain, durable: () => this.raise() };
+    this.accessStore = { ...plain, durable: () => this.raiseForAccess() };
   }
 
   async isDatabaseOlder(): Promise<boolean> {
@@ -36,6 +39,11 @@ export class Watermark {
     return (await watermarkOf(this.plain.db)) < ofFiles;
   }
 
+  /** Whether an older database may let in someone who was shut out after it was copied. */
+  async lacksAccessChanges(): Promise<boolean> {
+    return (await watermarkOf(this.plain.db)) < (await this.disks.readWatermark("access"));
+  }
+
   /** Makes the database the current one. Call it once all that it does not know of is safe. */
   async accept(): Promise<void> {
     await setWatermark(this.plain.db, this.next());
@@ -43,7 +51,7 @@ export class Watermark {
   }
 
   private async load(): Promise<void> {
-    const mark = await this.disks.readWatermark();
+    const mark = await this.disks.readWatermark("work");
     const first = this.plain.db.insertInto("server_settings").values({ name, value: "0" });
     await first.onConflict((conflict) => conflict.doNothing()).execute();
     this.last = Math.max(this.last, await watermarkOf(this.plain.db));
@@ -67,7 +75,13 @@ export class Watermark {
     await this.plain.durable();
     if (!raised || mark < this.ofFiles) return;
     this.ofFiles = mark;
-    await this.disks.writeWatermark(mark).catch(() => {});
+    await this.disks.writeWatermark("work", mark).catch(() => {});
+  }
+
+  private async raiseForAccess(): Promise<void> {
+    await this.raise();
+    if (this.ofFiles === undefined || (await this.isDatabaseOlder())) return;
+    await this.disks.writeWatermark("access", await watermarkOf(this.plain.db)).catch(() => {});
   }
 
   /** It rises even if the clock is set back. */

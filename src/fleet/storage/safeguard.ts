@@ -1,12 +1,12 @@
-import { Readable } from "node:stream";
-import { text } from "node:stream/consumers";
 import type { Blobs } from "../../core/blobs/blobs.js";
 import { newLayerId } from "../../core/ids.js";
 import type { Db } from "../../core/store/schema.js";
 import { readSetting, writeSetting } from "../../core/store/server-settings.js";
 import { watermarkOf } from "../../core/store/watermark.js";
+import type { WatermarkKind } from "../../sandbox/machine.js";
 import type { Node } from "../nodes/node.js";
 import { type Catalogue, sentRow } from "./catalogue.js";
+import { StoredWatermark } from "./stored-watermark.js";
 
 const checkedSetting = "nodes_checked";
 
@@ -22,40 +22,20 @@ interface Parts {
 export class Safeguard {
   /** Once an older database has been put back: the nodes that no longer hold anything that it does not know of. */
   private checked: string[] | undefined;
-  private unwritten: number | undefined;
-  private isWriting = false;
+  readonly watermarks: Record<WatermarkKind, StoredWatermark>;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly parts: Parts) {
+    // Beside the blobs' folder, which is swept.
+    const stored = (name: string) => new StoredWatermark(parts.blobs, `${parts.folder}-watermark`, name);
+    this.watermarks = { work: stored("mark"), access: stored("access") };
+  }
 
   async load(): Promise<void> {
     this.checked = await readSetting(this.parts.db, checkedSetting);
   }
 
-  async readWatermark(): Promise<number> {
-    const { bucket } = this.parts.blobs;
-    const isThere = (await bucket.list(this.markFolder)).some(({ name }) => name === "mark");
-    return isThere ? Number(await text(await bucket.get(`${this.markFolder}/mark`))) : 0;
-  }
-
-  /** Nobody waits for the storage. Call it with no mark to try again after a failure. */
-  writeWatermark(mark = this.unwritten): void {
-    this.unwritten = mark;
-    if (mark === undefined || this.isWriting) return;
-    this.isWriting = true;
-    this.parts.blobs.bucket.put(`${this.markFolder}/mark`, Readable.from(Buffer.from(String(mark)))).then(
-      () => {
-        this.isWriting = false;
-        if (this.unwritten === mark) this.unwritten = undefined;
-        this.writeWatermark();
-      },
-      () => {
-        this.isWriting = false;
-      },
-    );
-  }
-
   async isDatabaseOlder(): Promise<boolean> {
-    const ofFiles = await this.readWatermark();
+    const ofFiles = await this.watermarks.work.read();
     return (await watermarkOf(this.parts.db)) < ofFiles;
   }
 
@@ -94,10 +74,5 @@ export class Safeguard {
       if (first?.value) return { kind: `${first.value}`.startsWith('["job_') ? "log" : "layer", isEncrypted: !!key };
     }
     return { kind: "layer", isEncrypted: true };
-  }
-
-  /** Beside the blobs' folder, which is swept. */
-  private get markFolder(): string {
-    return `${this.parts.folder}-watermark`;
   }
 }

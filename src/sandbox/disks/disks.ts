@@ -5,7 +5,7 @@ import { join, relative } from "node:path";
 import { crashPoint } from "../crash-points.js";
 import { type Grounds, onHost } from "../image/grounds.js";
 import { type Identity, type Layout, parts } from "../layout.js";
-import type { Below, Disks } from "../machine.js";
+import type { Below, Disks, WatermarkKind } from "../machine.js";
 import { Captures, type WhileFrozen } from "./captures.js";
 import { latin1 } from "./entries.js";
 import { moveImage } from "./image-layer.js";
@@ -24,7 +24,7 @@ const isWhole = (dir: string) => parts.every((part) => existsSync(join(dir, part
 export class LocalDisks implements Disks {
   private readonly shelf: Shelf;
   private readonly captures: Captures;
-  private readonly watermark: WatermarkFile;
+  private readonly watermarks: Record<WatermarkKind, WatermarkFile>;
 
   constructor(
     private readonly layout: Layout,
@@ -32,7 +32,7 @@ export class LocalDisks implements Disks {
     private readonly grounds: Grounds,
     whileFrozen: WhileFrozen,
   ) {
-    this.watermark = new WatermarkFile(layout.watermark);
+    this.watermarks = { work: new WatermarkFile(layout.watermark), access: new WatermarkFile(layout.accessWatermark) };
     this.shelf = new Shelf(layout);
     this.captures = new Captures(layout, identity, this.shelf, whileFrozen);
   }
@@ -174,12 +174,12 @@ export class LocalDisks implements Disks {
     if (dir) await this.shelf.publish(dir, layer);
   }
 
-  readWatermark(): Promise<number> {
-    return this.watermark.read();
+  readWatermark(of: WatermarkKind): Promise<number> {
+    return this.watermarks[of].read();
   }
 
-  writeWatermark(mark: number): Promise<void> {
-    return this.watermark.write(mark);
+  writeWatermark(of: WatermarkKind, mark: number): Promise<void> {
+    return this.watermarks[of].write(mark);
   }
 
   private misplaced(layer: string): string | undefined {

@@ -1,12 +1,12 @@
-import { hashOf, newCredential } from "../accounts/tokens.js";
 import { newId } from "../ids.js";
 import type { Db } from "../store/schema.js";
 import { record } from "../workspaces/events.js";
+import { hashOf, newCredential } from "./tokens.js";
 
 /**
- * A backup cannot know what was revoked after it, so this ends every way into a restored home. Keys, sessions,
+ * A backup or an older database cannot know what was revoked after it, so this ends every way in. Keys, sessions,
  * connectors, pairing codes and signed tokens all stand on a credential's row. The first account gets its new
- * credential from `owner.token`, at the first start.
+ * credential from `owner.token`, afterwards.
  */
 export async function endAccess(db: Db): Promise<void> {
   const now = Date.now();
