@@ -121,7 +121,8 @@ function declareTests(as) {
   });
 
   test("a released server that still runs is ended by `coppice stop`, as other commands advise", async () => {
-    await succeeds(server, "stop");
+    const server = await freshHome({ as });
+    onTestFinished(() => server.close());
     const upgrade = useReleased(server);
     await server.start();
     await succeeds(server, "create", "late");
@@ -129,8 +130,7 @@ function declareTests(as) {
     upgrade();
     expect((await server.cli(["list"])).stderr).toContain("run `coppice stop`");
     expect(JSON.parse(await succeeds(server, "stop", "--json"))).toEqual({ stopped: true, paused: 1 });
-    await server.start();
-    expect(await sh(server.client.workspace("late"), "cat file")).toBe("unsealed");
+    expect(await succeeds(server, "run", "late", "--", "cat", "file")).toBe("unsealed\n");
   });
 
   test("the export is imported, with its service", async () => {
