@@ -116,6 +116,10 @@ test("a pattern works wherever it makes sense, goes on past a refusal, and is ex
 
   const { call, close } = await connectStdio(server);
   onTestFinished(close);
+  await call("set_service", { environment: "many-*", name: "idle", argv: ["sleep", "300"] });
+  expect(await call("remove_service", { environment: "many-1,many-2", name: "idle" })).toMatchObject({
+    isError: false,
+  });
   const exposed = await call("expose_port", { environment: "many-*", port: 80, check: false });
   expect(exposed.text).toMatch(/^2 environments\.\nmany-1: http.*\nmany-2: http/s);
   await call("revoke_port", { environment: "many-2", port: 80 });

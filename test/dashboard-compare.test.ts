@@ -48,6 +48,7 @@ describe("Compare", () => {
     await dashboard.server.client.list({ match: "app-1", waitMs: 60_000 });
     await page.goto("/");
     await page.getByRole("link", { name: /^Changes in app-1: my project.*, \+2 -1, never pulled/ }).waitFor();
+    await review("list-with-code");
     await page.getByRole("link", { name: "Compare 20 forks of app" }).click();
 
     await appOf("app-1").getByRole("heading", { name: "green" }).waitFor();

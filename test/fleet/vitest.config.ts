@@ -3,7 +3,7 @@ import usual from "../../vitest.config.js";
 
 /** Between them these use every table, and every query that is not plain SQL. Here their servers are on Postgres. */
 const ofTheStore =
-  "accounts batches external-saved gateway history jobs network-policy plans secrets shared-links templates";
+  "accounts batches code-list code-second-day external-saved gateway history jobs network-policy plans secrets shared-links templates";
 
 export default defineConfig({
   test: {

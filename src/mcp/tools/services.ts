@@ -2,10 +2,11 @@ import { z } from "zod";
 import { refusal } from "../../contract/errors.js";
 import { startService } from "../../sdk/service-start.js";
 import { denialsSince } from "../denials.js";
+import { toEach } from "../each.js";
 import { describeService } from "../outcome.js";
 import { clip } from "../text.js";
-import { environment, tool } from "../tool.js";
-import { argv, setting } from "./arguments.js";
+import { tool } from "../tool.js";
+import { argv, environments, setting } from "./arguments.js";
 
 const name = z.string().describe("The service's name, such as web.");
 
@@ -19,7 +20,7 @@ const setService = tool({
     "The command must stay in the foreground: no `&`. It does not keep an idle environment from pausing. " +
     "get_job with `service` reads its log.",
   input: z.strictObject({
-    environment,
+    environment: environments,
     name,
     argv: argv.optional(),
     port: z.int().optional().meta({
@@ -31,26 +32,27 @@ const setService = tool({
   }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true },
   action: "workspace.exec",
-  async run({ environment, name, argv, ...settings }, { client, progress }) {
+  async run({ environment, name, argv, ...settings }, context) {
     if (!argv && Object.keys(settings).length > 0) {
       const remedy = "Give `argv` too, or only the name to restart the service as it is.";
       throw refusal("invalid_request", { detail: "Without `argv`, nothing else of a service can be set.", remedy });
     }
     const wanted = argv ? { name, argv, ...settings } : name;
-    const workspace = client.workspace(environment);
-    const { service, failed, port, log, began_ms } = await startService(workspace, wanted, progress);
-    return {
-      text: [
-        describeService(service),
-        ...(port ? [failed ? port : `${port} expose_port gives its link.`] : []),
-        failed
-          ? "It is saved, but ends soon after each start. Mend it, or call remove_service."
-          : "It comes back after a pause, and later forks inherit it.",
-        ...(await denialsSince(workspace, began_ms)),
-        ...(log.length ? ["--- the end of its log ---", ...log.map((text) => clip(text, 400))] : []),
-      ].join("\n"),
-      isError: failed,
-    };
+    return toEach(context, environment, async (workspace) => {
+      const { service, failed, port, log, began_ms } = await startService(workspace, wanted, context.progress);
+      return {
+        text: [
+          describeService(service),
+          ...(port ? [failed ? port : `${port} expose_port gives its link.`] : []),
+          failed
+            ? "It is saved, but ends soon after each start. Mend it, or call remove_service."
+            : "It comes back after a pause, and later forks inherit it.",
+          ...(await denialsSince(workspace, began_ms)),
+          ...(log.length ? ["--- the end of its log ---", ...log.map((text) => clip(text, 400))] : []),
+        ].join("\n"),
+        isError: failed,
+      };
+    });
   },
 });
 
@@ -58,13 +60,14 @@ const removeService = tool({
   name: "remove_service",
   title: "Remove a service",
   description: "Ends a service, with SIGTERM and 5 s later SIGKILL, and starts it no more. Forks keep their own.",
-  input: z.strictObject({ environment, name }),
+  input: z.strictObject({ environment: environments, name }),
   annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true, openWorldHint: false },
   action: "workspace.exec",
-  async run({ environment, name }, { client }) {
-    await client.workspace(environment).services.remove(name);
-    return `The service ${name} is stopped and removed.`;
-  },
+  run: ({ environment, name }, context) =>
+    toEach(context, environment, async ({ services }) => {
+      await services.remove(name);
+      return `The service ${name} is stopped and removed.`;
+    }),
 });
 
 export const serviceTools = [setService, removeService];
