@@ -93,6 +93,18 @@ test("delete names the work that was never pulled, as it is now, and --yes says 
   ]);
 });
 
+test("a server that stops while it reads a paused workspace leaves no process behind", async () => {
+  await pushed("cut");
+  await sh(named("cut"), "printf '#!/bin/sh\\nexec sleep 321' >/usr/local/bin/git; chmod +x /usr/local/bin/git");
+  await named("cut").pause();
+  await server.client.listPage({ match: "cut", waitMs: 0 });
+  await eventually(() => expect(server.processes("321")).not.toEqual([]));
+  await server.client.stopServer();
+  await eventually(() => expect(server.processes()).toEqual([]));
+  await server.start();
+  await named("cut").delete();
+});
+
 test("a pattern works wherever it makes sense, goes on past a refusal, and is explained elsewhere", async () => {
   await server.client.create({ name: "many" });
   await named("many").forkMany(2);

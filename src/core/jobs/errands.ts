@@ -8,6 +8,7 @@ import type { Base, FileCall, FileInput, JobSpec, Machine } from "../../sandbox/
 import { asRefusal } from "../failures.js";
 import { errandPrefix, newId, newLayerId } from "../ids.js";
 import { baseOf } from "../images/profile.js";
+import { atMost } from "../patience.js";
 import type { Admission } from "../plans/admission.js";
 import type { Db, WorkspaceRow } from "../store/schema.js";
 import type { Activity } from "../workspaces/activity.js";
@@ -52,6 +53,7 @@ export interface Throwaway extends Place {
 /** Calls `start` with a guest that runs. */
 type Enter = <Started>(start: (guest: string) => Started) => Promise<Started>;
 
+const dropMs = 2000;
 const stderrKept = 8192;
 
 /**
@@ -59,8 +61,8 @@ const stderrKept = 8192;
  * nothing with more power than the guest reads what it wrote.
  */
 export class Errands {
-  /** How to end each guest that `at` has started. */
-  private readonly throwaways = new Set<() => Promise<void>>();
+  /** How to end each guest that `at` has started, and when its draft is gone too. */
+  private readonly throwaways = new Map<() => Promise<void>, Promise<void>>();
   private isClosed = false;
 
   constructor(
@@ -146,11 +148,14 @@ export class Errands {
       : guests.boot(guest, layers, resources, base);
     let stopping: Promise<void> | undefined;
     const stop = () => (stopping ??= booted.catch(() => {}).then(() => guests.stop(guest)));
-    this.throwaways.add(stop);
+    let dropped = () => {};
+    this.throwaways.set(stop, new Promise((resolve) => (dropped = resolve)));
     const drop = async () => {
       await stop();
-      this.throwaways.delete(stop);
-      await disks.remove(guest);
+      await disks.remove(guest).finally(() => {
+        this.throwaways.delete(stop);
+        dropped();
+      });
       unpin();
       unpinDraft();
     };
@@ -165,10 +170,12 @@ export class Errands {
     return { ...this.place(async (start) => start(guest), drop), guest, stop, seal };
   }
 
-  /** A throwaway guest is of no use to the next server, and would keep the supervisor and the keeper running. */
+  /** A throwaway guest is of no use to the next server. It, or its draft, would keep the supervisor and the keeper running. */
   async close(): Promise<void> {
     this.isClosed = true;
-    await Promise.allSettled([...this.throwaways].map((stop) => stop()));
+    await Promise.allSettled([...this.throwaways.keys()].map((stop) => stop()));
+    // Only the work that made a draft knows whether it is being sealed.
+    await atMost(dropMs, Promise.all(this.throwaways.values()));
   }
 
   /** Ends what the errands of a server that died left behind. */
