@@ -124,6 +124,16 @@ describe("git's state belongs to whoever works in the workspace", () => {
     expect(await there(`${subjects} -1 pushed/main; git symbolic-ref HEAD`)).toBe("second\nrefs/heads/main");
   });
 
+  test("the user's own conflict arrives in the index, and goes once they have resolved it", async () => {
+    const { here, push, expectSame } = await pushed(
+      `${start}; git checkout -qb side; echo side >>a.txt; git commit -qam side; git checkout -q main; echo own >>a.txt; git commit -qam own; ! git merge side`,
+    );
+    await expectSame("git ls-files -s");
+    here("echo both >a.txt; git commit -qam merged");
+    await push();
+    await expectSame(gitState);
+  });
+
   test("refs arrive though the push is refused, and beside those that the agent has moved", async () => {
     const { here, there, attempt, push } = await pushed(
       `${start}; git branch side; git branch old; git update-ref refs/remotes/origin/main HEAD`,
@@ -238,6 +248,7 @@ describe("git as the user's own git sees it", () => {
   test("where it may push travels from every scope, without credentials, and goes when the user removes it", async () => {
     const { here, there, push, expectSame } = await pushed(
       `${start}; git remote add origin https://example.invalid/a.git; git remote add fork https://example.invalid/f.git
+      git update-ref refs/remotes/fork/main HEAD; git remote set-head fork main
       git config remote.origin.pushurl no_push; git config core.filemode false; git config core.ignorecase true
       git config -f "$HOME/included" url.https://me:s3cret@example.invalid/mine/.pushInsteadOf https://example.invalid/
       git config -f "$HOME/global" include.path included; git config -f "$HOME/global" filter.x.clean 'echo s3cret'
@@ -256,7 +267,7 @@ describe("git as the user's own git sees it", () => {
     await there("git config user.name Agent; git remote add own https://example.invalid/own.git");
     here("git config --unset remote.origin.pushurl; git remote remove fork; rm ~/included");
     await push();
-    expect(await there("git remote; git remote get-url --push origin; git config user.name")).toBe(
+    expect(await there("git fsck; git remote; git remote get-url --push origin; git config user.name")).toBe(
       "origin\nown\nhttps://example.invalid/a.git\nAgent",
     );
   });

@@ -22,6 +22,13 @@ export const pairsOf = (raw: string) =>
     return [first, rest.join(" ")];
   });
 
+/** All the values of each key. */
+export function grouped(pairs: [string, string][]): Map<string, string[]> {
+  const values = new Map<string, string[]>();
+  for (const [key, value] of pairs) values.get(key)?.push(value) ?? values.set(key, [value]);
+  return values;
+}
+
 /** The keys and values in the output of `git config -z --list`. A key alone means true. */
 export const settingsOf = (raw: string) =>
   itemsOf(raw).map((entry): [string, string] => {
@@ -36,8 +43,8 @@ export const stagedBlobsOf = (staged: string) =>
   itemsOf(staged).flatMap((entry) => /^1[02]0\d{3} ([0-9a-f]+)/.exec(entry)?.[1] ?? []);
 
 /** Empty for a file that is missing. */
-export async function readRaw(site: Site, path: string): Promise<string> {
-  return Buffer.from((await site.call("read", { path })) ?? []).toString("latin1");
+export async function readRaw(site: Site, path: string, limit?: number): Promise<string> {
+  return Buffer.from((await site.call("read", { path, limit })) ?? []).toString("latin1");
 }
 
 export const saveRaw = (site: Site, path: string, raw: string) => site.call("save", { path, data: bytesOf(raw) });

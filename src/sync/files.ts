@@ -19,13 +19,19 @@ export function unless<Result>(codes: string[], call: () => Result): Result | un
 export const missing = ["ENOENT", "ENOTDIR"];
 
 /** A regular file's content. Opening does not wait, as it would for a FIFO that a guest has put in its place. */
-export function read({ path }: { path: string | Buffer }): Buffer | undefined {
+export function read({
+  path,
+  limit = readBytes,
+}: {
+  path: string | Buffer;
+  limit?: number | undefined;
+}): Buffer | undefined {
   const fd = unless(missing, () => fs.openSync(path, O_RDONLY | O_NONBLOCK));
   if (fd === undefined) return undefined;
   try {
     const stats = fs.fstatSync(fd);
-    if (!stats.isFile() || stats.size > readBytes)
-      throw Object.assign(new Error(`${path} is no regular file of at most 256 MiB.`), { code: "EINVAL", path });
+    if (!stats.isFile() || stats.size > limit)
+      throw Object.assign(new Error(`${path} is no regular file of at most ${limit} bytes.`), { code: "EINVAL", path });
     return fs.readFileSync(fd);
   } finally {
     fs.closeSync(fd);

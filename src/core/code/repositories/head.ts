@@ -1,5 +1,5 @@
 import { joined, textOf } from "../../../sync/bytes.js";
-import { pairsOf } from "../../../sync/description.js";
+import { grouped, pairsOf } from "../../../sync/description.js";
 import { type Head, headOf, isObjectId, isSameHead } from "../../../sync/head.js";
 import { merge, replay } from "./commits.js";
 import { asideName, readRefs, reflogMessage, shortName } from "./refs.js";
@@ -49,10 +49,8 @@ function takenHeads({ last }: Target, now: Head): Head[] {
 
 /** The latest of these commits that the user's HEAD has under another id, as after a pull through their filters. */
 async function lastPulled(target: Target, revisions: string): Promise<{ commit: string; home: string } | undefined> {
-  const pairs = pairsOf(target.pushed.files.rewritten);
-  if (pairs.length === 0) return undefined;
-  const homes = new Map<string, string[]>();
-  for (const [commit, home] of pairs) homes.set(commit, [...(homes.get(commit) ?? []), home]);
+  const homes = grouped(pairsOf(target.pushed.files.rewritten));
+  if (homes.size === 0) return undefined;
   for (const commit of await target.git.lines(["rev-list", "--topo-order", "--ignore-missing", "--stdin"], revisions))
     for (const home of homes.get(commit) ?? [])
       if (await target.contains(target.pushed.head.commit, home)) return { commit, home };

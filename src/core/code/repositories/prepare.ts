@@ -7,6 +7,7 @@ import { GitFailed } from "../../../sync/git.js";
 import { type Head, headOf, isSameHead } from "../../../sync/head.js";
 import { Repository } from "../../../sync/repository.js";
 import type { Store } from "../../../sync/store.js";
+import { together } from "../../../sync/together.js";
 import { type Description, readDescriptions } from "./description.js";
 import { untilUndisturbed, waitForLock } from "./drafts.js";
 import { bringPairs } from "./filters.js";
@@ -110,12 +111,10 @@ function parseSummary(raw: string) {
   }
 }
 
-/** Side by side. It fails only once all have ended, so that nothing outlasts the workspace's turn. */
+/** A few at a time. */
 async function each<Item, Result>(items: Item[], work: (item: Item) => Promise<Result>): Promise<Result[]> {
   const limit = pLimit(4);
-  const results = items.map((item) => limit(work, item));
-  await Promise.allSettled(results);
-  return Promise.all(results);
+  return together(items.map((item) => limit(work, item)));
 }
 
 const sum = (all: Installed[]): Installed => ({

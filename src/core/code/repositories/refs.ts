@@ -4,6 +4,9 @@ import { pairsOf, readRaw } from "../../../sync/description.js";
 import { parentOf } from "../../../sync/paths.js";
 import type { Target } from "./target.js";
 
+const mostWorktrees = 1000;
+const longestPath = 4096;
+
 export const reflogMessage = ["-m", "coppice push"];
 
 /** Where a pushed branch, tag or detached HEAD is kept while its own name is in use. */
@@ -29,13 +32,13 @@ export interface Refs {
 export async function readRefs({ site, git, commonDir }: Target): Promise<Refs> {
   const format = "--format=%(objectname) %(refname) %(symref)";
   const worktrees = await site.call("list", { path: `${commonDir}/worktrees` });
-  const dirs = [commonDir, ...worktrees.map((name) => `${commonDir}/worktrees/${name}`)];
+  const dirs = [commonDir, ...worktrees.slice(0, mostWorktrees).map((name) => `${commonDir}/worktrees/${name}`)];
   const files = dirs.flatMap((dir) =>
     ["HEAD", "rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].map((name) => `${dir}/${name}`),
   );
   const [lines, names] = await Promise.all([
     git.lines(["for-each-ref", `${format} %(if)%(worktreepath)%(then)used%(end)`]),
-    pLimit(8).map(files, (file) => readRaw(site, file)),
+    pLimit(8).map(files, (file) => readRaw(site, file, longestPath)),
   ]);
   const branchIn = (text: string) => `refs/heads/${text.replace(/^(ref: )?refs\/heads\/|\n$/g, "")}`;
   const refs: Refs = { ids: new Map(), targets: new Map(), inUse: new Set(names.map(branchIn)) };
@@ -47,8 +50,8 @@ export async function readRefs({ site, git, commonDir }: Target): Promise<Refs> 
   return refs;
 }
 
-export function* parentsOf(path: string): Generator<string> {
-  for (let above = parentOf(path); above; above = parentOf(above)) yield above;
+function* parentsOf(path: string): Generator<string> {
+  for (let above = parentOf(path.slice(0, longestPath)); above; above = parentOf(above)) yield above;
 }
 
 /** Tells whether a name is above or below one of these, as a file cannot be. */
@@ -75,6 +78,8 @@ export async function bringRefs(target: Target, force: boolean, detachedAt?: str
     .map(([ref]) => ref);
   const deletions = gone.map((ref) => `delete ${ref} ${ids.get(ref)}`);
   for (const ref of gone) ids.delete(ref);
+  for (const [ref, to] of targets)
+    if (gone.includes(to) && ref.startsWith("refs/remotes/")) deletions.push(`delete ${ref}`);
   for (const ref of given.keys()) if (!wanted.has(ref) && !ids.has(ref)) given.delete(ref);
 
   const isBlocked = collidesWith([...ids.keys(), ...targets.keys()]);

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { rawOf, textOf } from "../../../sync/bytes.js";
-import { linesOf, readRaw, saveRaw, settingsOf } from "../../../sync/description.js";
+import { grouped, linesOf, readRaw, saveRaw, settingsOf } from "../../../sync/description.js";
 import { editFile, untilUndisturbed } from "./drafts.js";
 import { filterSettings } from "./filters.js";
 import type { Records, Target } from "./target.js";
@@ -41,16 +41,12 @@ function valuesOf(target: Target, { config, filters, "global-attributes": global
   const settings = [...settingsOf(config), ...filterSettings(target, linesOf(filters))];
   // These rules rank below a `.gitattributes`, and those in `info/attributes` above it.
   if (global) settings.push(["core.attributesfile", rawOf(attributesFile(target, global))]);
-  const values = new Map<string, string[]>();
-  for (const [key, value] of settings) values.set(key, [...(values.get(key) ?? []), value]);
-  return values;
+  return grouped(settings);
 }
 
 /** Git would need a call for each value, so this writes them itself, in the syntax of git-config(1). */
 async function configure({ git, site }: Target, file: string, keys: string[], values: Map<string, string[]>) {
-  const had = new Map<string, string[]>();
-  for (const [key, value] of settingsOf(await git.run(["config", "--file", file, "-z", "--list"])))
-    had.set(key, [...(had.get(key) ?? []), value]);
+  const had = grouped(settingsOf(await git.run(["config", "--file", file, "-z", "--list"])));
   const changed = keys.filter((key) => JSON.stringify(had.get(key)) !== JSON.stringify(values.get(key)));
   for (const key of changed)
     if (had.has(key)) await git.run(["config", "--file", file, "--unset-all", textOf(key)], "", 5);

@@ -26,7 +26,9 @@ function entriesOf(list: string): Entries {
   for (const item of itemsOf(list)) {
     const [, mode = "", id, stage = "0", path = ""] =
       /^(\d+) (?:[a-z]+ )?(\w{40,64})(?: (\d))?\t(.+)$/s.exec(item) ?? [];
-    const stages = [entries.get(path) ?? "", `${mode} ${id} ${stage}`].filter(isConflict).join("\n");
+    const stages = [...(entries.get(path) ?? "").split("\n", 2), `${mode} ${id} ${stage}`]
+      .filter(isConflict)
+      .join("\n");
     if (path) entries.set(path, Number(mode) === 0 ? "" : stage === "0" ? `${mode} ${id}` : stages);
   }
   return entries;

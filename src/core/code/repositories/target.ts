@@ -24,6 +24,9 @@ const recordFiles = [
   "installed",
 ] as const;
 
+/** For all of them together. */
+const recordBytes = 2 ** 28;
+
 export type Records = Record<(typeof recordFiles)[number], string>;
 
 export const directoryOf = (root: string, prefix: string) => (prefix ? `${root}/${textOf(prefix.slice(0, -1))}` : root);
@@ -64,8 +67,12 @@ export class Target {
     existing: Repository | undefined,
   ): Promise<Target> {
     const repository = existing ?? (await create(store, pushed.hash));
-    const read = (name: string) => (existing ? readRaw(store.site, `${existing.gitDir}/coppice/${name}`) : "");
-    const last = Object.fromEntries(await Promise.all(recordFiles.map(async (name) => [name, await read(name)])));
+    const last = {} as Records;
+    let room = recordBytes;
+    for (const name of recordFiles) {
+      last[name] = existing ? await readRaw(store.site, `${existing.gitDir}/coppice/${name}`, room) : "";
+      room -= last[name].length;
+    }
     return new Target(store, pushed, directoryOf(root, pushed.prefix), !existing, repository, last);
   }
 
