@@ -3,6 +3,7 @@ import { codeLimits } from "../contract/code.js";
 import { joined } from "./bytes.js";
 import type { Git } from "./git.js";
 import type { Store } from "./store.js";
+import type { Readiness } from "./texts.js";
 import { idOf, modeOf, modes, type Version, type Versions } from "./versions.js";
 
 /** What the markers of a conflict call each side. */
@@ -22,10 +23,7 @@ export interface TextMerge {
   version: Version;
   /** The version has markers. */
   conflicts: boolean;
-  /** Ours differed from the base in its line ends alone. */
-  untouched: boolean;
-  /** Ours had markers already. */
-  marked: boolean;
+  was: Readiness | undefined;
 }
 
 const sideNames = ["ours", "base", "theirs"] as const;
@@ -71,12 +69,7 @@ export async function mergeTexts(store: Store, merges: Sides[], labels: Labels, 
   const ids = await there.lines(["hash-object", "-w", "--no-filters", "--stdin-paths"], merged);
   for (const [at, { number, is }] of texts.entries()) {
     const version = `${modeOf(merges[number]?.ours ?? "")} ${ids[at]}`;
-    results[number] = {
-      version,
-      conflicts: conflicts[at] !== 0,
-      untouched: is === "untouched",
-      marked: is === "marked",
-    };
+    results[number] = { version, conflicts: conflicts[at] !== 0, was: is };
   }
   return results;
 }

@@ -21,6 +21,8 @@ export interface Decision extends Step {
   copy?: string | undefined;
   /** That is there already. */
   isCopied?: boolean;
+  /** One side of a merge changed only the line ends. */
+  isOneSided?: boolean;
 }
 
 /** The commit that each repository's work starts from, by its prefix. */
@@ -70,17 +72,22 @@ export async function decide(tree: WorkingTree, changes: Changes, seen: Map<stri
   const changed = await tree.capture(new Map(touched.map(({ path, onDisk }) => [path, onDisk])));
   for (const step of touched) if (changed.has(step.path)) refuse(step, "changed_meanwhile");
 
-  // A file with other line ends than the base's may be untouched all the same, and then it can be deleted.
-  const merges = steps.filter(({ action, conflict }) => action === "merge" || conflict === "deleted_there");
-  const sides = merges.map(({ target, base, source }) => ({ ours: target, base, theirs: source || base }));
+  // A file with other line ends than the base's may be untouched all the same, and then the other side can delete it.
+  const merges = steps.filter(({ action, conflict }) => action === "merge" || conflict?.startsWith("deleted_"));
+  const sides = merges.map(({ target, base, source }) =>
+    source && target ? { ours: target, base, theirs: source } : { ours: target || source, base, theirs: base },
+  );
   const merged = await mergeTexts(tree.store, sides, labels);
   for (const [at, step] of merges.entries()) {
     const text = merged[at];
-    if (!step.source) Object.assign(step, text?.untouched && { action: "delete", result: "", conflict: undefined });
-    else if (!text) refuse(step, "binary");
-    else if (text.conflicts && text.marked) refuse(step, "unresolved");
+    if (step.action !== "merge") {
+      const action = step.target ? "delete" : "keep";
+      if (text?.was === "untouched") Object.assign(step, { action, result: "", conflict: undefined });
+    } else if (!text) refuse(step, "binary");
+    else if (text.conflicts && text.was === "marked") refuse(step, "unresolved");
     else {
       step.result = `${modeOf(step.result)} ${idOf(text.version)}`;
+      step.isOneSided = text.was === "untouched" || text.was === "nothing new";
       if (text.conflicts) step.conflict = "markers";
     }
   }

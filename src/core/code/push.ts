@@ -133,8 +133,9 @@ const leaveOut = (step: Decision) =>
   Object.assign(step, { action: "keep", result: "", target: "", conflict: undefined });
 
 /** A file may have both sides' changes already, on one side or the other. */
-const needsMerging = ({ action, conflict, result, source, target }: Decision) =>
-  conflict !== undefined || (action === "merge" && ![source, target].some((side) => idOf(side) === idOf(result)));
+const needsMerging = ({ action, conflict, isOneSided, result, source, target }: Decision) =>
+  conflict !== undefined ||
+  (action === "merge" && !isOneSided && ![source, target].some((side) => idOf(side) === idOf(result)));
 
 /** Until git's state is in place too, it counts as cut. */
 function baseOf({ files, source, project, repositories, hidden }: PushRequest, old: Base, steps: Decision[]): Base {
