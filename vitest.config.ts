@@ -7,11 +7,12 @@ export const heavy = [
   "test/full-stack.test.ts",
   "test/debian-image.test.ts",
   "test/layer-sequences.test.ts",
+  "test/code-sequences.test.ts",
 ];
 
 /** A long file that starts late leaves a core idle at the end. */
 const longest =
-  /\/(code-(push|pull|property)|layers|layer-sequences|upgrade|main-job|attempt-loop|authority|progress|restart|isolation|cli-server|login-ssh|images|dashboard-\w+|full-stack|debian-image)\.test/;
+  /\/(code-(push|pull|property|sequences)|layers|layer-sequences|upgrade|main-job|attempt-loop|authority|progress|restart|isolation|cli-server|login-ssh|images|dashboard-\w+|full-stack|debian-image)\.test/;
 
 /** The unit tests are short, and so come last. */
 class LongestFirst extends BaseSequencer {

@@ -1,4 +1,4 @@
-// npm run stress -- [--seed N] [--short] [PART...]
+// npm run stress -- [--seed N] [--short] [--sequence N] [PART...]
 import { spawnSync } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { readdirSync, readlinkSync } from "node:fs";
@@ -10,27 +10,33 @@ const known = readdirSync("stress")
   .map((name) => name.slice(0, -suffix.length));
 
 function refuse(why) {
-  console.error(`${why}\nUsage: npm run stress -- [--seed N] [--short] [PART...]\nThe parts: ${known.join(", ")}.`);
+  console.error(
+    `${why}\nUsage: npm run stress -- [--seed N] [--short] [--sequence N] [PART...]\nThe parts: ${known.join(", ")}.`,
+  );
   process.exit(2);
 }
 
 function readArguments() {
   try {
-    return parseArgs({ allowPositionals: true, options: { seed: { type: "string" }, short: { type: "boolean" } } });
+    return parseArgs({
+      allowPositionals: true,
+      options: { seed: { type: "string" }, short: { type: "boolean" }, sequence: { type: "string" } },
+    });
   } catch (error) {
     refuse(error.message);
   }
 }
 
 const { values, positionals } = readArguments();
-const { seed = String(randomInt(1e9)), short } = values;
+const { seed = String(randomInt(1e9)), short, sequence = "" } = values;
 if (!/^\d{1,9}$/.test(seed)) refuse("A seed is a whole number of at most nine digits.");
+if (!/^\d*$/.test(sequence)) refuse("A sequence is named by its number.");
 for (const part of positionals) if (!known.includes(part)) refuse(`There is no part called ${part}.`);
 
 console.log(`Seed ${seed}`);
 const files = positionals.map((part) => `stress/${part}${suffix}`);
 const vitest = ["node_modules/vitest/vitest.mjs", "run", "--config", "stress/vitest.config.ts", ...files];
-const env = { ...process.env, STRESS_SEED: seed, STRESS_SHORT: short ? "1" : "" };
+const env = { ...process.env, STRESS_SEED: seed, STRESS_SHORT: short ? "1" : "", STRESS_SEQUENCE: sequence };
 // A namespace of the run's own, for the small disks that it mounts.
 const [command, ...args] = [...(process.getuid() === 0 ? ["unshare", "--mount"] : []), process.execPath, ...vitest];
 env.STRESS_HOST_NAMESPACE = readlinkSync("/proc/self/ns/mnt");

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 
 const identity = { NAME: "Test", EMAIL: "test@example.invalid" };
-const env = {
+export const gitEnv = {
   PATH: process.env.PATH,
   GIT_OPTIONAL_LOCKS: "0",
   GIT_CONFIG_COUNT: "3",
@@ -30,7 +30,7 @@ export function project(server, script = "") {
     const [program, ...rest] = [...asUser, "sh", "-ec", text];
     return execFileSync(program, rest, {
       cwd,
-      env: { ...env, HOME: server.dir },
+      env: { ...gitEnv, HOME: server.dir },
       encoding: "utf8",
       stdio: "pipe",
     }).trim();

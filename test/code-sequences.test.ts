@@ -1,0 +1,3 @@
+import { testSequences } from "./support/sync-property/sequence.js";
+
+testSequences(1, 5, 54);
