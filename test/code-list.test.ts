@@ -82,7 +82,7 @@ test("delete names the work that was never pulled, as it is now, and --yes says 
   const asked = await server.cli(["delete", "idea-*"]);
   expect(asked).toMatchObject({ code: 1, stdout: "" });
   expect(asked.stderr).toContain("idea-1 has work that was never pulled: 1 changed file (+4 -0).\n");
-  expect(asked.stderr).toMatch(/idea-2 has work that was never pulled: commits on \S*spike\.\nAdd --yes/);
+  expect(asked.stderr).toMatch(/idea-2 has work that was never pulled: the branch spike\.\nAdd --yes/);
   expect(await server.client.match("idea-*")).toHaveLength(3);
 
   expect((await ok("delete", "idea-*", "--yes")).replace(/ \(ws_\w+\)/g, "").split("\n")).toEqual([

@@ -110,7 +110,14 @@ test("work counts as pulled once an apply or a pull has finished, until it is un
   expect(await unpulled("home-1")).toEqual(never);
   expect(await exits(1, "pull", "home-1", home.dir, "--undo")).toContain("nothing_to_undo");
 
-  await pull("--apply");
+  await pull();
+  expect(await unpulled("home-1")).toBe(null);
+  await sh(
+    named("home-1"),
+    "git worktree add -qb spike /tmp/spike; cd /tmp/spike; echo 1 >x; git add x; git commit -qm x",
+  );
+  expect(await unpulled("home-1")).toEqual({ files: 0, refs: ["the branch spike"] });
+  await pull("--ref", "spike");
   expect(await unpulled("home-1")).toBe(null);
   await sh(named("home-1"), "echo more >>b.txt; git stash -q -- b.txt");
   expect(await unpulled("home-1")).toEqual({ files: 0, refs: [expect.stringContaining("stash")] });

@@ -9,7 +9,9 @@ export const CodeSummary = z
     unpulled: z
       .object({
         files: z.int(),
-        refs: z.array(z.string()).describe("Other branches and stashes with commits of their own: the first 20."),
+        refs: z
+          .array(z.string())
+          .describe("The first 20 other branches, worktrees and stashes with work of their own, in words."),
       })
       .nullable()
       .describe("The work that no apply or pull to a branch has brought home. Null when there is none."),

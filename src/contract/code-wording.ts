@@ -14,14 +14,11 @@ export function describeCode(code: CodeSummary): string {
   return code.current ? facts : `${facts} (as of ${ago(code.read_at_ms)})`;
 }
 
-/** Such as "3 changed files (+40 -2) and commits on spike, stash@{0}". Empty when all was pulled. */
+/** Such as "3 changed files (+40 -2) and the branch spike". Empty when all was pulled. */
 export function describeUnpulled(code: CodeSummary | null): string {
   if (!code?.unpulled) return "";
   const { files, refs } = code.unpulled;
-  return [
-    files > 0 && `${count(files, "changed file")} (${describeLines(code)})`,
-    refs.length > 0 && `commits on ${someOf(refs, 5)}`,
-  ]
+  return [files > 0 && `${count(files, "changed file")} (${describeLines(code)})`, refs.length > 0 && someOf(refs, 5)]
     .filter(Boolean)
     .join(" and ");
 }

@@ -34,6 +34,13 @@ export async function worktreesOf({ git, gitDir: own, commonDir }: Repository): 
   return found;
 }
 
+export async function existingWorktrees(repository: Repository): Promise<Worktree[]> {
+  const existing: Worktree[] = [];
+  for (const worktree of await worktreesOf(repository))
+    if (await repository.git.site.call("stat", { path: `${worktree.dir}/.git` })) existing.push(worktree);
+  return existing;
+}
+
 /** Whether the branch is checked out there, or a rebase or bisection there will come back to it. */
 export async function usesBranch({ git, gitDir, branch }: Worktree, ref: string): Promise<boolean> {
   if (branch) return branch === ref;

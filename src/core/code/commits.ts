@@ -8,7 +8,7 @@ import type { Repository } from "../../sync/repository.js";
 import { commitAt, existingCommits, negated } from "../../sync/revisions.js";
 import { quoted } from "../../sync/store.js";
 import { together } from "../../sync/together.js";
-import { type Worktree, worktreesOf } from "../../sync/worktrees.js";
+import { existingWorktrees, type Worktree } from "../../sync/worktrees.js";
 import { otherWork } from "./commits/other-work.js";
 import { provenanceOf } from "./commits/provenance.js";
 import { pushedEdits } from "./commits/pushed-edits.js";
@@ -76,13 +76,6 @@ async function repositoryAt(tree: GuestTree, path: string): Promise<Repository> 
   throw refusal("no_repository", {
     detail: `The workspace's ${tree.root}${prefix && `/${path}`} is no git repository.`,
   });
-}
-
-async function existingWorktrees(repository: Repository): Promise<Worktree[]> {
-  const existing: Worktree[] = [];
-  for (const worktree of await worktreesOf(repository))
-    if (await repository.git.site.call("stat", { path: `${worktree.dir}/.git` })) existing.push(worktree);
-  return existing;
 }
 
 /** The commit that was asked for, and the worktree whose uncommitted work goes with it. */

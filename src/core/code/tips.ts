@@ -1,17 +1,20 @@
-import { joined, textOf } from "../../sync/bytes.js";
+import { textOf } from "../../sync/bytes.js";
 import { pairsOf } from "../../sync/description.js";
 import { isObjectId } from "../../sync/head.js";
 import type { Repository } from "../../sync/repository.js";
 import { together } from "../../sync/together.js";
+import { existingWorktrees } from "../../sync/worktrees.js";
+import { otherWork } from "./commits/other-work.js";
 import type { GuestTree } from "./guest-tree.js";
 import { readDescriptions } from "./repositories/description.js";
 
 export interface Tip {
   name: string;
+  /** Its commit. Empty where uncommitted work lies on that, which therefore never counts as pulled. */
   id: string;
 }
 
-/** The branches, worktrees and stashes with commits that are neither under HEAD, nor from the push, nor on a remote. */
+/** The branches, worktrees and stashes with work that is neither under HEAD, nor from the push, nor on a remote. */
 export async function ownTips(tree: GuestTree): Promise<Tip[]> {
   const { base, store } = tree;
   const { repositories } = await tree.scan();
@@ -24,24 +27,12 @@ export async function ownTips(tree: GuestTree): Promise<Tip[]> {
   return (await together(tips)).flat();
 }
 
-async function tipsIn({ git, prefix }: Repository, pushed: string[]): Promise<Tip[]> {
-  const stashLog = ["--walk-reflogs", "--no-show-signature", "--ignore-missing", "--format=%H %gd", "refs/stash", "--"];
-  const [branches, stashes, worktrees] = await together([
-    git.lines(["for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", "refs/heads"]),
-    git.lines(["log", ...stashLog]),
-    git.run(["worktree", "list", "--porcelain"]),
-  ]);
-  const detached = [...worktrees.matchAll(/^worktree (.*)\nHEAD (\w+)\ndetached$/gm)].map(
-    ([, dir, id]) => `${id} ${dir}`,
-  );
-  const tips = [...branches, ...detached, ...stashes]
-    .map((line) => ({ id: line.slice(0, line.indexOf(" ")), name: textOf(line.slice(line.indexOf(" ") + 1)) }))
-    .filter(({ id }) => isObjectId(id));
-  if (tips.length === 0) return [];
-  const revisions = [...tips.map(({ id }) => id), ...["HEAD", ...pushed].map((covered) => `^${covered}`)];
-  const own = new Set(
-    await git.lines(["rev-list", "--ignore-missing", "--stdin", "--not", "--remotes", "--"], joined(revisions, "\n")),
-  );
+async function tipsIn(repository: Repository, pushed: string[]): Promise<Tip[]> {
+  const { git, gitDir, prefix } = repository;
+  const others = (await existingWorktrees(repository)).filter((worktree) => worktree.gitDir !== gitDir);
   const place = prefix ? ` in ${textOf(prefix.slice(0, -1))}` : "";
-  return tips.filter(({ id }) => own.has(id)).map(({ id, name }) => ({ id, name: name + place }));
+  return (await otherWork(git, others, ["HEAD", ...pushed])).map(({ kind, name, commit, uncommitted }) => ({
+    name: `the ${kind} ${kind === "stash" ? `"${name}"` : name}${place}`,
+    id: !uncommitted && isObjectId(commit) ? commit : "",
+  }));
 }

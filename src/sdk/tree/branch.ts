@@ -14,6 +14,7 @@ import type { Workspace } from "../workspace.js";
 import { type Arrival, arrive, uncommittedOf, withSubmodules } from "./branch/arrival.js";
 import { recall, remember } from "./branch/rewritten.js";
 import { locate, type TreeOptions } from "./locate.js";
+import { tellPulled } from "./pulled.js";
 
 export interface BranchOptions extends TreeOptions {
   /** Default: coppice/NAME, or with `ref` coppice/NAME-REF. */
@@ -60,6 +61,8 @@ export async function pullBranch(workspace: Workspace, options: BranchOptions = 
   if (/^-|^HEAD$|\0/.test(branch) || (await git.line("check-ref-format", "--normalize", full)) !== rawOf(full))
     throw refusal("invalid_branch", { detail: `${JSON.stringify(branch)} is no name for a branch.` });
 
+  // Before the commits are read, so that work done meanwhile does not count as pulled.
+  const before = ref === undefined ? await workspace.codeSummary({ signal }).catch(() => null) : null;
   const scratch = await mkdtemp(join(tmpdir(), "coppice-"));
   try {
     for (let attempt = 1; ; attempt++) {
@@ -67,7 +70,11 @@ export async function pullBranch(workspace: Workspace, options: BranchOptions = 
       const arrival = await arrive({ workspace, root: top, scratch, signal }, repository, { ref });
       signal?.throwIfAborted();
       try {
-        return { branch, outcome: await install(arrival, branch, old), ...(await resultOf(arrival)) };
+        const pulled = { branch, outcome: await install(arrival, branch, old), ...(await resultOf(arrival)) };
+        const heads = withSubmodules(arrival).flatMap(({ details }) => details.head ?? []);
+        const states = before && pulled.submodules_left_out.length === 0 ? [before.state] : [];
+        await tellPulled(workspace, { how: "branch", ids: [...states, ...heads] });
+        return pulled;
       } catch (error) {
         if (attempt === attempts || (await commitAt(git, full)) === old) throw error;
       }
