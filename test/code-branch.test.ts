@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import fc from "fast-check";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { pullBranch } from "../src/sdk/tree/branch.js";
 import { pushTree } from "../src/sdk/tree/push.js";
@@ -124,6 +125,59 @@ test("commits that the workspace fetched from a remote keep their ids", async ()
   expect(home.run("git rev-parse try~1; git cat-file --filters try:up.key; git cat-file --filters try:own.key")).toBe(
     `${upstream}\nsecret\nown`,
   );
+});
+
+test("any history comes home with the trees that the user's own git makes from the same commands", async () => {
+  const path = fc.constantFrom("a.key", "b.key", "d/a.key", "plain", "d/dos", "\"$(printf 'caf\\351').key\"");
+  const line = fc.constantFrom("PLAIN-1\\n", "PLAIN-2\\n", "\\0", "x\\r\\n");
+  const write = fc
+    .tuple(path, line)
+    .map(([to, text]) => `mkdir -p d; printf '${to.includes(".key") ? text : text.toLowerCase()}' >>${to}`);
+  const commit = "git add -A; git commit -q --allow-empty -m step";
+  const step = fc.oneof(
+    { weight: 4, arbitrary: write },
+    { weight: 3, arbitrary: fc.constant(commit) },
+    path.map((gone) => `rm -f ${gone}`),
+    path.map((file) => `[ ! -e ${file} ] || chmod +x ${file}`),
+    fc.constant("[ ! -e a.key ] || mv a.key b.key"),
+    fc.nat().map(
+      (name) => `${commit}; git checkout -q --detach HEAD~; echo PLAIN-side >>s${name}.key; ${commit}
+        side=$(git rev-parse HEAD); git checkout -q main; git merge -q -Xours --no-edit $side`,
+    ),
+  );
+  const start = `${encrypted}; echo 'dos text=auto' >>.gitattributes; git commit -qam text`;
+  const steps = fc.array(step, { minLength: 6, maxLength: 14 }).map((all) => all.join("\n"));
+  const property = fc.asyncProperty(steps, steps, async (...rounds) => {
+    const { home, workspace, pull } = await pushed(start);
+    const twin = project(server, `cp -a '${home.dir}/.' .`);
+    for (const round of rounds) {
+      await sh(workspace, round);
+      const { uncommitted } = await pull();
+      const trees = "git log --first-parent -m --raw --no-abbrev --no-renames --format=%T";
+      expect(home.run(`${trees} ${uncommitted ? "try~" : "try"}`)).toBe(twin.run(`${round}\n${trees}`));
+      expect(home.run("git rev-parse 'try^{tree}'")).toBe(twin.run("git add -A; git write-tree"));
+    }
+    expect(home.run(allObjects)).not.toContain("PLAIN");
+  });
+  await fc.assert(property, { seed: 15, numRuns: 3, endOnFailure: true });
+});
+
+test("a repository with no commit, and a shallow, partial one in a linked worktree, are pulled", async () => {
+  const fresh = await pushed("git init -q; echo mine >mine");
+  await sh(fresh.workspace, "echo theirs >theirs");
+  await fresh.pull();
+  expect(fresh.home.run("git log --format= --name-only try")).toBe("theirs\nmine");
+
+  const origin = project(server, `${folders}; git config uploadpack.allowFilter true`);
+  const home = project(
+    server,
+    `git clone -q --bare --depth 1 --filter=blob:none 'file://${origin.dir}' bare; git -C bare worktree add -q ../w`,
+  );
+  const [workspace, dir] = [await server.client.create(), `${home.dir}/w`];
+  await pushTree(workspace, { dir });
+  await sh(workspace, "echo one >>api/x; git commit -qam one; echo two >>web/x");
+  await pullBranch(workspace, { dir, branch: "try" });
+  expect(home.run("git -C w diff --name-only HEAD try")).toBe("api/x\nweb/x");
 });
 
 test("a required filter that fails is a refusal, and leaves nothing", async () => {

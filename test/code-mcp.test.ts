@@ -34,6 +34,10 @@ test.each(["2025-06-18", modernRevision])(
     expect(await call("pull_code", { environment: winner, path, apply: true })).toMatchObject({ isError: false });
     expect(home.run("sed -n '1p;$p' a.txt")).toBe("won\ndirty");
     expect((await call("pull_code", { environment: winner, path })).text).toContain(`coppice/${winner} is new`);
+    await call("run_command", { environment: winner, argv: shell("git stash -q") });
+    const [, ref] = /pull_code with `ref` "(\w+)"/.exec((await call("pull_code", { environment: winner, path })).text);
+    await call("pull_code", { environment: winner, path, ref });
+    expect(home.run(`git show coppice/${winner}-${ref}:a.txt | sed 1q`)).toBe("won");
     expect((await call("push_code", { environment, path: "/usr" })).text).toMatch(/^outside_roots/);
   },
 );
