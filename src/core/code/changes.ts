@@ -1,4 +1,5 @@
 import type { ChangesPack } from "../../contract/code-schemas.js";
+import { textStart } from "../../contract/cut.js";
 import { Receipts, standing } from "../../sync/receipts.js";
 import { versionsIn } from "../../sync/repository.js";
 import { revise } from "../../sync/versions.js";
@@ -48,7 +49,9 @@ export async function changesOf(tree: GuestTree, workspace: WorkspaceRow, has: S
     ...trees,
     base: work.base,
     state: stateOf(whole),
-    base_moved: work.moved.slice(0, namedMoves).map((move) => ({ ...move, repository: move.repository.slice(0, 100) })),
+    base_moved: work.moved
+      .slice(0, namedMoves)
+      .map((move) => ({ ...move, repository: textStart(move.repository, 100) })),
     in_progress: Object.entries(unfinished).find(([name]) => names.includes(name))?.[1],
   };
   return { about, pack };

@@ -1,3 +1,4 @@
+import { textStart } from "../../contract/cut.js";
 import { textOf } from "../../sync/bytes.js";
 import type { Repository } from "../../sync/repository.js";
 import { emptyTree, idOf, parseVersions, type Versions } from "../../sync/versions.js";
@@ -43,6 +44,6 @@ export async function baseOfClone(tree: WorkingTree): Promise<Base | undefined> 
   const contents = await store.sizes([...files.values()].map(idOf), reader);
   await store.keep([id, ...trees, ...contents.keys()], reader);
   await tree.scanner.prime(id);
-  const project = textOf(/([^/:]+?)(\.git)?\/*$/.exec(url)?.[1] ?? "").slice(0, 255) || undefined;
+  const project = textStart(textOf(/([^/:]+?)(\.git)?\/*$/.exec(url)?.[1] ?? ""), 255) || undefined;
   return { ...noBase, tree: id, commit, heads, project };
 }

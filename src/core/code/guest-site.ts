@@ -1,4 +1,5 @@
 import pLimit from "p-limit";
+import { textEnd } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
 import { GitFailed } from "../../sync/git.js";
 import type { Site } from "../../sync/site.js";
@@ -43,6 +44,6 @@ function exitOf(outcome: Awaited<Errand["ended"]>): { code: number; stderr: stri
 export function explained(error: unknown): unknown {
   const { syscall, message } = error as NodeJS.ErrnoException;
   return error instanceof GitFailed || syscall
-    ? refusal("git_failed", { detail: message.slice(-2000) }, { cause: error })
+    ? refusal("git_failed", { detail: textEnd(message, 2000) }, { cause: error })
     : error;
 }

@@ -1,3 +1,4 @@
+import { textStart } from "../../../contract/cut.js";
 import { refusal } from "../../../contract/errors.js";
 import { block, checksumOf, type Extent, fields, mostExtents, padded, type TarEntry, typeFlags } from "./tar.js";
 
@@ -5,7 +6,7 @@ const longestRecords = 65_536;
 const types = new Map(Object.entries(typeFlags).map(([type, flag]) => [flag as string, type as TarEntry["type"]]));
 
 export function badArchive(why: string, path?: string) {
-  const name = path === undefined ? "" : ` ${JSON.stringify(Buffer.from(path, "latin1").toString().slice(0, 200))}`;
+  const name = path === undefined ? "" : ` ${JSON.stringify(textStart(Buffer.from(path, "latin1").toString(), 200))}`;
   return refusal("export_damaged", { detail: `${name ? `The entry${name}` : "The archive of its files"} ${why}.` });
 }
 
