@@ -204,6 +204,27 @@ describe("git's state belongs to whoever works in the workspace", () => {
 });
 
 describe("bringing newer code to the agent's commits", () => {
+  test("a commit that came home under another id, through the user's filter, is not the workspace's own any more", async () => {
+    const { name, dir, here, there, push, expectSame } = await pushed(
+      `${start}; git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'
+      echo '*.dat filter=rot' >.gitattributes; echo hello >a.dat; git add .; git commit -qm second`,
+    );
+    const bringHome = async (script) => {
+      await there(script);
+      expect(await server.cli(["pull", name, dir])).toMatchObject({ code: 0 });
+      here(`git merge -q coppice/${name}`);
+    };
+    await bringHome("echo own >>a.dat; git commit -qam own");
+    expect(await there("git rev-parse HEAD")).not.toBe(here("git rev-parse HEAD"));
+    await push();
+    await expectSame(`git rev-parse HEAD; ${status}; cat a.dat`);
+
+    await bringHome("echo more >>a.dat; git commit -qam more");
+    await there("echo later >>a.txt; git commit -qam later");
+    await push("--rebase");
+    expect(await there(`${status}; git rev-parse HEAD~`)).toBe(`## main\n${here("git rev-parse HEAD")}`);
+  });
+
   test.each(["merge", "rebase"])("--%s works round after round, with uncommitted work on both sides", async (mode) => {
     const { here, there, push } = await pushed(
       `${start}; seq 20 >c.txt; seq 20 >d.txt; git add .; git commit -q --amend -m first`,

@@ -80,7 +80,7 @@ function checked(folder: string, files: DescriptionFiles) {
     branch: !branch || (isRefName(branch) && branch.startsWith("refs/heads/")),
     refs: pairsOf(files.refs).every(([id, name]) => isId(id) && isRefName(name)),
     symrefs: pairsOf(files.symrefs).every((names) => names.every(isRefName)),
-    rewritten: pairsOf(files.rewritten).every((ids) => ids.every(isId)),
+    rewritten: pairsOf(files.rewritten).every((ids) => ids.every((id) => /^[0-9a-f]+$/.test(id))),
     shallow: linesOf(files.shallow).every(isId),
     staged: itemsOf(files.staged).every((entry) => {
       const [, id = "", file = ""] =

@@ -2,16 +2,10 @@ import pLimit from "p-limit";
 import { codeLimits } from "../../../contract/code.js";
 import { saveRaw } from "../../../sync/description.js";
 import { GitFailed } from "../../../sync/git.js";
-import { type Changes, idOf, modeOf, parseChanges, type Version, type Versions } from "../../../sync/versions.js";
+import { changesBetween } from "../../../sync/revisions.js";
+import { idOf, modeOf, type Version, type Versions } from "../../../sync/versions.js";
 import { collidesWith } from "./refs.js";
 import type { Target } from "./target.js";
-
-export async function compare({ git }: Target, before: string, after: string): Promise<Changes> {
-  if (before === after) return new Map();
-  return parseChanges(
-    await git.list(["diff-tree", "-r", "-z", "--raw", "--no-renames", "--ignore-submodules=none", before, after]),
-  );
-}
 
 /** Merges three versions of one path in a repository. Undefined for a conflict. */
 export async function mergeVersions(
@@ -59,7 +53,10 @@ export interface TreeMerge {
 
 /** A three-way merge that needs no index and no working files, and looks only at what has changed. It follows no rename. */
 export async function mergeTrees(target: Target, base: string, ours: string, theirs: string): Promise<TreeMerge> {
-  const [ourChanges, theirChanges] = await Promise.all([compare(target, base, ours), compare(target, base, theirs)]);
+  const [ourChanges, theirChanges] = await Promise.all([
+    changesBetween(target.git, base, ours),
+    changesBetween(target.git, base, theirs),
+  ]);
   const collides = collidesWith([...ourChanges].flatMap(([path, { after }]) => (after ? path : [])));
   const merge: TreeMerge = { edits: new Map(), conflicts: [], wasEmpty: theirChanges.size === 0 };
   await pLimit(4).map(theirChanges, async ([path, { before, after }]) => {

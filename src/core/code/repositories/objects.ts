@@ -4,6 +4,7 @@ import type { Git } from "../../../sync/git.js";
 import { isObjectId } from "../../../sync/head.js";
 import { isSafe } from "../../../sync/paths.js";
 import { Repository } from "../../../sync/repository.js";
+import { existingBlobs, existingCommits, revList } from "../../../sync/revisions.js";
 import type { Site } from "../../../sync/site.js";
 import { quoted } from "../../../sync/store.js";
 import { asInvalidPack } from "./description.js";
@@ -12,13 +13,6 @@ import { directoryOf, gitIn, type Target } from "./target.js";
 /** The ids of HEAD and all refs. None if git cannot read the repository. */
 async function tipsIn(git: Git): Promise<string[]> {
   return [...new Set(linesOf(await git.run(["show-ref", "--head", "--hash"], "", 128)).filter(isObjectId))];
-}
-
-/** Those of the objects that a repository has. It does not fetch those that a partial clone lacks. */
-async function present(git: Git, ids: string[]): Promise<string[]> {
-  if (ids.length === 0) return [];
-  const list = ["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"];
-  return git.lines(list, joined(ids, "\n"));
 }
 
 /** The answer to `haves` for a repository: its tips, where its history is cut, and the staged blobs of the last push. */
@@ -36,9 +30,7 @@ export async function tipsOf(site: Site, root: string, repository: string): Prom
     readRaw(site, `${commonDir}/shallow`),
     readRaw(site, `${gitDir}/coppice/staged`),
   ]);
-  const ids = stagedBlobsOf(staged);
-  const walk = ["rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin"];
-  const blobs = ids.length > 0 ? linesOf(await git.run(walk, joined(ids, "\n"), 128)) : [];
+  const blobs = tips.length > 0 ? [...(await existingBlobs(git, stagedBlobsOf(staged)))] : [];
   const labelled = (label: string, ids: string[]) => ids.filter(isObjectId).map((id) => `${label} ${id}`);
   return joined([...tips, ...labelled("shallow", linesOf(shallow)), ...labelled("blob", blobs)], "\n");
 }
@@ -99,13 +91,10 @@ async function unpacked({ store, git, pushed }: Target): Promise<string[]> {
 async function cutHistory({ site, store, git, commonDir }: Target, candidates: string[]): Promise<void> {
   if (candidates.length === 0) return;
   const whole = git.with({ GIT_SHALLOW_FILE: store.newPath() });
-  const list = ["rev-list", "--no-walk", "--parents", "--ignore-missing", "--missing=allow-any", "--stdin"];
-  const commits = (await whole.lines(list, joined(candidates, "\n"))).map((line) => line.split(" "));
-  const had = new Set(
-    await present(
-      whole,
-      commits.flatMap((ids) => ids.slice(1)),
-    ),
+  const commits = (await revList(whole, candidates, "--no-walk", "--parents")).map((line) => line.split(" "));
+  const had = await existingCommits(
+    whole,
+    commits.flatMap((ids) => ids.slice(1)),
   );
   const cuts = commits.flatMap(([id = "", ...parents]) => (parents.every((parent) => had.has(parent)) ? [] : id));
   const path = `${commonDir}/shallow`;

@@ -3,11 +3,12 @@ import { joined, rawOf, textOf } from "../../../sync/bytes.js";
 import { isTrue, itemsOf, settingsOf, withoutFilters } from "../../../sync/description.js";
 import type { Git } from "../../../sync/git.js";
 import { emptyTreeOf } from "../../../sync/head.js";
+import { changesBetween, rawDiff } from "../../../sync/revisions.js";
 import { type Changes, idOf, parseChanges } from "../../../sync/versions.js";
 import { editFile } from "./drafts.js";
 import { refreshFiltered, standInFilters } from "./filters.js";
 import type { HeadPlan } from "./head.js";
-import { compare, mergeVersions } from "./merge-trees.js";
+import { mergeVersions } from "./merge-trees.js";
 import { collidesWith } from "./refs.js";
 import { someOf, type Target } from "./target.js";
 
@@ -113,16 +114,7 @@ export async function updateIndex(target: Target, plan: HeadPlan, reset: boolean
 
 /** How the index differs from a commit. */
 async function stagedOver(git: Git, commit: string): Promise<Changes> {
-  const fields = await git.list([
-    "diff-index",
-    "--cached",
-    "-z",
-    "--raw",
-    "--no-renames",
-    "--ignore-submodules=none",
-    commit,
-    "--",
-  ]);
+  const fields = await git.list(["diff-index", "--cached", ...rawDiff, commit, "--"]);
   const staged = parseChanges(fields);
   if (fields.some((field, at) => at % 2 === 0 && field.endsWith("U")))
     for (const [path, after] of entriesOf(await git.run(["ls-files", "-zu"])))
@@ -136,7 +128,7 @@ async function editsOf(target: Target, git: Git, { from, to }: HeadPlan, nowStag
   const empty = emptyTreeOf(target.pushed.hash);
   const [staged, moved] = await Promise.all([
     stagedOver(git, from.commit || empty),
-    compare(target, from.commit || empty, to.commit || empty),
+    changesBetween(target.git, from.commit || empty, to.commit || empty),
   ]);
   const [before, after, unfinished] = [entriesOf(last.staged), entriesOf(nowStaged), entriesOf(last["next-staged"])];
   const intended = new Set(itemsOf(last.intended));
