@@ -55,7 +55,7 @@ inEachMode("a round trip", (mode) => {
     expect((await fork.status()).state).toBe("paused");
     await expectSame(fork, home, listing);
     const pulled = await own.cli(["pull", "try", home.dir]);
-    expect(pulled.stdout, pulled.stderr).toContain("Not on it: the changes and commits inside vendor/lib.");
+    expect(pulled.stdout, pulled.stderr).toContain("The submodule vendor/lib has its work");
   });
 });
 
