@@ -152,5 +152,5 @@ test("a client command loads no server, native module, MCP SDK or zod", async ()
       if (!path.startsWith("node:")) (external ? origins : chunks).add(path);
     for (const path of Object.keys(inputs)) origins.add(path.split("/", 2).join("/"));
   }
-  expect([...origins].sort()).toEqual(["commander", "src/cli", "src/contract", "src/sdk"]);
+  expect([...origins].sort()).toEqual(["commander", "lossless-json", "src/cli", "src/contract", "src/sdk"]);
 });

@@ -325,11 +325,11 @@ inMode("root", "images", () => {
 
     const { dir } = project(server, "git init -q; echo mine >file; git add .; git commit -qm First");
     const created = await server.cli(["create", "slim", "--from", dir, "--image", app.ref]);
-    expect(created.stderr).toContain("The image has no bash and no git");
+    expect(created.stderr).toContain("The image has no git");
     const slim = client.workspace("slim");
     expect(await sh(slim, "echo $PWD $(cat file); touch new .git/new")).toBe("/home/dev/work mine");
     expect(JSON.stringify(await slim.files.read("file"))).toContain("mine");
-    await expect(slim.code.diff()).rejects.toThrow(/Push, pull and diff need .* lacks: bash\./);
+    await expect(slim.code.diff()).rejects.toThrow(/Push, pull and diff need .* lacks: git\./);
     await expect(slim.files.search({ pattern: "mine" })).rejects.toThrow(
       /lacks: GNU coreutils, GNU findutils, GNU grep\./,
     );

@@ -1,6 +1,7 @@
 import { describeUnpulled } from "../../contract/code-wording.js";
+import { Refusal } from "../../contract/errors.js";
 import { count, someOf } from "../../contract/wording.js";
-import { Refusal, type Workspace } from "../../sdk/index.js";
+import type { Workspace } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { several, toEach } from "../each.js";

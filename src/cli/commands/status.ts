@@ -1,7 +1,8 @@
 import { describeLines, listWaitMs } from "../../contract/code-wording.js";
+import { Refusal } from "../../contract/errors.js";
 import { describeDurability, describeRecovery } from "../../contract/fleet-wording.js";
 import { ago, count, size, timeOf } from "../../contract/wording.js";
-import { Refusal, type State, type Workspace, type WorkspaceSummary } from "../../sdk/index.js";
+import type { State, Workspace, WorkspaceSummary } from "../../sdk/index.js";
 import { Subcommand } from "../command.js";
 import type { Context } from "../context.js";
 import { several } from "../each.js";

@@ -69,7 +69,7 @@ export function imageConfigOf({ config }: Config, facts: string): ImageConfig {
     workdir: config?.WorkingDir?.startsWith("/") ? config.WorkingDir : null,
     metadata: config?.Labels?.["devcontainer.metadata"] ?? null,
     passwd: passwd.join("\n"),
-    lacks: ["sh", "bash", "git"].filter((program) => lacks.split(" ").includes(program)),
+    lacks: ["sh", "git"].filter((program) => lacks.split(" ").includes(program)),
     isBusyBox: lacks.endsWith("busybox"),
   };
 }

@@ -21,9 +21,6 @@ need() {
 }
 `;
 
-/** With no bash, the script that would have named the rest never ran. */
-const alsoNeeded = " They also need git, flock, and GNU coreutils, findutils, grep and sed.";
-
 /** For an errand that ended for want of a program. `feature` is a plural. */
 export function missingProgram(feature: string, { exit_code, stderr }: Ended): Refusal | undefined {
   const found = /^missing programs: (.{1,200})$|^coppice: cannot run "(\w+)"|: ([\w-]+): (?:command )?not found$/m.exec(
@@ -32,7 +29,7 @@ export function missingProgram(feature: string, { exit_code, stderr }: Ended): R
   const names = found?.[1] ?? found?.[2] ?? found?.[3];
   if (exit_code !== 127 || !names) return undefined;
   return refusal("program_missing", {
-    detail: `${feature} need what this workspace's image lacks: ${names}.${names === "bash" ? alsoNeeded : ""}`,
+    detail: `${feature} need what this workspace's image lacks: ${names}.`,
   });
 }
 

@@ -27,7 +27,7 @@ export interface ImageConfig {
   /** Its label `devcontainer.metadata`. */
   metadata: string | null;
   passwd: string;
-  /** Which of sh, bash and git it lacks. */
+  /** Which of sh and git it lacks. */
   lacks: string[];
   isBusyBox: boolean;
 }

@@ -135,7 +135,7 @@ export async function unpack(workshop: Workshop, source: Resolved, name: string,
       cd ${unpackedImage}
       [ -e usr ] || [ -L usr ] || mkdir usr
       has() { for dir in bin usr/bin usr/local/bin; do [ -L $dir ] || ! [ -L $dir/$1 -o -e $dir/$1 ] || return 0; done; false; }
-      for program in sh bash git; do has $program || printf '%s ' $program; done
+      for program in sh git; do has $program || printf '%s ' $program; done
       ! has busybox || has coreutils || printf busybox; echo
       [ -L etc ] || [ -L etc/passwd ] || [ ! -f etc/passwd ] || head -c 65536 etc/passwd`,
     onBytes() {},

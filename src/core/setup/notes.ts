@@ -9,11 +9,9 @@ export function imageNotes(image: ImageRow, { user }: Profile, idCount: number):
   if (idCount === 1 && user && !/^(root|0)(:|$)/.test(user))
     notes.push(`Commands run as root, not as ${user}: this server's workspaces have one user. See \`coppice doctor\`.`);
   if (lacks.includes("sh"))
-    notes.push(
-      "The image has no shell. Commands run, but file operations, terminals, secrets' files, push, pull and diff do not.",
-    );
-  else if (lacks.length > 0)
-    notes.push(`The image has no ${lacks.join(" and no ")}. Until that is installed, push, pull and diff do not work.`);
+    notes.push("The image has no shell. Commands run, but file operations, terminals and secrets' files do not.");
+  if (lacks.includes("git"))
+    notes.push("The image has no git. Until that is installed, push, pull and diff do not work.");
   if (isBusyBox && !lacks.includes("sh"))
     notes.push(
       "It has BusyBox. Operations that write, list or search files need GNU coreutils, findutils, grep and tar.",
