@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import { missing, unless } from "./files.js";
 import { pacer } from "./pacer.js";
 import { parentOf, under } from "./paths.js";
+import { tellApart } from "./spellings.js";
 import { modes, type Version } from "./versions.js";
 
 /** What a tree has at a path. */
@@ -10,7 +11,7 @@ export interface Found {
   version: Version;
   /** What keeps a file from being there: a directory or a special file at the path, or anything but a directory above it. */
   obstacle?: string;
-  /** The first files in a directory that is the obstacle. */
+  /** The first files in a directory that is the obstacle, or the file that has this name in another case. */
   inside?: string[];
 }
 
@@ -85,9 +86,11 @@ export class Walk {
   }
 }
 
+const namesIn = (root: string, dir: string) => unless(missing, () => fs.readdirSync(under(root, dir), "latin1")) ?? [];
+
 /** All but the directories below a directory. */
 export function* filesIn(root: string, dir: string): Generator<string> {
-  for (const name of unless(missing, () => fs.readdirSync(under(root, dir), "latin1")) ?? []) {
+  for (const name of namesIn(root, dir)) {
     const path = `${dir}/${name}`;
     if (statOf(under(root, path))?.isDirectory()) yield* filesIn(root, path);
     else yield path;
@@ -113,6 +116,7 @@ export async function look({ root, paths, inside }: { root: string; paths: strin
       found.set(path, { version: "", obstacle: path, inside: files });
     }
   }
+  tellApart(found, (dir) => namesIn(root, dir));
   return found;
 }
 

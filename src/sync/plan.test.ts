@@ -1,18 +1,26 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { plan } from "./plan.js";
+import { tellApart } from "./spellings.js";
 
 const version = (digit, mode = "100644") => `${mode} ${String(digit).repeat(40)}`;
 const actions = (steps) => steps.map(({ path, action, conflict }) => `${path} ${conflict ?? action}`);
 
-test("on a disk that ignores case, a rename of case alone deletes the old name and writes the new", () => {
+test("on a disk that ignores case, a rename of case alone is made once, and never deletes the file under its new name", () => {
   const changes = new Map([
-    ["Button.tsx", { before: version(1), after: "" }],
-    ["button.tsx", { before: "", after: version(1) }],
+    ["web/Button.tsx", { before: version(1), after: "" }],
+    ["web/button.tsx", { before: "", after: version(1) }],
   ]);
-  const oneFile = (found) => new Map([...changes.keys()].map((path) => [path, { version: found }]));
-  expect(actions(plan(changes, oneFile(version(1))))).toEqual(["Button.tsx delete", "button.tsx write"]);
-  expect(actions(plan(changes, oneFile(version(2))))).toEqual(["Button.tsx deleted_there", "button.tsx both_added"]);
+  const planned = (content, ...names) => {
+    const found = new Map([...changes.keys()].map((path) => [path, { version: version(content) }]));
+    tellApart(found, (dir) => (dir ? names : ["web"]));
+    return actions(plan(changes, found)).map((action) => action.slice(4));
+  };
+  expect(planned(1, "Button.tsx")).toEqual(["Button.tsx delete", "button.tsx write"]);
+  expect(planned(1, "BUTTON.tsx")).toEqual(["Button.tsx delete", "button.tsx write"]);
+  expect(planned(1, "button.tsx")).toEqual(["Button.tsx keep", "button.tsx keep"]);
+  expect(planned(2, "Button.tsx")).toEqual(["Button.tsx deleted_there", "button.tsx in_the_way"]);
+  expect(planned(1, "Button.tsx", "button.tsx")).toEqual(["Button.tsx delete", "button.tsx keep"]);
 });
 
 test("a directory gives way to a file only if the plan deletes all that is in it", () => {

@@ -1,5 +1,4 @@
 import type { ConflictKind } from "../contract/code-schemas.js";
-import { textOf } from "./bytes.js";
 import type { Found } from "./look.js";
 import { type Changes, idOf, isSymlink, modeOf, type Version } from "./versions.js";
 
@@ -18,13 +17,11 @@ export interface Step {
 }
 
 const nothing: Found = { version: "" };
-const folded = (path: string) => textOf(path).normalize().toLowerCase();
 
 /** Decides each path that differs between the base and the source. Deletions come first, since they make room. */
 export function plan(changes: Changes, target: Map<string, Found>): Step[] {
   const steps: Step[] = [];
   const deleted = new Set<string>();
-  const freed = new Set<string>();
   const paths = [...changes].sort(([one], [other]) => (one < other ? -1 : 1));
 
   for (const [path, { before, after }] of paths) {
@@ -32,17 +29,12 @@ export function plan(changes: Changes, target: Map<string, Found>): Step[] {
     const { version } = target.get(path) ?? nothing;
     const step = decide(path, before, after, version);
     steps.push(step);
-    if (step.action !== "delete") continue;
-    deleted.add(path);
-    freed.add(`${idOf(version)} ${folded(path)}`);
+    if (step.action === "delete") deleted.add(path);
   }
   for (const [path, { before, after }] of paths) {
     if (!after) continue;
     const { version, obstacle, inside } = target.get(path) ?? nothing;
-    // On a disk that ignores case, the new name of a renamed file finds the old one, which is about to go. On any
-    // other, the writer then finds a file where it expects none, and leaves that alone.
-    const isOldName = !before && freed.size > 0 && freed.has(`${idOf(version)} ${folded(path)}`);
-    const step = decide(path, before, after, isOldName ? "" : version);
+    const step = decide(path, before, after, version);
     const isBlocked = obstacle !== undefined && !(inside ?? [obstacle]).every((file) => deleted.has(file));
     if (isBlocked && step.action === "write")
       steps.push({ ...step, action: "conflict", result: "", conflict: "in_the_way", obstacle });

@@ -6,7 +6,7 @@ import { type Labels, mergeTexts } from "./merge.js";
 import { plan, type Step } from "./plan.js";
 import { parseRecord, Version } from "./records.js";
 import { byRepository } from "./repository.js";
-import { type Changes, idOf, modeOf, type Versions } from "./versions.js";
+import { type Changes, idOf, isSymlink, modeOf, type Versions } from "./versions.js";
 import type { WorkingTree } from "./working-tree.js";
 import { type Destination, outcomes, type Write } from "./writer.js";
 
@@ -33,10 +33,14 @@ export async function survey(tree: WorkingTree, changes: Changes, anchors: Ancho
   const { root, site, traits } = tree;
   const inside = [...changes.values()].filter(({ after }) => !after).length;
   const seen: Map<string, Seen> = await site.call("look", { root, paths: [...changes.keys()], inside });
+  // A mode that the disk cannot show is taken from the side with the same content, or else from the base.
   if (traits.hasModes === false || traits.hasSymlinks === false)
     for (const [path, found] of seen) {
-      const { before, after } = changes.get(path) ?? {};
-      if (found.version && (before || after)) found.version = `${modeOf(before || after || "")} ${idOf(found.version)}`;
+      const { before = "", after = "" } = changes.get(path) ?? {};
+      const like = idOf(found.version) === idOf(after) ? after : before || after;
+      const isUnseen = isSymlink(like) ? traits.hasSymlinks === false : traits.hasModes === false;
+      if (found.version && like && isUnseen && !isSymlink(found.version))
+        found.version = `${modeOf(like)} ${idOf(found.version)}`;
     }
 
   const absent = [...changes].filter(([path, { before }]) => before && !seen.has(path)).map(([path]) => path);

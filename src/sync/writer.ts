@@ -6,7 +6,7 @@ import { statOf, versionOf } from "./look.js";
 import { pacer } from "./pacer.js";
 import { parentOf, under } from "./paths.js";
 import { create, moveIfFree, replaceByRename, replaceInPlace } from "./replace.js";
-import { idOf, type Version } from "./versions.js";
+import { idOf, isSymlink, modes, type Version } from "./versions.js";
 
 export type Write = [path: string, from: Version, to: Version];
 
@@ -22,6 +22,8 @@ export interface Destination {
   shelf: string;
   /** In a workspace, files are written in place, and a snapshot waits for each. */
   inPlace: boolean;
+  /** False where the project's git keeps a symlink as a file that holds its target. */
+  hasSymlinks?: boolean | undefined;
 }
 
 interface Journal {
@@ -32,7 +34,7 @@ interface Journal {
 }
 
 const surprises = [...missing, "EEXIST", "EISDIR", "ELOOP", "ENOTEMPTY", "ENXIO"];
-const refusals = ["EACCES", "EPERM", "ENAMETOOLONG", "EINVAL", "EILSEQ", "EBUSY"];
+const refusals = ["EACCES", "EPERM", "ENAMETOOLONG", "EINVAL", "EILSEQ", "EBUSY", "ENOSYS", "ENOTSUP"];
 
 const draftOf = (root: string, path: string, run: number) => under(root, path.replace(/[^/]*$/, `.coppice-${run}`));
 
@@ -108,8 +110,9 @@ class Writer {
   }
 
   private replace(number: number, content: Content | undefined): boolean {
-    const { root, inPlace, journal } = this.destination;
-    const [path, from, to] = this.writes[number] as Write;
+    const { root, inPlace, journal, hasSymlinks = true } = this.destination;
+    const [path, from, wanted] = this.writes[number] as Write;
+    const to = !hasSymlinks && isSymlink(wanted) ? `${modes.file} ${idOf(wanted)}` : wanted;
     if (!this.reach(parentOf(path), !from)) return false;
     const file = under(root, path);
     if (!from && content && inPlace && unless(["EEXIST"], () => create(file, to, content) ?? true)) return true;
@@ -128,7 +131,8 @@ class Writer {
     if (this.directories.has(dir)) return true;
     if (!this.reach(parentOf(dir), mayMake)) return false;
     const place = under(this.destination.root, dir);
-    if (mayMake && !statOf(place)) unless(["EEXIST"], () => fs.mkdirSync(place));
+    // With no look first: a disk that ignores case can still show a deleted directory under another spelling.
+    if (mayMake) unless(["EEXIST"], () => fs.mkdirSync(place));
     if (!statOf(place)?.isDirectory()) return false;
     this.directories.add(dir);
     return true;

@@ -46,7 +46,8 @@ export class LocalTree extends WorkingTree {
       (dir) => dir && statSync(dir).dev === statSync(root).dev,
     );
     const name = shelf === store.dir ? "displaced" : "coppice-displaced";
-    this.destination = { root, journal: join(store.dir, "journal"), shelf: join(shelf, name), inPlace: false };
+    const journal = join(store.dir, "journal");
+    this.destination = { root, journal, shelf: join(shelf, name), inPlace: false, hasSymlinks: traits.hasSymlinks };
   }
 
   closeJournal(): Promise<boolean> {

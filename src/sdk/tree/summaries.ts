@@ -94,7 +94,7 @@ function broughtLines(
     ...movedLines(brought.base_moved),
     ...conflictLines(brought, sides),
     spared.length > 0 &&
-      `Kept, since git could not restore them, though ${sides.theirs} deleted or reset them: ${some(spared)}. Force does the same here.`,
+      `Kept, since git could not restore them, though ${sides.theirs} deleted or reset them: ${some(spared)}. With force, they are deleted or reset here too.`,
     kept.length > 0 &&
       `Left as they were resolved or edited after an earlier ${run}, so unlike those of ${sides.theirs}: ${some(kept)}.`,
     ...[true, undefined].flatMap((isTakenBack) =>
