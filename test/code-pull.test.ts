@@ -338,3 +338,16 @@ test.each([".git", ".GIT", "..", "git~1", "meta"])("a pack with the directory %s
     await expect(pullBranch(hostile, { ...home, branch: "x" })).rejects.toMatchObject({ code: "unsafe_pull" });
   expect(home.run(everything)).toBe(was);
 });
+
+test("where git keeps no modes or symlinks, an apply writes each file once, and a push back keeps both", async () => {
+  const { home, workspace } = await pushed(
+    `${committed}; git config core.symlinks false; git config core.fileMode false`,
+  );
+  const { dir } = home;
+  await sh(workspace, "ln -s a.txt link; echo true >script; chmod +x script");
+  expect((await applyChanges(workspace, { dir })).changed).toHaveLength(2);
+  expect(home.run("chmod -x script; test ! -L link && cat link").trim()).toBe("a.txt");
+  expect(await applyChanges(workspace, { dir })).toMatchObject({ changed: [], conflicts: [] });
+  await pushTree(workspace, { dir });
+  expect(await sh(workspace, "./script && readlink link")).toBe("a.txt");
+});

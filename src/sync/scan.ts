@@ -6,7 +6,7 @@ import { readRecord, saveRecord } from "./records.js";
 import type { Repository } from "./repository.js";
 import type { Store } from "./store.js";
 import { together } from "./together.js";
-import { indexInfo, modeOf, parseVersions, type Versions } from "./versions.js";
+import { indexInfo, modeOf, modes, parseVersions, type Versions } from "./versions.js";
 
 const paths = z.array(z.string());
 const anyId = "1".repeat(40);
@@ -85,6 +85,13 @@ export class Scanner {
     await this.store.site.call("remove", { paths: [`${this.store.dir}/index.lock`] });
     await this.index.run(["read-tree", "--reset", tree]);
     await this.index.run(["update-index", "-q", "--refresh"], "", 128);
+  }
+
+  /** Notes the modes of files that were just written, on a disk that cannot show them. */
+  async keepModes(written: Versions): Promise<void> {
+    if (this.trustsModes) return;
+    await this.store.site.call("remove", { paths: [`${this.store.dir}/index.lock`] });
+    await this.enter(new Map([...written].filter(([, version]) => version && modeOf(version) !== modes.file)));
   }
 
   private async sinceLastScan(memory: Memory | undefined) {

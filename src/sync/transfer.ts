@@ -172,6 +172,7 @@ export async function carryOut<Note>(
     if (missed !== undefined) refuse(step, refused.has(missed) ? "unwritable" : "changed_meanwhile");
   }
   await record(run);
+  await tree.scanner.keepModes(new Map(run.done.map(([path, , to]) => [path, to])));
   await site.call("remove", { paths: [`${destination.journal}/plan`, destination.journal] });
   return site.call("lateWrites", destination);
 }

@@ -104,6 +104,9 @@ class Writer {
     } catch (error) {
       if (refusals.includes(codeOf(error))) return outcomes.refused;
       if (!surprises.includes(codeOf(error))) throw error;
+      // Some disks answer so for a name that they cannot hold, as exFAT does for `a?b`.
+      const isBadName = codeOf(error) === "ENOENT" && !from && statOf(under(this.destination.root, parentOf(path)));
+      if (isBadName) return outcomes.refused;
     }
     // Someone may have made the very same change.
     return from !== to && holds(this.destination.root, path, to) ? outcomes.done : outcomes.surprise;
