@@ -13,7 +13,7 @@ import type {
 import type { CommitsPack, CommitsRequest } from "../contract/commit-schemas.js";
 import { chunksOf } from "./chunks.js";
 import { ConnectionError } from "./errors.js";
-import { type Bytes, queryOf, type Transport } from "./transport.js";
+import { type Bytes, Interrupted, queryOf, type Transport } from "./transport.js";
 
 type Abortable = { signal?: AbortSignal | undefined };
 
@@ -58,7 +58,8 @@ export class Code {
   }
 
   async push(pack: Bytes, { signal, ...request }: PushRequest & Abortable): Promise<Pushed> {
-    return (await (await this.transport.upload(`${this.path}/push${queryOf(request)}`, pack, signal)).json()) as Pushed;
+    const sent = this.transport.upload(`${this.path}/push${queryOf(request)}`, pack, signal);
+    return (await (await sent.catch(sayWhatIsLeft("Push"))).json()) as Pushed;
   }
 
   async changes({ signal, ...request }: ChangesRequest & Abortable = {}): Promise<Pack<ChangesPack>> {
@@ -67,7 +68,8 @@ export class Code {
 
   /** Merges another workspace's changes into this one's files, three-way, after a snapshot. */
   async merge({ signal, ...request }: MergeRequest & Abortable): Promise<Merged> {
-    return (await (await this.transport.send(`${this.path}/merge`, request, signal)).json()) as Merged;
+    const sent = this.transport.send(`${this.path}/merge`, request, signal);
+    return (await (await sent.catch(sayWhatIsLeft("Merge"))).json()) as Merged;
   }
 
   async commits({ signal, ...request }: CommitsRequest & Abortable = {}): Promise<Pack<CommitsPack>> {
@@ -79,5 +81,11 @@ export class Code {
     return { about: JSON.parse(reply.headers.get(packHeader) ?? "null"), pack: chunksOf(reply, signal, brokeOff) };
   }
 }
+
+const sayWhatIsLeft = (verb: string) => (error: unknown) => {
+  if (error instanceof Interrupted)
+    error.message += ` Every file in the workspace is whole, and some may have been written. ${verb} again to finish.`;
+  throw error;
+};
 
 const brokeOff = (cause: unknown) => new ConnectionError("The answer broke off before its end. Ask again.", { cause });

@@ -141,7 +141,7 @@ const mergeEnvironment = tool({
   name: "merge_environment",
   title: "Merge one environment's work into another",
   description:
-    "Merges what `from` has changed in ~/work since the push into the files of `environment`, three-way, after a snapshot " +
+    "Merges what `from` has changed in ~/work since their common fork, or else the push, into the files of `environment`, three-way, after a snapshot " +
     "that rewind_environment can go back to. Conflicts are marked there and named. Commits and the index stay, and " +
     "`from` is untouched. Merging again brings only newer work.",
   input: z.strictObject({
