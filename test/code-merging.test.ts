@@ -1,7 +1,8 @@
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { applyChanges } from "../src/sdk/tree/apply.js";
 import { pushTree } from "../src/sdk/tree/push.js";
-import { committed, project } from "./support/projects.js";
+import { undoApply } from "../src/sdk/tree/undo.js";
+import { committed, listing, project } from "./support/projects.js";
 import { sh, startServer } from "./support/server.js";
 
 let server;
@@ -31,4 +32,39 @@ test("line ends that a checkout converted are no conflict with an edit or a dele
   home.run("echo dist >>.gitignore");
   expect(await push()).toMatchObject({ written: 1, conflicts: [] });
   expect(await sh(workspace, "tail -n1 .gitignore")).toBe("dist");
+});
+
+test.each([
+  ["git-lfs", "git lfs install --local; git lfs track '*.dat'", /^version https:\/\/git-lfs/],
+  ["git-crypt", "git-crypt init; echo '*.dat filter=git-crypt' >.gitattributes", /^\0GITCRYPT/],
+])("files under %s are merged, applied and undone as they are checked out", async (_, setUp, stored) => {
+  const { home, workspace, push, apply } = await pushed(
+    `git init -q; ${setUp}; for name in a b; do seq 40 >$name.dat; done; git add .; git commit -qm first; echo draft >>b.dat`,
+  );
+  const fork = await workspace.fork();
+  await sh(fork, "sed -i 10s/.*/fork/ a.dat; echo new >new.dat; git checkout -q b.dat");
+  await sh(workspace, "sed -i 20s/.*/agent/ a.dat; git commit -qm agent a.dat");
+  expect(await workspace.code.merge({ from: fork.name })).toMatchObject({ conflicts: [], spared: ["b.dat"] });
+  home.run("sed -i 30s/.*/pushed/ a.dat; git commit -qm pushed a.dat");
+  expect((await push({ merge: true })).conflicts).toEqual([]);
+
+  const words = "grep -h '[a-z]' *.dat";
+  const before = home.run(`sed -i 40s/.*/user/ a.dat; ${words}`);
+  expect((await apply()).conflicts).toEqual([]);
+  expect(home.run(words)).toBe("fork\nagent\npushed\nuser\ndraft\nnew");
+  expect(home.run("git add new.dat; git cat-file blob :new.dat")).toMatch(stored);
+  await undoApply(workspace, home);
+  expect(home.run(words)).toBe(before);
+});
+
+test("a push by force replaces files that the workspace's index does not look at", async () => {
+  const { home, workspace, push } = await pushed(committed);
+  await sh(
+    workspace,
+    `echo theirs | tee -a a.txt b.txt; git commit -qam theirs
+    git update-index --assume-unchanged a.txt; git sparse-checkout set --no-cone /a.txt`,
+  );
+  await push({ force: true });
+  const look = `${listing}; git status --short; git ls-files -v`;
+  expect(await sh(workspace, look)).toBe(home.run(look));
 });

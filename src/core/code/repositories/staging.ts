@@ -85,7 +85,8 @@ export async function updateIndex(target: Target, plan: HeadPlan, reset: boolean
 
   const isDone = await editFile(target, `${target.gitDir}/index`, async (draft) => {
     const git = unfiltered.with({ GIT_INDEX_FILE: draft, GIT_LITERAL_PATHSPECS: "1" });
-    if (reset) await git.run(["read-tree", "--reset", plan.to.commit || emptyTreeOf(pushed.hash)]);
+    // Without -i, even a reset refuses a skip-worktree or assume-unchanged entry whose file has changed.
+    if (reset) await git.run(["read-tree", "-i", "--reset", plan.to.commit || emptyTreeOf(pushed.hash)]);
     const { brought, merged } = reset
       ? { brought: entriesOf(wanted.staged), merged: [] }
       : await editsOf(target, git, plan, wanted.staged);
