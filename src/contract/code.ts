@@ -44,6 +44,7 @@ export const codeRefusals = {
     status: 507,
     remedy: "Every file is whole, and some are applied. Mend the cause, and run it again to bring the rest.",
   },
+  local_disk_full: { status: 507, remedy: "Every file is whole. Free some space there, and run it again." },
   filter_failed: {
     status: 409,
     remedy:

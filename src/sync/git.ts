@@ -7,6 +7,10 @@ export class GitFailed extends Error {
   override readonly name = "GitFailed";
 }
 
+/** For a ref's lock that it has made and cannot write to, git gives no reason. */
+export const saysDiskIsFull = (stderr: string) =>
+  /No space left on device|Disk quota exceeded|Out of diskspace|couldn't write '.*\.lock'/.test(stderr);
+
 /** A string is raw. */
 type Input = string | Bytes;
 

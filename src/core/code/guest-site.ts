@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { textEnd } from "../../contract/cut.js";
 import { refusal } from "../../contract/errors.js";
-import { GitFailed } from "../../sync/git.js";
+import { GitFailed, saysDiskIsFull } from "../../sync/git.js";
 import type { Site } from "../../sync/site.js";
 import { noRoom } from "../failures.js";
 import { missingProgram } from "../images/missing-programs.js";
@@ -33,8 +33,7 @@ function exitOf(outcome: Awaited<Errand["ended"]>): { code: number; stderr: stri
   if (exit_code === 0) return { code: 0, stderr };
   if (ended_by === "pause") throw refusal("workspace_stopping", { detail: "The workspace was paused meanwhile." });
   if (outcome.timed_out) throw refusal("git_failed", { detail: "Git in the workspace did not end in time." });
-  if (/No space left on device|Disk quota exceeded|Out of diskspace/.test(stderr))
-    throw refusal("workspace_disk_full", { detail: "The server's disk is full." });
+  if (saysDiskIsFull(stderr)) throw refusal("workspace_disk_full", { detail: "The server's disk is full." });
   const cause = noRoom(outcome) ?? missingProgram("Push, pull and diff", outcome);
   if (cause) throw cause;
   return { code: exit_code ?? 128, stderr: stderr || "It ended without a word." };
