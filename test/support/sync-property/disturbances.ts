@@ -40,12 +40,12 @@ export async function withWriter({ random, run, usualMs, tree, path, stem, log }
 }
 
 /**
- * A `git` that does `then` in place of its call number `at`. With no number, that is while it gives the contents of the
- * files that are being written, so some are written and some are not. The real git is on `path`.
+ * A `git` that does `then` in place of its call number `at`. On the side that `writes`, it may instead stop while it
+ * gives the contents of the files, so some are written and some are not. The real git is on `path`.
  */
-function gitThatStops(random, path, calls, then) {
-  const at = random() < 0.5 ? 1 + random.below(40) : undefined;
-  const bytes = 60 + random.below(300);
+function gitThatStops(random, writes, path, calls, then) {
+  const at = !writes || random() < 0.4 ? 1 + random.below(30) : undefined;
+  const bytes = 60 + random.below(150);
   const stop = at
     ? `echo >>${calls}; [ $(wc -l <${calls}) -lt ${at} ] || { ${then}; }`
     : `case "$*" in *"--batch --buffer") git "$@" | head -c ${bytes}; sleep 0.1; ${then};; esac`;
@@ -55,24 +55,28 @@ function gitThatStops(random, path, calls, then) {
   };
 }
 
-/** Stalls the workspace's git, and then does `cut`. Resolves to whether the run came so far. */
-async function cutInWorkspace({ random, run, tree, log }, what, cut) {
+/**
+ * Stalls the workspace's git, and then does `cut`. Resolves to whether the run came so far. No snapshot holds /dev/shm,
+ * so git works in each of them.
+ */
+async function cutInWorkspace({ random, run, tree, to, log }, what, cut) {
   const { script, when } = gitThatStops(
     random,
+    tree === to,
     "/usr/bin:/bin",
-    "/tmp/calls",
-    "echo cut >/tmp/stalled; exec sleep 600",
+    "/dev/shm/calls",
+    "[ ! -p /dev/shm/stalled ] || { echo cut >/dev/shm/stalled; exec sleep 600; }",
   );
   log(`  ${what} ${when}`);
   const wrapper = "/usr/local/bin/git";
   await tree.run(
-    `rm -f /tmp/calls /tmp/stalled; mkfifo /tmp/stalled; printf %s ${quote(script)} >${wrapper}; chmod +x ${wrapper}`,
+    `rm -f /dev/shm/calls /dev/shm/stalled; mkfifo /dev/shm/stalled; printf %s ${quote(script)} >${wrapper}; chmod +x ${wrapper}`,
   );
-  const stalled = tree.run("cat /tmp/stalled");
+  const stalled = tree.run("cat /dev/shm/stalled");
   const running = run();
   const isCut = await Promise.race([stalled.then(() => true), running.then(() => false)]);
   if (isCut) await cut(running.catch(() => {}));
-  await tree.run(`rm ${wrapper}; ${isCut ? "" : "echo >/tmp/stalled"}`);
+  await tree.run(`rm ${wrapper}; ${isCut ? "" : "echo >/dev/shm/stalled"}`);
   await stalled;
   return isCut;
 }
@@ -106,7 +110,13 @@ export const cuts = {
 
   async kill({ random, server, user, command, log }) {
     const bin = join(user.scratch, `bin-${random.below(1e9)}`);
-    const { script, when } = gitThatStops(random, process.env.PATH, quote(`${bin}/calls`), "kill -9 $PPID; exit 1");
+    const { script, when } = gitThatStops(
+      random,
+      command.includes("--apply"),
+      process.env.PATH,
+      quote(`${bin}/calls`),
+      "kill -9 $PPID; exit 1",
+    );
     log(`  the CLI is killed ${when}`);
     mkdirSync(bin);
     writeFileSync(join(bin, "git"), script, { mode: 0o755 });

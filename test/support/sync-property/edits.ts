@@ -89,7 +89,7 @@ export const usualPath = (random, kind) =>
 export function randomEdit({ random, kind, busy }, mark, branches) {
   const dice = random();
   if (dice < 0.62) {
-    const [edit, path] = [random.pick(onFiles), random() < 0.4 ? busy : usualPath(random, kind)];
+    const [edit, path] = [random.pick(onFiles), random() < 0.25 ? busy : usualPath(random, kind)];
     const isOdd = random() < (["text", "binary", "link", "remove"].includes(edit) ? 0.6 : 0.1);
     return `${edit} ${quote(`./${isOdd ? random.pick(odd) : path}`)} ${mark}`;
   }

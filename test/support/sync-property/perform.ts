@@ -34,7 +34,7 @@ export async function perform(world, { name, from, to, call, command, refusals =
     }
   };
 
-  const context = { random, server, user, log, run, command, usualMs: usualMs[name] ?? 300 };
+  const context = { random, server, user, to, log, run, command, usualMs: usualMs[name] ?? 300 };
   const dice = isQuiet ? 1 : random();
   const written = placedMarks(before.files);
   const [touched, excused] = [[], []];
@@ -50,7 +50,7 @@ export async function perform(world, { name, from, to, call, command, refusals =
     if (tree === to && overwrites) excused.push(path);
     for (const mark of marks) tree.heard.add(mark);
     world.count("runs with a writer", Math.sign(marks.length));
-  } else if (dice < 0.3) {
+  } else if (dice < 0.34) {
     const ways = command ? ["abort", "abort", "pause", "pause", "kill", "kill"] : ["pause"];
     const way = random() < 0.04 ? "crash" : random.pick(ways);
     world.count(`runs cut by ${way}`, Number(await cuts[way]({ ...context, tree: to.workspace ? to : from })));
@@ -74,7 +74,7 @@ export async function perform(world, { name, from, to, call, command, refusals =
   const named = results.flatMap(({ conflicts = [], spared = [] }) => [...conflicts.map(({ path }) => path), ...spared]);
   const unsettled = [...touched, ...named, ...before.hidden.keys(), ...source.hidden.keys()];
   const facts = { before, after, source, had, heard, written, copies, touched, excused, unsettled };
-  return { ...facts, results, result, refusal, isDisturbed: dice < 0.3 };
+  return { ...facts, results, result, refusal, isDisturbed: dice < 0.34 };
 }
 
 /** The checks of a three-way merge. `receiver` has the files of the side that applies and merges have written to. */

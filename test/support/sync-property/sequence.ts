@@ -7,11 +7,12 @@ import { afterAll, beforeAll, test, vi } from "vitest";
 import { seeded } from "../../../stress/support/run.js";
 import { gitEnv, project } from "../projects.js";
 import { sh, startServer } from "../server.js";
-import { kinds, projectScript, randomEdit, usualPath } from "./edits.js";
+import { kinds, projectScript, quote, randomEdit, usualPath } from "./edits.js";
 import { apply, fork, merge, pull, push, undo } from "./operations.js";
 import { Tree } from "./tree.js";
 
-const rounds = 3;
+/** After the first push. Most sequences are short, so that 2,000 can be run. */
+const roundsOf = (number) => (number % 10 === 0 ? 7 : 2);
 const operations = [
   ...Array(3).fill((world, tree) => push(world, tree, "plain")),
   ...Array(2).fill((world, tree) => push(world, tree, "merge")),
@@ -92,13 +93,16 @@ class World {
       ...(tree.workspace ? ["pushed/main"] : [...this.pulled, ...this.pulled]),
     ];
     const edits = Array.from({ length: count }, () => randomEdit(this, `m${++this.marks}x`, branches));
-    if (count === 0 && tree.state) return;
+    // Edits in different parts of one file, which git merges cleanly.
+    const part = ["top", "bottom", "middle"][this.workspaces.indexOf(tree) + 1];
+    if (this.random() < 0.5) edits.push(`${part} ${quote(`./${this.busy}`)} m${++this.marks}x`);
+    if (edits.length === 0 && tree.state) return;
     this.log(`${tree.name}: ${edits.join("; ").replaceAll("\n", "\\n")}`);
     for (const [, name] of edits.join().matchAll(/\bbranch m(\w+)/g)) tree.ownBranches?.add(`refs/heads/topic-${name}`);
     await tree.look(edits);
   }
 
-  async run() {
+  async run(rounds) {
     const { random, user } = this;
     await this.edit(user, random.below(6));
     await push(this, this.add(await emptyWorkspace(this.server)), "first");
@@ -117,7 +121,7 @@ class World {
 export async function runSequence(server, seed, number) {
   const world = new World(server, `${seed}.${number}`);
   try {
-    await world.run();
+    await world.run(roundsOf(number));
     return world.steps;
   } catch (error) {
     const again = `npm run stress -- --seed ${seed} --sequence ${number} code`;
