@@ -75,6 +75,23 @@ test("merge takes one fork's work into the others, and exits with 1 on a conflic
   expect(await exits(1, "merge", "join-*", "join-2")).toContain("takes one workspace");
 });
 
+test("markers that a push or a merge left in a workspace are never committed, nor applied as if they were clean", async () => {
+  const home = await attempts("marks", "sed -i 1s/1/one/ a.txt", "sed -i 1s/1/two/ a.txt", "echo 1 >own");
+  await exits(1, "merge", "marks-1", "marks-2");
+  expect(await exits(1, "merge", "marks-2", "marks-3")).toContain("CONFLICT a.txt");
+  expect(await exits(1, "pull", "marks-3", home.dir)).toMatch(/unresolved_conflict: .*"a\.txt"/);
+
+  home.run("sed -i 1s/1/mine/ a.txt; git commit -qam newer");
+  await exits(1, "push", "marks-1", home.dir, "--merge");
+  await ok("push", "marks-1", home.dir);
+  expect(await exits(1, "pull", "marks-1", home.dir)).toMatch(/unresolved_conflict: .*"a\.txt"/);
+  expect(await exits(1, "pull", "marks-1", home.dir, "--apply")).toContain("CONFLICT a.txt");
+  await sh(named("marks-1"), "sed -i '1,5c both' a.txt");
+  await ok("pull", "marks-1", home.dir);
+  await ok("pull", "marks-1", home.dir, "--apply");
+  expect(home.run("head -2 a.txt")).toMatch(/^both\n2\s*$/);
+});
+
 test("of a fork of a fork, diff and --dry-run show what an apply writes, and run's table what it did itself", async () => {
   const home = await attempts("deep", "echo 1 >one; echo 2 >two");
   await named("deep-1").fork("deeper");

@@ -108,7 +108,7 @@ describe("a push into a workspace that is at work", () => {
       "theirs\nours\n<<<<<<< workspace\ntheirs\n=======\nours\n>>>>>>> pushed",
     );
     // Until the agent has dealt with the copy, its file does not pass for a newer one than the user's.
-    expect(paths((await apply(workspace, { dryRun: true })).conflicts)).toEqual(["blob"]);
+    expect(paths((await apply(workspace, { dryRun: true })).conflicts)).toEqual(["a.txt", "blob"]);
     await sh(workspace, "rm blob.pushed; sed -i 1,5cboth a.txt");
     expect((await apply()).conflicts).toEqual([]);
     expect(home.run(listing)).toBe(await sh(workspace, listing));

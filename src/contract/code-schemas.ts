@@ -149,6 +149,8 @@ export const ChangesPack = z.object({
   after: ObjectId,
   /** A blob that lists the changes which throw away what was never committed. */
   discarded: ObjectId.optional(),
+  /** A blob that lists the files which still have the markers of a conflict from a push or a merge. */
+  marked: ObjectId.optional(),
   source: z.string(),
   /** Names what the changes were made to, the files as they are, and the states that those descend from. */
   base: State,

@@ -26,6 +26,8 @@ export interface Work {
   changes: Changes;
   /** Changes that throw away what was pushed and never committed, as `git clean` and `git stash` do. */
   discarded: Set<string>;
+  /** Files that have the markers of a conflict already. */
+  marked: Set<string>;
   pushId: string;
   /** Names what the changes were made to. */
   base: string;
@@ -108,6 +110,10 @@ export async function bring(tree: WorkingTree, destination: Destination, work: W
     };
     late = lateWritesOf(await carryOut(tree, destination, steps, note, (run) => recordBrought(tree, run)));
   } else if (!dryRun) late = lateWritesOf(await site.call("lateWrites", destination));
+
+  // Markers that come with the work are as much to be resolved as those that this run has made.
+  for (const step of steps)
+    if (work.marked.has(step.path) && (isWritten(step) || step.result === step.source)) step.conflict ??= "markers";
 
   const brought: Brought = {
     changed: [],

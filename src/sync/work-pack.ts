@@ -18,23 +18,27 @@ export async function treesOf(store: Store, changes: Changes): Promise<{ before:
   return { before, after };
 }
 
-/** A pack of those trees and of the list of what was discarded, less the contents that the receiver `has`. */
+/** A pack of those trees and of the lists of what was discarded and what is marked, less the contents that the receiver `has`. */
 export async function packWork(
   store: Store,
   git: Git,
-  { changes, discarded }: Pick<Work, "changes" | "discarded">,
+  work: Pick<Work, "changes" | "discarded" | "marked">,
   has: Set<string>,
 ) {
-  const [trees, list] = await Promise.all([
-    treesOf(store, changes),
-    discarded.size > 0 ? store.put(joined(discarded)) : undefined,
+  const listOf = (paths: Set<string>) => (paths.size > 0 ? store.put(joined(paths)) : undefined);
+  const [trees, discarded, marked] = await Promise.all([
+    treesOf(store, work.changes),
+    listOf(work.discarded),
+    listOf(work.marked),
   ]);
   const roots = [trees.before, trees.after];
   const below = await Promise.all(roots.map((tree) => git.list(["ls-tree", "-rtz", tree])));
-  const ids = new Set([...roots, ...(list ? [list] : []), ...below.flat().map((entry) => entry.slice(12, 52))]);
+  const lists = [discarded, marked].flatMap((id) => id ?? []);
+  const ids = new Set([...roots, ...lists, ...below.flat().map((entry) => entry.slice(12, 52))]);
   return {
     ...trees,
-    discarded: list,
+    discarded,
+    marked,
     pack: store.pack(
       [...ids].filter((id) => !has.has(id)),
       git,
@@ -60,9 +64,10 @@ export async function unpackWork(store: Store, about: ChangesPack, pack: Bytes):
         limit(path, Number(size));
         revise(changes, path, { [side]: version });
       }
-    const discarded = new Set(about.discarded ? await store.git.list(["cat-file", "blob", about.discarded]) : []);
+    const pathsIn = async (blob?: string) => new Set(blob ? await store.git.list(["cat-file", "blob", blob]) : []);
+    const [discarded, marked] = await Promise.all([pathsIn(about.discarded), pathsIn(about.marked)]);
     const { workspace_id, workspace_name, push_id: pushId, base, state, trail } = about;
-    return { from: [workspace_id, workspace_name], changes, discarded, pushId, base, state, trail };
+    return { from: [workspace_id, workspace_name], changes, discarded, marked, pushId, base, state, trail };
   } catch (error) {
     throw error instanceof GitFailed
       ? unsafe(`What the workspace sent does not pass git's checks. ${error.message}`)

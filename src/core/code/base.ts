@@ -36,6 +36,8 @@ export const Base = z.object({
    * with a `copy` has got through once that copy is gone or changed.
    */
   behind: z.array(z.object({ path: z.string(), version: Version, pushed: Version, copy: z.string().optional() })),
+  /** Files in which a push or a merge has marked a conflict, each with the name in its first marker. */
+  marked: z.array(z.object({ path: z.string(), label: z.string() })).optional(),
   /** The push did not reach its end. */
   isCut: z.boolean().optional(),
 });

@@ -7,6 +7,7 @@ import { packWork } from "../../sync/work-pack.js";
 import type { WorkspaceRow } from "../store/schema.js";
 import type { Base } from "./base.js";
 import type { GuestTree } from "./guest-tree.js";
+import { stillMarked } from "./markers.js";
 import { captureWork, digest, discardedIn, type OwnWork, ownWork, stateOf } from "./own-work.js";
 
 /** What git leaves in its directory while each of these stands half done. */
@@ -39,7 +40,9 @@ export async function changesOf(tree: GuestTree, workspace: WorkspaceRow, has: S
   for (const path of discarded) if (!whole.changes.has(path)) discarded.delete(path);
   const [top] = (await tree.scan()).repositories;
   const names = top?.prefix === "" ? await site.call("list", { path: top.gitDir }) : [];
-  const { pack, ...trees } = await packWork(store, await tree.reader(), { changes: work.changes, discarded }, has);
+  const marked = new Set((await stillMarked(tree, base.marked)).map(({ path }) => path));
+  const sent = { changes: work.changes, discarded, marked };
+  const { pack, ...trees } = await packWork(store, await tree.reader(), sent, has);
   const about: Omit<ChangesPack, "trail"> = {
     workspace_id: workspace.id,
     workspace_name: workspace.name,

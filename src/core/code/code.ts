@@ -147,6 +147,7 @@ export class Code {
           const merged = await mergeInto(
             tree,
             work,
+            base.marked ?? [],
             { labels: { ours: workspace.name, theirs: from.name }, force },
             snapshot,
           );

@@ -1,13 +1,17 @@
 import type { Merged } from "../../contract/code-schemas.js";
 import { refusal } from "../../contract/errors.js";
 import { type BringOptions, bring, type Work } from "../../sync/bring.js";
+import { rawOf } from "../../sync/bytes.js";
 import { Repository } from "../../sync/repository.js";
-import type { Base } from "./base.js";
+import { type Base, saveBase } from "./base.js";
 import type { GuestTree } from "./guest-tree.js";
+import { type Marked, stillMarked } from "./markers.js";
 
+/** `theirs` are the conflicts that were marked in the source, whose markers may come along. */
 export async function mergeInto(
   tree: GuestTree,
   work: Work,
+  theirs: Marked,
   options: BringOptions,
   snapshot: () => Promise<string>,
 ): Promise<Merged> {
@@ -21,6 +25,13 @@ export async function mergeInto(
       },
     }),
   );
+  const made = brought.conflicts
+    .filter(({ kind }) => kind === "markers")
+    .map(({ path }) => ({ path: rawOf(path), label: options.labels.ours }));
+  if (made.length > 0) {
+    tree.base = { ...tree.base, marked: await stillMarked(tree, [...(tree.base.marked ?? []), ...theirs, ...made]) };
+    await saveBase(tree.store, tree.base);
+  }
   return { ...brought, snapshot_id };
 }
 

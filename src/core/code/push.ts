@@ -12,6 +12,7 @@ import { newId } from "../ids.js";
 import { allowForBehind, type Base, saveBase } from "./base.js";
 import type { GuestTree } from "./guest-tree.js";
 import { type Incoming, readIncoming } from "./incoming.js";
+import { stillMarked } from "./markers.js";
 import { ownWork } from "./own-work.js";
 import { baseAfter, type PushNote } from "./push-note.js";
 import { type Prepared, prepareRepositories } from "./repositories/prepare.js";
@@ -64,8 +65,12 @@ async function bringFiles(tree: GuestTree, name: string, request: PushRequest, s
   const replaced = writesOf(steps).flatMap(([, from]) => (from && mode !== "force" ? idOf(from) : []));
   await store.keep([...incoming.objects, ...replaced]);
 
+  const marked = [
+    ...(await stillMarked(tree, old.marked)),
+    ...steps.filter(({ conflict }) => conflict === "markers").map(({ path }) => ({ path, label: labels.ours })),
+  ];
   const { late, kept_head, notes } = await tree.writing("push", () =>
-    install(tree, old, baseOf(request, old, steps), steps, repositories),
+    install(tree, old, { ...baseOf(request, old, steps), marked }, steps, repositories),
   );
 
   // The index, and so what git sees, may have changed.

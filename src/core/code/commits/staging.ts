@@ -7,6 +7,7 @@ import { isGitlink, withIndex } from "../../../sync/revisions.js";
 import { together } from "../../../sync/together.js";
 import { worktreesOf } from "../../../sync/worktrees.js";
 import type { GuestTree } from "../guest-tree.js";
+import { stillMarked } from "../markers.js";
 
 /** A worktree of one of the workspace's repositories. */
 export interface Checkout {
@@ -38,6 +39,7 @@ export async function stageAll(checkout: Checkout): Promise<{ files: string; ind
   ]);
   const unmerged = lines.filter((line) => !/^[^\t]* 0\t/.test(line)).map(pathOf);
   if (unmerged.length > 0) throw await conflict(checkout, [...new Set(unmerged)]);
+  if (checkout.isPushed) await refuseMarkers(tree);
   await uncoverEdits(checkout, index, lines);
 
   // A repository that is no submodule would become a link to a commit that nobody else has.
@@ -97,11 +99,23 @@ const operations = {
   REVERT_HEAD: "revert",
 };
 
-async function conflict({ tree, git, gitDir }: Checkout, paths: string[]) {
-  const files = someOf(
+const named = (paths: string[]) =>
+  someOf(
     paths.map((path) => JSON.stringify(textOf(path))),
     10,
   );
+
+async function refuseMarkers(tree: GuestTree): Promise<void> {
+  const paths = (await stillMarked(tree, tree.base.marked)).map(({ path }) => path);
+  if (paths.length === 0) return;
+  throw refusal("unresolved_conflict", {
+    detail: `A push or a merge marked a conflict in the workspace's ${named(paths)}, and the markers are still there.`,
+    remedy: "Nothing was pulled. Resolve it in the workspace, or pull the ref HEAD for the commits alone.",
+  });
+}
+
+async function conflict({ tree, git, gitDir }: Checkout, paths: string[]) {
+  const files = named(paths);
   for (const [file, operation] of Object.entries(operations))
     if (await tree.site.call("stat", { path: `${gitDir}/${file}` }))
       return refusal("unresolved_conflict", {
