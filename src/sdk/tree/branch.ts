@@ -120,7 +120,11 @@ async function checkMove(arrival: Arrival, branch: string, old: string | undefin
   // The uncommitted work of the last pull is replaced. Any other commit has to stay on the branch.
   const dropped = old ? await revList(quarantine.git, [old, `^${tipOf(arrival)}`], "--format=by %ce") : [];
   if (dropped.some((line) => line.startsWith("by ") && line !== `by ${pullCommitter(about.workspace_id)}`))
-    throw refusal("branch_diverged", { detail: `${branch} has commits that ${about.workspace_name} lacks.` });
+    throw refusal("branch_diverged", {
+      detail: `${branch} has commits that ${about.workspace_name} lacks: yours, or its own from before a rebase or an amend.`,
+      remedy:
+        "It was not moved. Pull to a branch with another name. Or, if you no longer need those commits, delete the branch and pull again.",
+    });
   for (const worktree of await worktreesOf(quarantine.repository))
     if (await usesBranch(worktree, `refs/heads/${branch}`))
       throw refusal("branch_checked_out", { detail: `${branch} is checked out.` });
