@@ -4,16 +4,7 @@ import { missing, unless } from "./files.js";
 import { pacer } from "./pacer.js";
 import { parentOf, under } from "./paths.js";
 import { tellApart } from "./spellings.js";
-import { modes, type Version } from "./versions.js";
-
-/** What a tree has at a path. */
-export interface Found {
-  version: Version;
-  /** What keeps a file from being there: a directory or a special file at the path, or anything but a directory above it. */
-  obstacle?: string;
-  /** The first files in a directory that is the obstacle, or the file that has this name in another case. */
-  inside?: string[];
-}
+import { type Found, modes, type Version } from "./versions.js";
 
 const { O_NOFOLLOW = 0, O_NONBLOCK = 0 } = fs.constants;
 const chunk = Buffer.allocUnsafe(2 ** 20);

@@ -1,6 +1,5 @@
 import type { ConflictKind } from "../contract/code-schemas.js";
-import type { Found } from "./look.js";
-import { type Changes, idOf, isSymlink, modeOf, type Version } from "./versions.js";
+import { type Changes, type Found, idOf, isSymlink, modeOf, type Version } from "./versions.js";
 
 /** What becomes of one path. The *source* has changed it from the *base*, and the *target* may have too. */
 export interface Step {

@@ -1,5 +1,5 @@
 import { textOf } from "./bytes.js";
-import type { Found } from "./look.js";
+import type { Found } from "./versions.js";
 
 const folded = (path: string) => textOf(path).normalize().toLowerCase();
 

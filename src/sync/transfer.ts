@@ -1,12 +1,11 @@
 import { z } from "zod";
 import { joined } from "./bytes.js";
 import type { LateWrite } from "./displaced.js";
-import type { Found } from "./look.js";
 import { type Labels, mergeTexts } from "./merge.js";
 import { plan, type Step } from "./plan.js";
 import { parseRecord, Version } from "./records.js";
 import { byRepository } from "./repository.js";
-import { type Changes, idOf, isSymlink, modeOf, type Versions } from "./versions.js";
+import { type Changes, type Found, idOf, isSymlink, modeOf, type Versions } from "./versions.js";
 import type { WorkingTree } from "./working-tree.js";
 import { type Destination, outcomes, type Write } from "./writer.js";
 

@@ -71,3 +71,12 @@ export function indexInfo(versions: Versions): string {
     else removed.push(`0 ${noId}\t${path}\0`);
   return removed.join("") + added.join("");
 }
+
+/** What a tree has at a path. */
+export interface Found {
+  version: Version;
+  /** What keeps a file from being there: a directory or a special file at the path, or anything but a directory above it. */
+  obstacle?: string;
+  /** The first files in a directory that is the obstacle, or the file that has this name in another case. */
+  inside?: string[];
+}
