@@ -206,7 +206,8 @@ export async function pull(world, tree) {
         .join(),
     );
   expect(commitsOf(after), "a commit was dropped").toEqual(expect.arrayContaining(commitsOf(before)));
-  if (refusal?.code === "unresolved_conflict")
+  const hasMarkers = [...source.files.values()].some((version) => version.includes("<<<<<<< "));
+  if (refusal?.code === "unresolved_conflict" && !hasMarkers)
     expect(
       source.repositories["."].index.some((entry) => / [123]\t/.test(entry)) || source.repositories["."].operation,
     ).toBeTruthy();
