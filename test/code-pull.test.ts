@@ -330,7 +330,7 @@ test.each([".git", ".GIT", "..", "git~1", "meta"])("a pack with the directory %s
   };
   const about = { before, after, tip, repository: true, ...names, trail: [], base_moved: [] };
   const answer = async () => ({ about, pack: [bytes] });
-  const hostile = { code: { changes: answer, commits: answer } };
+  const hostile = { code: { changes: answer, commits: answer }, codeSummary: async () => null };
   const everything = "find . -type f -print0 | sort -z | xargs -0 sha1sum";
   const was = home.run(everything);
   await expect(applyChanges(hostile, home)).rejects.toThrow(/^unsafe_pull: .*(git's checks|never writes)/);

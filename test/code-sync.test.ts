@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
+import { closeSync, openSync, readdirSync, readFileSync, writeSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { applyChanges } from "../src/sdk/tree/apply.js";
@@ -252,12 +253,14 @@ describe("an apply", () => {
     bin.run(`ln -s "$PWD" '${link}'`);
     const cli = server.spawn(["pull", workspace.name, home.dir, "--apply"], { PATH: `${link}:${process.env.PATH}` });
     await eventually(() => expect(readFileSync(join(home.dir, "z/1"), "utf8")).toBe("theirs1\n"));
+    expect(readdirSync(tmpdir()).filter((name) => name.includes(`-${cli.pid}-`))).toHaveLength(1);
     cli.kill("SIGKILL");
     cli.stdin.end();
     await once(cli, "exit");
     expect(home.run("grep -l base z/* | head -n1")).not.toBe("");
 
     const again = await apply();
+    await eventually(() => expect(readdirSync(tmpdir()).filter((name) => name.includes(`-${cli.pid}-`))).toEqual([]));
     expect([again.resumed, again.conflicts.length]).toEqual([true, 20]);
     expect(home.run("cat a/1; cat a/* | grep -c '^<<<<<<<'; cat z/* | grep -c theirs")).toBe(
       "<<<<<<< local\nours\n=======\ntheirs\n>>>>>>> workspace\n20\n3000",

@@ -1,6 +1,3 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { pullCommitter } from "../../contract/code.js";
 import type { OtherWork } from "../../contract/commit-schemas.js";
 import { refusal } from "../../contract/errors.js";
@@ -15,6 +12,7 @@ import { type Arrival, arrive, uncommittedOf, withSubmodules } from "./branch/ar
 import { recall, remember } from "./branch/rewritten.js";
 import { locate, type TreeOptions } from "./locate.js";
 import { tellPulled } from "./pulled.js";
+import { newScratch, removeScratch } from "./scratch.js";
 
 export interface BranchOptions extends TreeOptions {
   /** Default: coppice/NAME, or with `ref` coppice/NAME-REF. */
@@ -63,7 +61,7 @@ export async function pullBranch(workspace: Workspace, options: BranchOptions = 
 
   // Before the commits are read, so that work done meanwhile does not count as pulled.
   const before = ref === undefined ? await workspace.codeSummary({ signal }).catch(() => null) : null;
-  const scratch = await mkdtemp(join(tmpdir(), "coppice-"));
+  const scratch = await newScratch();
   try {
     for (let attempt = 1; ; attempt++) {
       const old = await commitAt(git, full);
@@ -80,7 +78,7 @@ export async function pullBranch(workspace: Workspace, options: BranchOptions = 
       }
     }
   } finally {
-    await rm(scratch, { recursive: true, force: true });
+    await removeScratch(scratch);
   }
 }
 

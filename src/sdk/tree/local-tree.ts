@@ -1,7 +1,5 @@
 import { createHash } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
 import { refusal } from "../../contract/errors.js";
@@ -19,6 +17,7 @@ import type { Destination } from "../../sync/writer.js";
 import { expire } from "./expiry.js";
 import type { Location } from "./locate.js";
 import { lock } from "./lock.js";
+import { newScratch, removeScratch } from "./scratch.js";
 
 export const labels = { ours: "local", theirs: "workspace" };
 
@@ -82,7 +81,7 @@ export async function withLocalTree<Result>(
   const release = await lock(join(dir, "lock"), signal);
   let scratch: string | undefined;
   try {
-    scratch = await mkdtemp(join(tmpdir(), "coppice-"));
+    scratch = await newScratch();
     const here = new Git(localSite, root);
     const [store, repository, settings] = await Promise.all([
       Store.open(localSite, dir, scratch),
@@ -111,6 +110,6 @@ export async function withLocalTree<Result>(
     return await work(tree);
   } finally {
     release();
-    if (scratch) await rm(scratch, { recursive: true, force: true });
+    if (scratch) await removeScratch(scratch);
   }
 }

@@ -1,19 +1,7 @@
-import { randomBytes } from "node:crypto";
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { uptime } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-
-function isAlive(name: string): boolean {
-  const [madeAt, pid] = name.split("-").map(Number);
-  // After a restart of the machine, another process may have that id.
-  if (!madeAt || !pid || madeAt < Date.now() - (uptime() + 5) * 1000) return false;
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code === "EPERM";
-  }
-}
+import { isAlive, ownName } from "./owners.js";
 
 /**
  * Waits until no other process or call has this lock, and gives the function that lets it go. Each who wants it puts
@@ -23,7 +11,7 @@ function isAlive(name: string): boolean {
 export async function lock(dir: string, signal?: AbortSignal): Promise<() => void> {
   for (;;) {
     signal?.throwIfAborted();
-    const own = `${Date.now()}-${process.pid}-${randomBytes(6).toString("hex")}`;
+    const own = ownName();
     const release = (name = own) => rmSync(join(dir, name), { force: true });
     mkdirSync(dir, { recursive: true, mode: 0o700 });
     writeFileSync(join(dir, own), "");
