@@ -7,7 +7,8 @@ export const heavy = [
   "test/full-stack.test.ts",
   "test/debian-image.test.ts",
   "test/layer-sequences.test.ts",
-  "test/code-sequences.test.ts",
+  "test/code-{sequences,branch,git-state,second-day}.test.ts",
+  "test/upgrade.test.ts",
 ];
 
 /** A long file that starts late leaves a core idle at the end. */

@@ -30,7 +30,7 @@ const needed = [
   "curl",
   "setpriv",
   "script",
-].concat("openssl", "newuidmap", "ssh", "sshd", "caddy", "skopeo", "umoci", "mmdebstrap");
+].concat("openssl", "newuidmap", "ssh", "sshd", "caddy", "skopeo", "umoci", "mmdebstrap", "git-lfs", "git-crypt");
 
 /**
  * A fresh clone of a tiny project that has Coppice's set-up and npm scripts. Its PATH holds only Node, npm, a shell

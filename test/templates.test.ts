@@ -43,10 +43,13 @@ describe("a template", () => {
     expect((await server.cli(["template", "share", "stack"])).code).toBe(0);
     const [{ name }] = await other.client.templates.list();
     expect(name).toMatch(/.\/stack$/);
-    await expect(other.client.create({ template: "stack" })).rejects.toThrow(`full name: ${name}`);
-    const theirs = await other.client.create({ name: "theirs", template: name });
+    const theirs = await other.client.create({ name: "theirs", template: "stack" });
     expect(await sh(theirs, 'cat file; [ ! -e ~/.key ]; echo "[$KEY]"')).toBe("prepared\n[]");
     await expect(other.client.templates.remove(name)).rejects.toThrow(/^not_authorized/);
+    // Only an administrator's goes by its bare name.
+    await other.client.templates.save("lure", "theirs", { shared: true });
+    await expect(client.create({ template: "lure" })).rejects.toThrow(/^template_not_found.*full name: \S+\/lure/);
+    await other.client.templates.remove("lure");
     await client.templates.share("stack", false);
     expect(await other.client.templates.list()).toEqual([]);
   });

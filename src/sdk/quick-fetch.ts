@@ -3,6 +3,7 @@ import type { Fetch, Reply } from "./transport.js";
 
 /** As long as Node's own `fetch` waits for an answer's headers. */
 const headersMs = 300_000;
+const ignore = () => {};
 
 /**
  * `fetch` for Node's clients. Plain http means loopback, and is done here: Node's own cannot have the server prove itself
@@ -25,6 +26,8 @@ export const quickFetch: Fetch = async (url, init) => {
       clearTimeout(timer);
       resolve(response);
     });
+    // When a refusal comes before a large body is sent, Node lets go of the socket just before that write fails on it.
+    sent.on("socket", (socket) => socket.off("error", ignore).on("error", ignore));
     if (!isUpload) return void sent.end(init.body ?? undefined);
     sent.flushHeaders();
     import("node:stream/promises")

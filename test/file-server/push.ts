@@ -19,7 +19,7 @@ export async function pushUnderAttack(server, outside) {
     home.run(write(round));
     const { code, stdout, stderr } = await server.cli(["push", "app", home.dir, "--force"]);
     expect(stdout + stderr).not.toMatch(/internal_error|file server/);
-    if (code !== 0) expect(stderr).toMatch(/\w/);
+    if (code !== 0) expect(stderr || stdout).toMatch(/^coppice: |^CONFLICT /m);
   }
   await app.pause();
   expect((await swapping).ended_by).toBe("pause");

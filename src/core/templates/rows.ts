@@ -27,14 +27,16 @@ export const nameFor = (accountId: string, { account_id, owner, name }: OwnedTem
   account_id === accountId ? name : `${owner}/${name}`;
 
 /**
- * `USER/NAME`, or a bare name, which is only ever the account's own. Anyone can share a template under any name, and its
- * programs get the new workspace's secrets and code.
+ * `USER/NAME`, or a bare name: the account's own, or else the only one that an administrator shares. Anyone can share a
+ * template under any name, and its programs get the new workspace's secrets and code.
  */
 export async function findTemplate(db: Db, accountId: string, given: string): Promise<OwnedTemplate> {
   const cut = given.lastIndexOf("/");
   const named = templatesFor(db, accountId).where("templates.name", "=", given.slice(cut + 1));
   const all = await (cut < 0 ? named : named.where("accounts.name", "=", given.slice(0, cut))).execute();
-  const found = cut < 0 ? all.find((row) => row.account_id === accountId) : all[0];
+  const own = all.find((row) => row.account_id === accountId);
+  const trusted = cut < 0 && !own ? await named.where("accounts.administrator", "=", 1).execute() : all;
+  const found = own ?? (trusted.length === 1 && trusted[0]);
   if (found) return found;
   const choices = all.slice(0, 20).map((row) => nameFor(accountId, row));
   const detail =
