@@ -95,7 +95,9 @@ class World {
     const edits = Array.from({ length: count }, () => randomEdit(this, `m${++this.marks}x`, branches));
     // Edits in different parts of one file, which git merges cleanly.
     const part = ["top", "bottom", "middle"][this.workspaces.indexOf(tree) + 1];
-    if (this.random() < 0.5) edits.push(`${part} ${quote(`./${this.busy}`)} m${++this.marks}x`);
+    const [dice, busy] = [this.random(), quote(`./${this.busy}`)];
+    if (dice < 0.5) edits.push(`${part} ${busy} m${++this.marks}x`);
+    if (dice < 0.25 && tree.workspace) edits.push(`stage ${busy}`);
     if (edits.length === 0 && tree.state) return;
     this.log(`${tree.name}: ${edits.join("; ").replaceAll("\n", "\\n")}`);
     for (const [, name] of edits.join().matchAll(/\bbranch m(\w+)/g)) tree.ownBranches?.add(`refs/heads/topic-${name}`);
