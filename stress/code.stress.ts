@@ -5,7 +5,7 @@ import { seed, short } from "./support/run.js";
 
 const only = process.env.STRESS_SEQUENCE;
 const sequences = short ? 10 : 2000;
-const inOneTest = 100;
+const inOneTest = 50;
 /** A sequence may kill its server, so each of those that run at once has its own. */
 const atOnce = 2;
 

@@ -68,3 +68,27 @@ test("a push by force replaces files that the workspace's index does not look at
   const look = `${listing}; git status --short; git ls-files -v`;
   expect(await sh(workspace, look)).toBe(home.run(look));
 });
+
+test("a filtered file that the workspace has checked out in its stored form comes home as the user's git shows it", async () => {
+  const home = project(
+    server,
+    `git init -q; git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'
+    echo '*.dat filter=rot' >.gitattributes; echo first >a.dat; git add .; git commit -qm first
+    echo second >a.dat; git commit -qam second`,
+  );
+  const workspace = await server.client.create();
+  await pushTree(workspace, home);
+  expect(await sh(workspace, "git checkout -q HEAD~1 a.dat; cat a.dat")).toBe("svefg");
+  expect((await applyChanges(workspace, home)).conflicts).toEqual([]);
+  expect(home.run("cat a.dat")).toBe("first");
+});
+
+test("a file with converted line ends gives way to a directory, and a new mode conflicts with a deletion", async () => {
+  const home = project(server, "git init -q; seq 3 >d; seq 3 >gone; git add .; git commit -qm first");
+  const workspace = await server.client.create();
+  await pushTree(workspace, home);
+  await sh(workspace, "rm d; mkdir d; echo x >d/x; chmod +x gone");
+  home.run("sed -i 's/$/\\r/' d; rm gone");
+  expect((await applyChanges(workspace, home)).conflicts).toMatchObject([{ path: "gone", kind: "deleted_here" }]);
+  expect(home.run("cat d/x")).toBe("x");
+});

@@ -65,7 +65,12 @@ export async function hiddenVersions(tree: WorkingTree, bases: Versions, anchors
 }
 
 /** Plans, and merges texts. It writes nothing in the tree. Every version that would be replaced is in the scratch afterwards. */
-export async function decide(tree: WorkingTree, changes: Changes, seen: Map<string, Seen>, labels: Labels) {
+export async function decide(
+  tree: WorkingTree,
+  changes: Changes,
+  seen: Map<string, Seen>,
+  labels: Labels,
+): Promise<Decision[]> {
   const steps: Decision[] = plan(changes, seen).map((step) =>
     Object.assign(step, { onDisk: seen.get(step.path)?.onDisk ?? step.target }),
   );
@@ -81,12 +86,19 @@ export async function decide(tree: WorkingTree, changes: Changes, seen: Map<stri
     source && target ? { ours: target, base, theirs: source } : { ours: target || source, base, theirs: base },
   );
   const merged = await mergeTexts(tree.store, sides, labels);
+  const isUntouched = ({ action, base, target, source }: Decision, at: number) =>
+    action !== "merge" && merged[at]?.was === "untouched" && modeOf(target || source) === modeOf(base);
+  const untouched = merges.filter(isUntouched);
+  // Planned again, since a deletion may clear the way for other paths.
+  const rebased = untouched.map(
+    ({ path, target, source }) => [path, { before: target || source, after: source }] as const,
+  );
+  if (rebased.length > 0) return decide(tree, new Map([...changes, ...rebased]), seen, labels);
+
   for (const [at, step] of merges.entries()) {
     const text = merged[at];
-    if (step.action !== "merge") {
-      const action = step.target ? "delete" : "keep";
-      if (text?.was === "untouched") Object.assign(step, { action, result: "", conflict: undefined });
-    } else if (!text) refuse(step, "binary");
+    if (step.action !== "merge") continue;
+    if (!text) refuse(step, "binary");
     else if (text.conflicts && text.was === "marked") refuse(step, "unresolved");
     else {
       step.result = `${modeOf(step.result)} ${idOf(text.version)}`;

@@ -13,6 +13,7 @@ import { type LocalTree, labels, withLocalTree } from "./local-tree.js";
 import { type Location, locate, type TreeOptions } from "./locate.js";
 import { tellPulled } from "./pulled.js";
 import { requireRelated, sourceOf } from "./related.js";
+import { smudgeStoredForms } from "./stored-forms.js";
 
 export interface ApplyOptions extends TreeOptions {
   /** Apply even to a directory that seems to hold another project, and also what would be spared. */
@@ -69,6 +70,7 @@ async function apply(workspace: Workspace, tree: LocalTree, location: Location, 
     await refuseOwnDirectory(tree, location, work.changes.keys());
     if (!force && about.source !== sourceOf(root) && (await readdir(root)).length > 0)
       await requireRelated(workspace.code, tree, signal);
+    await smudgeStoredForms(tree, work.changes);
     const beforeWriting = () => signal?.throwIfAborted();
     const brought = await tree.writing(() =>
       bring(tree, tree.destination, work, { labels, force, dryRun, beforeWriting }),

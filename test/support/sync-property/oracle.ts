@@ -38,7 +38,12 @@ export function mergeWithGit(dir, base, ours, theirs) {
     if (new Set(versions).size < 3) continue;
     if (versions.every((version) => version?.startsWith("100"))) {
       for (const [at, version] of versions.entries()) writeFileSync(join(dir, `side${at}`), contentOf(version));
-      const { status, stdout } = spawnSync("git", ["merge-file", "-p", "side0", "side1", "side2"], options);
+      // Git merges no content, and so minds no binary one, where a side has changed only the mode.
+      const [ourText, baseText, theirText] = versions.map(contentOf);
+      const { status, stdout } =
+        new Set([ourText, baseText, theirText]).size < 3
+          ? { status: 0, stdout: ourText === baseText ? theirText : ourText }
+          : spawnSync("git", ["merge-file", "-p", "side0", "side1", "side2"], options);
       const [ourMode, baseMode, theirMode] = versions.map(modeOf);
       merged.set(path, `${ourMode === baseMode ? theirMode : ourMode} ${stdout}`);
       if (status === 0) continue;

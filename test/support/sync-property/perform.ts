@@ -68,6 +68,9 @@ export async function perform(world, { name, from, to, call, command, refusals =
   ];
   expect(still(source), "the source changed").toEqual(still(sourceBefore));
   expectNoDrafts(after);
+  // A workspace shows the stored form of a filtered version that was never pushed as a file. Git merges no such forms.
+  for (const { files } of [before, source])
+    touched.push(...[...files].filter(([, version]) => /^(\d+ )?#/m.test(version)).map(([path]) => path));
   const late = results.flatMap(({ late_writes = [] }) => late_writes.map(({ copy }) => quote(copy)));
   const copies = late.length > 0 ? await to.run(`cat ${late.join(" ")}`) : "";
   const result = refusal ? undefined : results.at(-1);

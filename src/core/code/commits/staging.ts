@@ -1,7 +1,7 @@
 import { refusal } from "../../../contract/errors.js";
 import { someOf } from "../../../contract/wording.js";
 import { joined, rawOf, textOf } from "../../../sync/bytes.js";
-import type { Git } from "../../../sync/git.js";
+import { type Git, GitFailed } from "../../../sync/git.js";
 import { type Repository, versionsIn } from "../../../sync/repository.js";
 import { isGitlink, withIndex } from "../../../sync/revisions.js";
 import { together } from "../../../sync/together.js";
@@ -44,13 +44,22 @@ export async function stageAll(checkout: Checkout): Promise<{ files: string; ind
 
   // A repository that is no submodule would become a link to a commit that nobody else has.
   const nested = untracked.filter((path) => path.endsWith("/")).map((path) => path.slice(0, -1));
-  const pathspecs = [".", ...nested.map((path) => `:(exclude,literal)${path}`)];
-  await index.run(["add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul"], joined(pathspecs));
+  const added = joined(untracked.filter((path) => !path.endsWith("/")));
+  await despiteWriters(() => index.run(["add", "--update"]));
+  if (added)
+    await despiteWriters(() => index.run(["update-index", "-z", "--add", "--remove", "--replace", "--stdin"], added));
   const worktrees = (await worktreesOf(checkout.repository)).map(({ dir }) => rawOf(dir));
   const foreign = nested.filter((path) => !worktrees.includes(`${rawOf(index.cwd)}/${path}`));
   const linked = lines.filter((line) => isGitlink(line.slice(2))).map(pathOf);
   const files = await index.line("write-tree", "--missing-ok");
   return { files, index, submodules: [...foreign, ...(await withWork(checkout, files, linked))] };
+}
+
+/** Git gives up on a file that goes or shrinks between its look and its read, as an editor's temporary file does. */
+async function despiteWriters(read: () => Promise<unknown>, tries = 10): Promise<unknown> {
+  return read().catch((error) =>
+    error instanceof GitFailed && tries > 1 ? despiteWriters(read, tries - 1) : Promise.reject(error),
+  );
 }
 
 /**
