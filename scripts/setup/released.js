@@ -14,8 +14,8 @@ const nativeModules = ["koffi", "@koromix", "libsql", "@libsql", "@neon-rs", "de
 
 /** Builds it from the clone's history, once. Without that history it does nothing, and the test says so. */
 export function ensureReleased() {
-  if (existsSync(releasedDir) || spawnSync("git", ["cat-file", "-e", `${releasedCommit}^{commit}`]).status !== 0)
-    return;
+  if (existsSync(releasedDir)) return;
+  if (spawnSync("git", ["cat-file", "-t", releasedCommit], { encoding: "utf8" }).stdout !== "commit\n") return;
   const source = mkdtempSync(join(tmpdir(), "coppice-released-"));
   const unfinished = `${releasedDir}.${process.pid}`;
   const step = (command, cwd) => {

@@ -4,8 +4,7 @@ import { shellWords } from "../contract/wording.js";
 import { authorityName } from "../sandbox/broker/authority.js";
 import { certificatesIn } from "../sandbox/egress/certificates.js";
 import { readText } from "../sandbox/egress/host-files.js";
-import { caBundle, nodeCaBundle } from "../sandbox/image/environment.js";
-import { ociTrust } from "../sandbox/image/oci-skeleton.js";
+import { caBundle, nodeCaBundle, ociTrust } from "../sandbox/image/environment.js";
 import { findProgram } from "../sandbox/programs.js";
 
 function isBrokers(pem: string): boolean {

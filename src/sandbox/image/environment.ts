@@ -5,6 +5,8 @@ export const fedoraCaBundle = "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem
 /** Only those that Node does not bring itself, since it parses the file at each start. */
 export const nodeCaBundle = "/etc/ssl/coppice-node.crt";
 const hostTrust = { all: caBundle, node: nodeCaBundle };
+/** In a directory that no image has, since the usual ones differ, and are often symlinks. */
+export const ociTrust = { all: "/etc/coppice/ca-bundle.crt", node: "/etc/coppice/node.crt" };
 
 /** Where each guest finds its proxy. Links dial only 127.0.0.1 and ::1, and the port is above the ephemeral ones. */
 export const proxyAddress = { host: "127.0.0.77", port: 61_128 };

@@ -3,10 +3,10 @@ import { join, posix, relative } from "node:path";
 import type { HostNetwork } from "../egress/host-network.js";
 import type { Identity, Layout, parts } from "../layout.js";
 import type { Base } from "../machine.js";
-import { guestEnvironment, proxyVariables } from "./environment.js";
+import { guestEnvironment, ociTrust, proxyVariables } from "./environment.js";
 import type { HostImage } from "./host-image.js";
 import { keptSkeleton } from "./kept-skeleton.js";
-import { buildOciSkeleton, ociTrust, pathVariable } from "./oci-skeleton.js";
+import { buildOciSkeleton, pathVariable } from "./oci-skeleton.js";
 
 /** Raise it when an OCI image's skeleton is built differently. */
 const recipe = 1;

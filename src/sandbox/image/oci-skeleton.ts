@@ -3,12 +3,10 @@ import { join, posix } from "node:path";
 import { copyMetadata, latin1 } from "../disks/entries.js";
 import type { HostNetwork } from "../egress/host-network.js";
 import { type Identity, parts } from "../layout.js";
-import { caBundle, fedoraCaBundle, guestHome } from "./environment.js";
+import { caBundle, fedoraCaBundle, guestHome, ociTrust } from "./environment.js";
 import { aptSettings, beyondNode, gitconfig, lines, localCertificates, networkFiles } from "./generated-files.js";
 import { inLayer } from "./skeleton-paths.js";
 
-/** In a directory that no image has, since the usual ones differ, and are often symlinks. */
-export const ociTrust = { all: "/etc/coppice/ca-bundle.crt", node: "/etc/coppice/node.crt" };
 /** Holds the PATH that a command started with. */
 export const pathVariable = "COPPICE_PATH";
 
