@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, test } from "vitest";
+import { unless } from "../src/sync/files.js";
 import { visit } from "./support/rest.js";
 import { eventually, inEachMode, isAlive, sh, startServer } from "./support/server.js";
 
@@ -126,8 +127,9 @@ inEachMode("when the server dies", (as, testOnce) => {
     const job = await app.start(["sh", "-c", "echo begun; sleep 300"]);
     await eventually(() => expect(server.processes("sleep\0")).toHaveLength(1));
     const processes = server.processes();
-    for (const pid of processes) process.kill(pid, "SIGSTOP");
-    for (const pid of processes.reverse()) if (isAlive(pid)) process.kill(pid, "SIGKILL");
+    // The runtime that has started the job ends by itself, perhaps just now.
+    for (const pid of processes) unless(["ESRCH"], () => process.kill(pid, "SIGSTOP"));
+    for (const pid of processes.reverse()) if (isAlive(pid)) unless(["ESRCH"], () => process.kill(pid, "SIGKILL"));
     await eventually(() => expect(processes.filter(isAlive)).toEqual([]));
     await server.start();
     expect((await app.status()).state).toBe("paused");
