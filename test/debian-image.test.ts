@@ -30,9 +30,14 @@ inMode("root", "Debian from a registry, on the server of a normal user with subo
     cpSync("test/fixtures/shop", tree.dir, { recursive: true });
     tree.run("git init -q; git add .; git commit -qm First");
     tree.run(`chown -R ${userId}:${userId} . ~/.docker`);
-    const { code, stdout } = await server.cli(["create", "shop", "--from", tree.dir, "--json"], {
-      env: { SHOP_IMAGE: image },
-    });
+    // A login goes only with an image that the user has named.
+    expect(await server.cli(["image", "pull", image])).toMatchObject({ code: 0 });
+    const { code, stdout } = await server.cli(
+      ["create", "shop", "--from", tree.dir, "--local-env", "SHOP_IMAGE", "--json"],
+      {
+        env: { SHOP_IMAGE: image },
+      },
+    );
     expect(code, stdout).toBe(0);
     const items = async (url, query = "") =>
       (await visit(url + query, { headers: { "x-coppice-token": server.token } })).body.trim();

@@ -28,7 +28,7 @@ describe("malformed input gets no 500, and an answer in time", () => {
     deadEnd = await startDeadEnd();
     server = await startServer({ env: deadEnd.env });
     await server.client.users.add("other");
-    await server.client.secrets.add({ name: "SECRET", value: "a value", hosts: ["a.test"] });
+    await server.client.secrets.add({ name: "SECRET", value: "a long value", hosts: ["a.test"] });
     base = await server.client.create();
     await sh(
       base,
