@@ -129,5 +129,7 @@ test("under mixed work, memory, descriptors, mounts and cgroups stay flat", {
   for (const [name, values] of Object.entries(figures)) console.log(`  ${name}: ${values.join(", ")}`);
   expect(samples.length, "rounds done in time").toBeGreaterThanOrEqual(rounds / 2);
   if (process.getuid() === 0) expect(seenCgroups.size, "guests' cgroups seen").toBeGreaterThan(0);
-  expect(grown(figures)).toEqual([]);
+  // A connection that is kept alive for 4 s can outlast a whole quarter of a short run.
+  const atRest = () => floors([...samples.slice(0, -1), holdings(server, seenCgroups)]);
+  await eventually(() => expect(grown(atRest())).toEqual([]), 6000);
 });
