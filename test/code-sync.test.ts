@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { applyChanges } from "../src/sdk/tree/apply.js";
 import { pushTree } from "../src/sdk/tree/push.js";
+import { newScratch, removeScratch } from "../src/sdk/tree/scratch.js";
 import { undoApply } from "../src/sdk/tree/undo.js";
 import { committed, listing, project } from "./support/projects.js";
 import { eventually, sh, startServer } from "./support/server.js";
@@ -308,6 +309,8 @@ describe("an apply", () => {
     await sh(workspace, "head -c 3000000 /dev/urandom >big");
     await applyChanges(workspace, home);
     const stores = join(server.dir, "other-home/sync");
+    // A jump of the clock is no reason to delete the scratch of a run that goes on.
+    const scratch = await newScratch();
     const onDay = async (day) => {
       vi.setSystemTime(Date.now() + day * 86_400_000);
       const undone = await undoApply(workspace, { ...home, dryRun: true }).catch((error) => error);
@@ -318,6 +321,8 @@ describe("an apply", () => {
       [undefined, true],
       ["nothing_to_undo", false],
     ]);
+    expect(readdirSync(scratch)).toEqual([]);
+    await removeScratch(scratch);
     vi.stubEnv("COPPICE_HOME", server.home);
   });
 });

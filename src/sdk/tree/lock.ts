@@ -1,7 +1,11 @@
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { uptime } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isAlive, ownName } from "./owners.js";
+import { isAlive, madeAt, ownName } from "./owners.js";
+
+/** After a restart of the machine, another process may have the holder's id. */
+const isHeld = (name: string) => madeAt(name) > Date.now() - (uptime() + 5) * 1000 && isAlive(name);
 
 /**
  * Waits until no other process or call has this lock, and gives the function that lets it go. Each who wants it puts
@@ -16,7 +20,7 @@ export async function lock(dir: string, signal?: AbortSignal): Promise<() => voi
     mkdirSync(dir, { recursive: true, mode: 0o700 });
     writeFileSync(join(dir, own), "");
     const others = readdirSync(dir).filter((name) => name !== own);
-    const living = others.filter((name) => isAlive(name) || void release(name));
+    const living = others.filter((name) => isHeld(name) || void release(name));
     if (living.length === 0) return () => release();
     release();
     await sleep(10 + Math.random() * 40);

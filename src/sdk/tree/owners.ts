@@ -1,15 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { uptime } from "node:os";
 
-/** A name for a file, which tells whether the process that made it is alive. */
+/** A name for a file, which tells when it was made, and by which process. */
 export const ownName = () => `${Date.now()}-${process.pid}-${randomBytes(6).toString("hex")}`;
 
+export const madeAt = (name: string) => Number(name.split("-")[0]);
+
+/** Whether a process has the id in that name. */
 export function isAlive(name: string): boolean {
-  const [madeAt, pid] = name.split("-").map(Number);
-  // After a restart of the machine, another process may have that id.
-  if (!madeAt || !pid || madeAt < Date.now() - (uptime() + 5) * 1000) return false;
+  const pid = Number(name.split("-")[1]);
   try {
-    return process.kill(pid, 0);
+    return pid > 0 && process.kill(pid, 0);
   } catch (error) {
     return (error as NodeJS.ErrnoException).code === "EPERM";
   }
