@@ -2,7 +2,7 @@ import { delimiter } from "node:path";
 import { type Bytes, joined } from "./bytes.js";
 import { Git } from "./git.js";
 import type { Site } from "./site.js";
-import { type Changes, indexInfo, parseChanges, type Versions } from "./versions.js";
+import { indexInfo, type Versions } from "./versions.js";
 
 /** Above this many objects a pack is the better form, and below it packs would pile up. */
 export const looseObjects = 200;
@@ -77,12 +77,6 @@ export class Store {
   /** A tree of these files, whose content need not be here. */
   async treeOf(versions: Versions): Promise<string> {
     return (await this.indexOf(versions)).line("write-tree", "--missing-ok");
-  }
-
-  async compare(before: string, after: string, git = this.git): Promise<Changes> {
-    return before === after
-      ? new Map()
-      : parseChanges(await git.list(["diff-tree", "-r", "-z", "--raw", before, after]));
   }
 
   /** The size of each of these objects that is here. */

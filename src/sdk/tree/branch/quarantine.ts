@@ -1,15 +1,13 @@
 import { mkdir, mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import { CommitsDetails, CommitsPack } from "../../../contract/commit-schemas.js";
-import { refusal } from "../../../contract/errors.js";
 import { joined, textOf } from "../../../sync/bytes.js";
 import { type Git, GitFailed } from "../../../sync/git.js";
 import type { Repository } from "../../../sync/repository.js";
 import { withIndex } from "../../../sync/revisions.js";
 import { quoted } from "../../../sync/store.js";
+import { unsafe } from "../../../sync/work-pack.js";
 import type { Pack } from "../../code.js";
-
-const unsafe = (detail: string) => refusal("unsafe_pull", { detail });
 
 /** A temporary place for a pull's objects. The user's repository gets only those that the finished commits need. */
 export class Quarantine {
